@@ -1,0 +1,17 @@
+//go:build darwin
+
+package hostmem
+
+import "golang.org/x/sys/unix"
+
+func preferHugePages([]byte) {}
+
+// Usage returns the machine's memory twice: macOS compresses and swaps rather
+// than keep any free. Both are 0 where the system doesn't tell.
+func Usage() (free, total int64) {
+	size, err := unix.SysctlUint64("hw.memsize")
+	if err != nil {
+		return 0, 0
+	}
+	return int64(size), int64(size)
+}

@@ -1,0 +1,111 @@
+// Package matrix holds dense row-major matrices in host memory, in the element
+// types that GPUs multiply.
+package matrix
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/matmul/matmul/internal/half"
+	"github.com/matmul/matmul/internal/hostmem"
+)
+
+// maxBytes is beyond any machine and within what Go's allocator accepts.
+const maxBytes = min(1<<47, math.MaxInt/2)
+
+// Dense is a row-major matrix with no gaps between its rows. Goroutines may
+// use different elements at the same time.
+type Dense struct {
+	typ        Type
+	rows, cols int
+	data       []byte
+}
+
+// New returns a rows×cols matrix of zeros. It fails if a size is not positive
+// or the matrix can't be addressed; it doesn't ask whether memory is free.
+func New(t Type, rows, cols int) (*Dense, error) {
+	switch {
+	case int(t) >= len(types):
+		return nil, fmt.Errorf("unknown element type %v", t)
+	case rows < 1 || cols < 1:
+		return nil, fmt.Errorf("a %d×%d matrix has no elements", rows, cols)
+	case rows > maxBytes/t.Size()/cols:
+		return nil, fmt.Errorf("a %d×%d matrix of %v is too large to address", rows, cols, t)
+	}
+	return &Dense{typ: t, rows: rows, cols: cols, data: hostmem.Alloc(rows * cols * t.Size())}, nil
+}
+
+// Type returns the element type.
+func (d *Dense) Type() Type { return d.typ }
+
+// Dims returns the number of rows and of columns.
+func (d *Dense) Dims() (rows, cols int) { return d.rows, d.cols }
+
+// Bytes returns the elements themselves, not a copy, in the machine's byte order.
+func (d *Dense) Bytes() []byte { return d.data }
+
+// At returns the element in row i and column j, both counted from 0.
+func (d *Dense) At(i, j int) float64 {
+	var value [1]float64
+	d.Load(value[:], i, j)
+	return value[0]
+}
+
+// Set rounds v to the element type and stores it in row i and column j.
+func (d *Dense) Set(i, j int, v float64) { d.Store(i, j, []float64{v}) }
+
+// Load fills dst with the elements from (i, j) on, continuing into the next rows.
+func (d *Dense) Load(dst []float64, i, j int) {
+	data := d.run(i, j, len(dst))
+	switch d.typ {
+	case F32:
+		for at, v := range hostmem.View[float32](data)[:len(dst)] {
+			dst[at] = float64(v)
+		}
+	case F64:
+		copy(dst, hostmem.View[float64](data))
+	case F16:
+		table := half.F16Table()
+		for at, bits := range hostmem.View[uint16](data)[:len(dst)] {
+			dst[at] = float64(table[bits])
+		}
+	case BF16:
+		for at, bits := range hostmem.View[uint16](data)[:len(dst)] {
+			dst[at] = float64(half.FromBF16(bits))
+		}
+	}
+}
+
+// Store rounds src to the element type, to nearest, and stores it from (i, j)
+// on, continuing into the next rows. A value beyond the type's range becomes Inf.
+func (d *Dense) Store(i, j int, src []float64) {
+	data := d.run(i, j, len(src))
+	switch d.typ {
+	case F32:
+		dst := hostmem.View[float32](data)[:len(src)]
+		for at, v := range src {
+			dst[at] = float32(v)
+		}
+	case F64:
+		copy(hostmem.View[float64](data), src)
+	case F16:
+		dst := hostmem.View[uint16](data)[:len(src)]
+		for at, v := range src {
+			dst[at] = half.ToF16(half.Narrow(v))
+		}
+	case BF16:
+		dst := hostmem.View[uint16](data)[:len(src)]
+		for at, v := range src {
+			dst[at] = half.ToBF16(half.Narrow(v))
+		}
+	}
+}
+
+// run returns the bytes of count elements from (i, j) on.
+func (d *Dense) run(i, j, count int) []byte {
+	if uint(i) >= uint(d.rows) || uint(j) >= uint(d.cols) {
+		panic(fmt.Sprintf("matrix: element (%d, %d) is outside a %d×%d matrix", i, j, d.rows, d.cols))
+	}
+	size := d.typ.Size()
+	return d.data[(i*d.cols+j)*size:][:count*size]
+}
