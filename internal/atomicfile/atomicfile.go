@@ -1,0 +1,101 @@
+// Package atomicfile writes a file whole or not at all.
+package atomicfile
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+)
+
+// Check reports what would keep [Write] from writing path, so that a caller
+// can refuse before it does the work. It leaves nothing behind.
+func Check(path string) error {
+	to, err := findTarget(path)
+	if err != nil || to.isStream() {
+		return naming(path, err)
+	}
+	temp, err := to.createTemp()
+	if err != nil {
+		return naming(path, err)
+	}
+	discard(temp)
+	return nil
+}
+
+// Write replaces the file at path, or the one that it links to, with what
+// write produces. The writer is buffered, and fails once ctx ends. After an
+// error an earlier file is untouched; if ctx ended, the error is its cause.
+//
+// A replaced file keeps its permissions. A pipe or a device can't be replaced,
+// so it receives the data as it is written.
+func Write(ctx context.Context, path string, write func(io.Writer) error) error {
+	to, err := findTarget(path)
+	switch {
+	case err != nil:
+	case to.isStream():
+		err = stream(ctx, to.path, write)
+	default:
+		err = replace(ctx, to, write)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return naming(path, err)
+}
+
+func replace(ctx context.Context, to target, write func(io.Writer) error) error {
+	temp, err := to.createTemp()
+	if err != nil {
+		return err
+	}
+	defer discard(temp) // finds nothing to remove after the rename
+	if err := fill(ctx, temp, write); err != nil {
+		return err
+	}
+	if err := temp.Sync(); err != nil {
+		return withoutPath(err)
+	}
+	if err := temp.Close(); err != nil {
+		return withoutPath(err)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return withoutPath(os.Rename(temp.Name(), to.path))
+}
+
+func discard(temp *os.File) {
+	_ = temp.Close()
+	_ = os.Remove(temp.Name())
+}
+
+func fill(ctx context.Context, file *os.File, write func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(cancelWriter{ctx, file}, 64<<10)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// cancelWriter writes to a file until a context ends.
+type cancelWriter struct {
+	ctx  context.Context
+	file *os.File
+}
+
+func (w cancelWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := w.file.Write(data)
+	return n, withoutPath(err)
+}
+
+func naming(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("can't write %s: %w", path, err)
+}
