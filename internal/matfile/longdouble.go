@@ -1,0 +1,79 @@
+package matfile
+
+import (
+	"errors"
+	"math"
+	"math/big"
+
+	"github.com/matmul/matmul/matrix"
+)
+
+const (
+	longBias        = 0x3fff
+	longMaxExponent = 0x7fff
+)
+
+// NumPy gives the long doubles of x86, ARM and POWER one name.
+var errForeignLongDouble = errors.New("the long doubles are not in x86's format; save the array as float64")
+
+// longDoubles decodes x86's 80-bit format, padded to 12 or 16 bytes.
+type longDoubles struct {
+	vanished int
+	// A short IEEE quadruple, such as 1.5, lies wholly in the padding and reads
+	// as zero. Padding may hold anything, so only the whole file can tell.
+	sawNonzero, sawQuadruple bool
+}
+
+// decodeAll fills dst from elements of the given size, or returns the index of one that fails.
+func (d *longDoubles) decodeAll(dst []float64, src []byte, size int) (bad int, err error) {
+	for at := range dst {
+		if dst[at], err = d.decode(src[at*size:][:size]); err != nil {
+			return at, err
+		}
+	}
+	return 0, nil
+}
+
+func (d *longDoubles) decode(element []byte) (float64, error) {
+	significand, top := le.Uint64(element), le.Uint16(element[8:])
+	exponent, sign := int(top&longMaxExponent), 1-2*float64(top>>15)
+	if (exponent != 0) != (significand>>63 == 1) {
+		return 0, errForeignLongDouble
+	}
+	if significand == 0 {
+		if len(element) == widestElement {
+			power := int(le.Uint16(element[14:])&longMaxExponent) - longBias
+			d.sawQuadruple = d.sawQuadruple || -1024 < power && power < 1024
+		}
+		return math.Copysign(0, sign), nil
+	}
+	d.sawNonzero = true
+	power := exponent - longBias
+	switch {
+	case exponent == longMaxExponent && significand<<1 == 0:
+		return math.Inf(int(sign)), nil
+	case exponent == longMaxExponent:
+		return math.NaN(), nil
+	case -1022 <= power && power < 1023:
+		return sign * math.Ldexp(float64(significand), power-63), nil
+	}
+	// Near the ends of float64's range, only exact arithmetic rounds once.
+	exact := new(big.Float).SetUint64(significand)
+	exact.Mul(exact.SetMantExp(exact, power-63), big.NewFloat(sign))
+	v, _ := exact.Float64()
+	if math.IsInf(v, 0) {
+		return 0, overflow(exact.Text('g', 6), matrix.F64)
+	}
+	if v == 0 {
+		d.vanished++
+	}
+	return v, nil
+}
+
+// verify judges the file once every element is decoded.
+func (d *longDoubles) verify() error {
+	if d.sawQuadruple && !d.sawNonzero {
+		return errForeignLongDouble
+	}
+	return nil
+}

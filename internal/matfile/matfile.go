@@ -1,0 +1,118 @@
+// Package matfile reads and writes matrices in NumPy's .npy format and in
+// Matrix Market's, plain or gzipped.
+package matfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"sync"
+
+	"github.com/matmul/matmul/matrix"
+)
+
+// File is a matrix file whose header has been read.
+type File struct {
+	// Rows and Cols are the matrix's size. Their product fits an int.
+	Rows, Cols int
+	// Type is the stored type for F16, F32 and F64, and F64 for any other.
+	Type matrix.Type
+	// Vector says that the file is a 1-D array, which is presented as a column.
+	Vector bool
+
+	path  string
+	body  body // nil once read
+	close func() error
+}
+
+// body is what follows a format's header.
+type body interface {
+	// readInto fills m, which holds zeros, and counts the values that rounded to zero.
+	readInto(ctx context.Context, m *matrix.Dense) (vanished int, err error)
+}
+
+// Open reads the header of a file or pipe, whose format it tells from the
+// content. It allocates nothing large, so the caller can refuse a size first.
+func Open(path string) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	f, err := openFile(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, naming(path, err)
+	}
+	f.path, f.close = path, sync.OnceValue(file.Close)
+	return f, nil
+}
+
+func openFile(file *os.File) (*File, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("this is a directory, not a matrix file")
+	case info.Mode().IsRegular():
+		return readHeader(file, info.Size())
+	default:
+		return readHeader(file, unknownSize)
+	}
+}
+
+// AsRow presents a [File.Vector] as a row. It leaves a matrix as it is.
+func (f *File) AsRow() {
+	if f.Vector {
+		f.Rows, f.Cols = 1, f.Rows*f.Cols
+	}
+}
+
+// Read returns the matrix rounded to t, and how many nonzero values rounded to
+// zero. A finite value beyond t's range is an error. If ctx ends, so does
+// Read, with the cause. A file can be read only once.
+func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanished int, err error) {
+	body := f.body
+	if body == nil {
+		return nil, 0, naming(f.path, errors.New("the file has already been read"))
+	}
+	f.body = nil
+	if m, err = matrix.New(t, f.Rows, f.Cols); err != nil {
+		return nil, 0, naming(f.path, err)
+	}
+	// Closing fails the next read, and wakes one that waits on a pipe.
+	defer context.AfterFunc(ctx, func() { _ = f.close() })()
+	vanished, err = body.readInto(ctx, m)
+	switch {
+	case ctx.Err() != nil:
+		return nil, 0, context.Cause(ctx)
+	case err != nil:
+		return nil, 0, naming(f.path, err)
+	}
+	return m, vanished, nil
+}
+
+// Close releases the file. It may be called more than once.
+func (f *File) Close() error { return f.close() }
+
+// checkSize refuses a matrix with no elements, or with so many that a count of
+// their bytes, in any stored type, could overflow.
+func checkSize(rows, cols int) error {
+	switch {
+	case rows == 0 || cols == 0:
+		return fmt.Errorf("a %d×%d matrix has no elements", rows, cols)
+	case rows > math.MaxInt/widestElement/cols:
+		return fmt.Errorf("a %d×%d matrix is too large to address", rows, cols)
+	}
+	return nil
+}
+
+func naming(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}

@@ -1,0 +1,61 @@
+package matfile
+
+import (
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/matmul/matmul/internal/atomicfile"
+	"github.com/matmul/matmul/matrix"
+)
+
+// encoder writes a matrix in pieces, so a writer that fails ends it promptly.
+type encoder func(w io.Writer, m *matrix.Dense) error
+
+var encoders = map[string]encoder{".npy": writeNpy, ".mtx": writeMtx}
+
+// CheckOutput reports what would keep [Write] from writing path, so that a
+// caller can refuse before it does the work. It leaves nothing behind.
+func CheckOutput(path string) error {
+	if _, err := encoderFor(path); err != nil {
+		return err
+	}
+	return atomicfile.Check(path)
+}
+
+// Write saves m, whole or not at all, in the format that path ends in: .npy,
+// .mtx, .npy.gz or .mtx.gz, in any case. If ctx ends, so does Write, with the cause.
+func Write(ctx context.Context, path string, m *matrix.Dense) error {
+	encode, err := encoderFor(path)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(ctx, path, func(w io.Writer) error { return encode(w, m) })
+}
+
+func encoderFor(path string) (encoder, error) {
+	name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
+	encode, known := encoders[filepath.Ext(name)]
+	switch {
+	case !known:
+		return nil, fmt.Errorf("can't write %s: the name must end in .npy, .mtx, .npy.gz or .mtx.gz", path)
+	case compressed:
+		return encode.gzipped, nil
+	}
+	return encode, nil
+}
+
+func (encode encoder) gzipped(w io.Writer, m *matrix.Dense) error {
+	// Products hardly compress, so a higher level would only cost time.
+	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	if err := encode(zipped, m); err != nil {
+		return err
+	}
+	return zipped.Close()
+}
