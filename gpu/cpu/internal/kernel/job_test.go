@@ -29,7 +29,7 @@ func TestThreadsDoNotChangeTheResult(t *testing.T) {
 	})
 }
 
-func TestOneRefusalStopsEveryGoroutine(t *testing.T) {
+func TestRefusalStopsEveryGoroutine(t *testing.T) {
 	eachKernel(t, func(t *testing.T, set instructionSet, typ matrix.Type) {
 		const threads = 4
 		f := newFixture(t, Product{Type: typ, M: 300, N: 300, K: 70, Alpha: 1}, 0, integers(seeded()))

@@ -6,8 +6,8 @@ var portable = instructionSet{
 	f64:  microKernel[float64]{patchPortable[float64], blocking{rows: 2, cols: 4, depth: 256, width: 64, tile: 512}},
 }
 
-// patchPortable is the [patchFunc] for a 2×4 patch, the largest whose sums and
-// operands fit 16 scalar registers.
+// patchPortable is the [patchFunc] for a 2×4 patch. The sums of a larger one
+// would spill on machines with 16 registers.
 func patchPortable[T float](depth int, a []T, aStride, _ int, b, c []T, cStride int, alpha, beta T) {
 	var s00, s01, s02, s03, s10, s11, s12, s13 T
 	upper, lower := a[:depth], a[aStride:][:depth]

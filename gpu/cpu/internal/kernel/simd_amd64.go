@@ -12,8 +12,8 @@ var (
 	}
 	avx512 = instructionSet{
 		name: "AVX-512",
-		f32:  microKernel[float32]{patchAVX512F32, blocking{rows: 8, cols: 48, depth: 384, width: 528, tile: 1024}},
-		f64:  microKernel[float64]{patchAVX512F64, blocking{rows: 8, cols: 24, depth: 384, width: 264, tile: 1024}},
+		f32:  microKernel[float32]{patchAVX512F32, blocking{rows: 8, cols: 48, depth: 384, width: 336, tile: 1024}},
+		f64:  microKernel[float64]{patchAVX512F64, blocking{rows: 8, cols: 24, depth: 384, width: 168, tile: 1024}},
 	}
 )
 
