@@ -1,0 +1,73 @@
+package cpu
+
+import (
+	"errors"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/cpu/internal/kernel"
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/matrix"
+)
+
+// device keeps its buffers on the Go heap, where the race detector sees them.
+type device struct {
+	backend  *backend
+	progress atomic.Uint64
+}
+
+func (d *device) Info() driver.Info { return describe() }
+
+func (d *device) FreeMemory() (int64, error) {
+	free, total := hostmem.Usage()
+	if total == 0 {
+		return math.MaxInt64, nil
+	}
+	return free, nil
+}
+
+func (d *device) Workspace(t matrix.Type, m, n, k int) int64 {
+	return kernel.Workspace(t, m, n, k, d.threads())
+}
+
+// threads is this handle's share of the cores.
+func (d *device) threads() int {
+	handles := max(int(d.backend.handles.Load()), 1)
+	return (runtime.GOMAXPROCS(0) + handles - 1) / handles
+}
+
+func (d *device) Alloc(size int) (unsafe.Pointer, error) {
+	// Go ends the process when memory runs out, so large requests ask first.
+	if size > 64<<20 {
+		if free, _ := d.FreeMemory(); int64(size) > free {
+			return nil, errors.New("out of host memory")
+		}
+	}
+	data := hostmem.Alloc(size)
+	if d.backend.poison {
+		fill(data, 0xff)
+	}
+	return unsafe.Pointer(unsafe.SliceData(data)), nil
+}
+
+func (d *device) Free(unsafe.Pointer) error { return nil }
+
+func (d *device) Pin([]byte) (func() error, error) { return func() error { return nil }, nil }
+
+func (d *device) Connect(driver.Device) error { return nil }
+
+func (d *device) NewStream(bool) (driver.Stream, error) { return &stream{device: d}, nil }
+
+func (d *device) NewEvent(bool) (driver.Event, error) { return &event{}, nil }
+
+func (d *device) Bind(f func() error) error { return f() }
+
+func (d *device) Progress() uint64 { return d.progress.Load() }
+
+func (d *device) Close() error {
+	d.backend.handles.Add(-1)
+	return nil
+}

@@ -1,0 +1,96 @@
+package cpu
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+)
+
+// task is one entry of a stream. Streams and events only add edges between tasks.
+type task struct {
+	work  func()
+	after []*task
+	done  chan struct{}
+	ended time.Time
+}
+
+func newTask(work func(), after ...*task) *task {
+	after = slices.DeleteFunc(after, func(t *task) bool { return t == nil })
+	return &task{work: work, after: after, done: make(chan struct{})}
+}
+
+func (t *task) run() {
+	t.work()
+	t.work, t.after, t.ended = nil, nil, time.Now() // lets go of buffers and history
+	close(t.done)
+}
+
+func (t *task) finished() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// scheduler decides when tasks run.
+type scheduler interface {
+	submit(t *task)
+	// demand says that something waits for t.
+	demand(t *task)
+}
+
+// eager runs each task as soon as it may.
+type eager struct{}
+
+func (eager) submit(t *task) {
+	go func() {
+		for _, earlier := range t.after {
+			<-earlier.done
+		}
+		t.run()
+	}()
+}
+
+func (eager) demand(*task) {}
+
+// lazy runs tasks only on demand: just the ones needed or, if shuffle is set,
+// any that may run, at random, until the demanded one has.
+type lazy struct {
+	mutex   sync.Mutex
+	shuffle *rand.Rand
+	pending []*task
+}
+
+func (l *lazy) submit(t *task) {
+	if l.shuffle != nil {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		l.pending = append(l.pending, t)
+	}
+}
+
+func (l *lazy) demand(t *task) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for l.shuffle != nil && !t.finished() {
+		pick, last := l.shuffle.IntN(len(l.pending)), len(l.pending)-1
+		picked := l.pending[pick]
+		l.pending[pick], l.pending = l.pending[last], l.pending[:last]
+		force(picked)
+	}
+	force(t)
+}
+
+// force runs t after all that it follows.
+func force(t *task) {
+	if t.finished() {
+		return
+	}
+	for _, earlier := range t.after {
+		force(earlier)
+	}
+	t.run()
+}

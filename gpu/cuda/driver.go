@@ -1,0 +1,195 @@
+//go:build cgo && linux && (cuda || !rocm)
+
+package cuda
+
+/*
+#define DECLARATIONS "driver.h"
+#include "../../internal/dl/bind.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/dl"
+)
+
+var driverVersion C.int // 1000·major + 10·minor
+
+func check(status C.dl_status) error {
+	return dl.Check(int(status.code), func() (string, string) {
+		var text *C.char
+		C.cuGetErrorString(C.CUresult(status.code), &text)
+		return C.GoString(status.call), C.GoString(text)
+	})
+}
+
+func start() (int, driver.Library, error) {
+	library := driver.Library{Name: "CUDA driver"}
+	if _, err := dl.Load(driverSpec, unsafe.Pointer(C.symbols())); err != nil {
+		return 0, library, err
+	}
+	started := C.cuInit(0)
+	err := check(C.cuDriverGetVersion(&driverVersion))
+	library.Version = fmt.Sprintf("%d.%d", driverVersion/1000, driverVersion%1000/10)
+	if started.code == C.CUDA_ERROR_NO_DEVICE || started.code == C.CUDA_ERROR_STUB_LIBRARY {
+		return 0, library, nil
+	}
+	var count C.int
+	err = cmp.Or(check(started), err, check(C.cuDeviceGetCount(&count)))
+	return int(count), library, err
+}
+
+func driverMajor() int { return int(driverVersion / 1000) }
+
+func address(p unsafe.Pointer) C.CUdeviceptr { return C.CUdeviceptr(uintptr(p)) }
+
+// runtime is the CUDA driver API. It uses each GPU's primary context, as cuBLAS and NCCL do.
+type runtime struct{}
+
+func (runtime) Attach(index int) (native.GPU, error) {
+	var device C.CUdevice
+	if err := check(C.cuDeviceGet(&device, C.int(index))); err != nil {
+		return native.GPU{}, err
+	}
+	var context C.CUcontext
+	err := check(C.cuDevicePrimaryCtxRetain(&context, device))
+	return native.GPU{Index: int(device), Context: native.Context(context)}, err
+}
+
+func (runtime) Detach(gpu native.GPU) error {
+	return check(C.cuDevicePrimaryCtxRelease_v2(C.CUdevice(gpu.Index)))
+}
+
+func (runtime) Select(gpu native.GPU) error {
+	return check(C.cuCtxSetCurrent(C.CUcontext(gpu.Context)))
+}
+
+func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
+	var (
+		device                     = C.CUdevice(gpu.Index)
+		name                       [256]C.char
+		uuid                       C.CUuuid
+		clock, cores, major, minor C.int
+	)
+	err := cmp.Or(
+		check(C.cuDeviceGetName(&name[0], C.int(len(name)-1), device)),
+		check(C.cuDeviceGetUuid_v2(&uuid, device)),
+		check(C.cuDeviceGetAttribute(&clock, C.CU_DEVICE_ATTRIBUTE_CLOCK_RATE, device)),
+		check(C.cuDeviceGetAttribute(&cores, C.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device)),
+		check(C.cuDeviceGetAttribute(&major, C.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)),
+		check(C.cuDeviceGetAttribute(&minor, C.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)))
+	id := C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_CUuuid)
+	return native.Properties{
+		Name: C.GoString(&name[0]), UUID: fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
+		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
+	}, err
+}
+
+func (runtime) Memory() (int64, int64, error) {
+	var free, total C.size_t
+	err := check(C.cuMemGetInfo_v2(&free, &total))
+	return int64(free), int64(total), err
+}
+
+func (runtime) Alloc(size int) (unsafe.Pointer, error) {
+	var allocated C.CUdeviceptr
+	err := check(C.cuMemAlloc_v2(&allocated, C.size_t(size)))
+	return *(*unsafe.Pointer)(unsafe.Pointer(&allocated)), err
+}
+
+func (runtime) Free(p unsafe.Pointer) error { return check(C.cuMemFree_v2(address(p))) }
+
+func (runtime) Register(data []byte) error {
+	return check(C.cuMemHostRegister_v2(unsafe.Pointer(&data[0]), C.size_t(len(data)), C.CU_MEMHOSTREGISTER_PORTABLE))
+}
+
+func (runtime) Unregister(data []byte) error {
+	return check(C.cuMemHostUnregister(unsafe.Pointer(&data[0])))
+}
+
+func (runtime) CanReach(gpu, peer native.GPU) (bool, error) {
+	var can C.int
+	err := check(C.cuDeviceCanAccessPeer(&can, C.CUdevice(gpu.Index), C.CUdevice(peer.Index)))
+	return can != 0, err
+}
+
+func (runtime) Reach(peer native.GPU) error {
+	status := C.cuCtxEnablePeerAccess(C.CUcontext(peer.Context), 0)
+	if status.code == C.CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED || status.code == C.CUDA_ERROR_TOO_MANY_PEERS {
+		return nil // beyond eight PCIe peers, copies pass through the host
+	}
+	return check(status)
+}
+
+func (runtime) UrgentPriority() (int, error) {
+	var least, greatest C.int
+	err := check(C.cuCtxGetStreamPriorityRange(&least, &greatest))
+	return int(greatest), err
+}
+
+func (runtime) NewStream(priority int) (native.Stream, error) {
+	var s C.CUstream
+	err := check(C.cuStreamCreateWithPriority(&s, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
+	return native.Stream(s), err
+}
+
+func (runtime) DestroyStream(s native.Stream) error {
+	return check(C.cuStreamDestroy_v2(C.CUstream(s)))
+}
+
+func (runtime) Idle(s native.Stream) (bool, error) {
+	status := C.cuStreamQuery(C.CUstream(s))
+	if status.code == C.CUDA_ERROR_NOT_READY {
+		return false, nil
+	}
+	return status.code == C.CUDA_SUCCESS, check(status)
+}
+
+func (runtime) Upload(dst unsafe.Pointer, src []byte, s native.Stream) error {
+	return check(C.cuMemcpyHtoDAsync_v2(address(dst), unsafe.Pointer(&src[0]), C.size_t(len(src)), C.CUstream(s)))
+}
+
+func (runtime) Download(dst []byte, src unsafe.Pointer, s native.Stream) error {
+	return check(C.cuMemcpyDtoHAsync_v2(unsafe.Pointer(&dst[0]), address(src), C.size_t(len(dst)), C.CUstream(s)))
+}
+
+func (runtime) Copy(dst, src unsafe.Pointer, size int, s native.Stream) error {
+	return check(C.cuMemcpyDtoDAsync_v2(address(dst), address(src), C.size_t(size), C.CUstream(s)))
+}
+
+func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, from native.GPU, size int, s native.Stream) error {
+	return check(C.cuMemcpyPeerAsync(
+		address(dst), C.CUcontext(to.Context), address(src), C.CUcontext(from.Context), C.size_t(size), C.CUstream(s)))
+}
+
+func (runtime) Fill(dst unsafe.Pointer, value byte, size int, s native.Stream) error {
+	return check(C.cuMemsetD8Async(address(dst), C.uchar(value), C.size_t(size), C.CUstream(s)))
+}
+
+func (runtime) NewEvent(timed bool) (native.Event, error) {
+	flags := map[bool]C.uint{true: C.CU_EVENT_DEFAULT, false: C.CU_EVENT_DISABLE_TIMING}
+	var e C.CUevent
+	err := check(C.cuEventCreate(&e, flags[timed]))
+	return native.Event(e), err
+}
+
+func (runtime) DestroyEvent(e native.Event) error { return check(C.cuEventDestroy_v2(C.CUevent(e))) }
+
+func (runtime) Record(e native.Event, s native.Stream) error {
+	return check(C.cuEventRecord(C.CUevent(e), C.CUstream(s)))
+}
+
+func (runtime) Wait(s native.Stream, e native.Event) error {
+	return check(C.cuStreamWaitEvent(C.CUstream(s), C.CUevent(e), 0))
+}
+
+func (runtime) Milliseconds(start, end native.Event) (float32, error) {
+	var ms C.float
+	err := check(C.cuEventElapsedTime(&ms, C.CUevent(start), C.CUevent(end)))
+	return float32(ms), err
+}

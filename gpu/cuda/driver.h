@@ -1,0 +1,70 @@
+// What we use of cuda.h. internal/dl/bind.h explains the entries.
+
+TYPE(CUresult, unsigned)
+TYPE(CUdevice, int)
+TYPE(CUdevice_attribute, unsigned)
+TYPE(CUdeviceptr, unsigned long long)
+TYPE(CUcontext, struct CUctx_st *)
+TYPE(CUstream, struct CUstream_st *)
+TYPE(CUevent, struct CUevent_st *)
+STRUCT(CUuuid, { char bytes[16]; })
+
+CONSTANT(CUDA_SUCCESS, 0)
+CONSTANT(CUDA_ERROR_STUB_LIBRARY, 34)
+CONSTANT(CUDA_ERROR_NO_DEVICE, 100)
+CONSTANT(CUDA_ERROR_NOT_READY, 600)
+CONSTANT(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)
+CONSTANT(CUDA_ERROR_TOO_MANY_PEERS, 711)
+CONSTANT(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)
+CONSTANT(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)
+CONSTANT(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)
+CONSTANT(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
+CONSTANT(CU_MEMHOSTREGISTER_PORTABLE, 1)
+CONSTANT(CU_STREAM_NON_BLOCKING, 1)
+CONSTANT(CU_EVENT_DEFAULT, 0)
+CONSTANT(CU_EVENT_DISABLE_TIMING, 2)
+
+CALL(CUresult, cuInit, (unsigned flags), (flags))
+CALL(CUresult, cuDriverGetVersion, (int *version), (version))
+CALL(CUresult, cuGetErrorString, (CUresult status, const char **text), (status, text))
+
+CALL(CUresult, cuDeviceGetCount, (int *count), (count))
+CALL(CUresult, cuDeviceGet, (CUdevice *device, int index), (device, index))
+CALL(CUresult, cuDeviceGetName, (char *name, int size, CUdevice device), (name, size, device))
+CALL(CUresult, cuDeviceGetUuid_v2, (CUuuid *uuid, CUdevice device), (uuid, device))
+CALL(CUresult, cuDeviceGetAttribute, (int *value, CUdevice_attribute which, CUdevice device), (value, which, device))
+CALL(CUresult, cuDeviceCanAccessPeer, (int *can, CUdevice device, CUdevice peer), (can, device, peer))
+CALL(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), (context, device))
+CALL(CUresult, cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device))
+CALL(CUresult, cuCtxSetCurrent, (CUcontext context), (context))
+CALL(CUresult, cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), (peer, flags))
+CALL(CUresult, cuCtxGetStreamPriorityRange, (int *least, int *greatest), (least, greatest))
+
+CALL(CUresult, cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total))
+CALL(CUresult, cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size))
+CALL(CUresult, cuMemFree_v2, (CUdeviceptr address), (address))
+CALL(CUresult, cuMemHostRegister_v2, (void *data, size_t size, unsigned flags), (data, size, flags))
+CALL(CUresult, cuMemHostUnregister, (void *data), (data))
+CALL(CUresult, cuMemcpyHtoDAsync_v2, (CUdeviceptr dst, const void *src, size_t size, CUstream s), (dst, src, size, s))
+CALL(CUresult, cuMemcpyDtoHAsync_v2, (void *dst, CUdeviceptr src, size_t size, CUstream s), (dst, src, size, s))
+CALL(CUresult, cuMemcpyDtoDAsync_v2, (CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream s), (dst, src, size, s))
+CALL(CUresult, cuMemcpyPeerAsync,
+     (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream s),
+     (dst, to, src, from, size, s))
+CALL(CUresult, cuMemsetD8Async, (CUdeviceptr dst, unsigned char value, size_t size, CUstream s), (dst, value, size, s))
+
+CALL(CUresult, cuStreamCreateWithPriority, (CUstream *s, unsigned flags, int priority), (s, flags, priority))
+CALL(CUresult, cuStreamDestroy_v2, (CUstream s), (s))
+CALL(CUresult, cuStreamQuery, (CUstream s), (s))
+CALL(CUresult, cuStreamWaitEvent, (CUstream s, CUevent e, unsigned flags), (s, e, flags))
+CALL(CUresult, cuEventCreate, (CUevent *e, unsigned flags), (e, flags))
+CALL(CUresult, cuEventDestroy_v2, (CUevent e), (e))
+CALL(CUresult, cuEventRecord, (CUevent e, CUstream s), (e, s))
+
+// CUDA 13's header renames this to _v2, which drivers before 12.8 lack. Every
+// driver keeps the first version, and its prototype is the same.
+#if defined(DL_CHECKING) && defined(cuEventElapsedTime)
+#undef cuEventElapsedTime
+extern __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
+#endif
+CALL(CUresult, cuEventElapsedTime, (float *ms, CUevent start, CUevent end), (ms, start, end))

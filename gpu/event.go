@@ -1,0 +1,55 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+)
+
+// Event marks a point in a stream, for other streams to wait for.
+type Event struct {
+	lifetime
+	device *Device
+	driver driver.Event
+	timed  bool
+}
+
+// NewEvent returns an event that only orders streams.
+func (d *Device) NewEvent() (*Event, error) { return d.newEvent(false) }
+
+// NewTimedEvent returns an event that also notes when its stream reaches it.
+func (d *Device) NewTimedEvent() (*Event, error) { return d.newEvent(true) }
+
+func (d *Device) newEvent(timed bool) (*Event, error) {
+	e := &Event{device: d, timed: timed}
+	err := d.call(func() (err error) {
+		e.driver, err = d.driver.NewEvent(timed)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	e.release = func() error { return d.call(e.driver.Close) }
+	return e, nil
+}
+
+// Since returns the time from start to e by the device's clock. Both must be
+// timed events of one device that their streams have reached.
+func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
+	switch {
+	case e.closed.Load() || start.closed.Load():
+		return 0, fmt.Errorf("event %w", errClosed)
+	case !e.timed || !start.timed || e.device != start.device:
+		return 0, errors.New("only timed events of one device can be compared")
+	}
+	err = e.device.call(func() error {
+		elapsed, err = e.driver.Since(start.driver)
+		return err
+	})
+	return elapsed, err
+}
+
+// Close releases the event.
+func (e *Event) Close() error { return e.close() }

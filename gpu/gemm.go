@@ -1,0 +1,83 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Gemm is C = Alpha·op(A)·op(B) + Beta·C, where op(A) is M×K and op(B) is K×N.
+// If Beta is 0, C is not read. Products of F16 and BF16 accumulate in F32.
+type Gemm struct {
+	Type matrix.Type
+	// TF32 lets an F32 product round its inputs to 11 bits, on a device that has TF32.
+	TF32        bool
+	M, N, K     int
+	Alpha, Beta float64
+	A, B, C     Operand
+}
+
+// Operand is a row-major matrix in device memory.
+type Operand struct {
+	Buffer Buffer
+	// Stride is the distance between rows in elements; 0 means no gaps.
+	Stride int
+	// Transposed says that the product uses the transpose. C can't be.
+	Transposed bool
+}
+
+// Gemm queues a matrix product. If M or N is 0 it does nothing; K must be positive.
+func (s *Stream) Gemm(g Gemm) {
+	s.queue("gemm", func() error {
+		switch {
+		case g.Type > matrix.BF16:
+			return fmt.Errorf("unknown element type %v", g.Type)
+		case g.M < 0 || g.N < 0 || g.K < 1:
+			return fmt.Errorf("impossible sizes m = %d, n = %d, k = %d", g.M, g.N, g.K)
+		case g.TF32 && (g.Type != matrix.F32 || !s.device.Info().TF32):
+			return fmt.Errorf("%s has no TF32 for %v", s.device.Info().Name, g.Type)
+		case g.C.Transposed:
+			return errors.New("operand C can't be transposed")
+		case g.M == 0 || g.N == 0:
+			return nil
+		}
+		a, errA := g.A.resolve("A", s.device, g.Type, g.M, g.K)
+		b, errB := g.B.resolve("B", s.device, g.Type, g.K, g.N)
+		c, errC := g.C.resolve("C", s.device, g.Type, g.M, g.N)
+		if err := errors.Join(errA, errB, errC); err != nil {
+			return err
+		}
+		return s.driver.Gemm(driver.Gemm{
+			Type: g.Type, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta, A: a, B: b, C: c,
+		})
+	})
+}
+
+// resolve checks that the operand holds a matrix that is rows×cols as the product sees it.
+func (o Operand) resolve(name string, d *Device, t matrix.Type, rows, cols int) (driver.Operand, error) {
+	if o.Transposed {
+		rows, cols = cols, rows
+	}
+	if o.Stride == 0 {
+		o.Stride = cols
+	}
+	held := o.Buffer.size / t.Size()
+	err := o.Buffer.on(d)
+	switch {
+	case err != nil:
+	case o.Stride < cols:
+		err = fmt.Errorf("stride %d is less than its %d columns", o.Stride, cols)
+	case held < cols || rows-1 > (held-cols)/o.Stride:
+		err = fmt.Errorf("%d bytes can't hold %d×%d %v with stride %d", o.Buffer.size, rows, cols, t, o.Stride)
+	case o.Buffer.offset%t.Size() != 0:
+		err = fmt.Errorf("not aligned for %v", t)
+	}
+	if err != nil {
+		return driver.Operand{}, fmt.Errorf("operand %s: %w", name, err)
+	}
+	return driver.Operand{
+		Address: o.Buffer.Address(), Size: ((rows-1)*o.Stride + cols) * t.Size(), Stride: o.Stride, Transposed: o.Transposed,
+	}, nil
+}

@@ -1,0 +1,111 @@
+// Package driver says what a back end implements. Package gpu validates every
+// argument before it gets here, and never passes an empty range.
+package driver
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/matmul/matmul/matrix"
+)
+
+// Backend is one kind of device.
+type Backend interface {
+	// Count returns the number of physical devices, at least 1.
+	Count() int
+	// Libraries returns what the back end computes with.
+	Libraries() []Library
+	// Open returns a new handle on a physical device; several may share one.
+	Open(index int) (Device, error)
+}
+
+// Library is the name and version of software in use.
+type Library struct {
+	Name, Version string
+}
+
+// Info describes a physical device.
+type Info struct {
+	Name     string
+	UUID     string // empty for the CPU
+	Memory   int64  // bytes, or 0 if unknown
+	ClockMHz int    // 0 if unknown
+	Cores    int    // multiprocessors, compute units or CPU cores
+	// Host is set for the CPU, whose memory is the host's.
+	Host bool
+	// TF32 is set if the device has TF32, which AMD calls xf32.
+	TF32 bool
+	// FlushesF16 is set if the matrix units treat subnormal f16 values as 0.
+	FlushesF16 bool
+}
+
+// Device is a handle on a physical device. It is safe for concurrent use.
+type Device interface {
+	Info() Info
+	// FreeMemory returns the bytes that can still be allocated.
+	FreeMemory() (int64, error)
+	// Workspace returns the bytes that a product needs beyond its operands.
+	Workspace(t matrix.Type, m, n, k int) int64
+	Alloc(size int) (unsafe.Pointer, error)
+	Free(address unsafe.Pointer) error
+	// Pin makes data usable in copies by every device of the back end.
+	Pin(data []byte) (unpin func() error, err error)
+	// Connect prepares direct copies to and from peer, where they are possible.
+	Connect(peer Device) error
+	NewStream(urgent bool) (Stream, error)
+	NewEvent(timed bool) (Event, error)
+	// Bind runs f on a thread whose current device is this one.
+	Bind(f func() error) error
+	// Progress grows while a long operation advances, where that can be seen.
+	Progress() uint64
+	Close() error
+}
+
+// Region is an address in a device's memory.
+type Region struct {
+	Device  Device
+	Address unsafe.Pointer
+}
+
+// Stream is a queue of work that runs in order, after the calls have returned.
+type Stream interface {
+	Upload(dst unsafe.Pointer, src []byte) error
+	Download(dst []byte, src unsafe.Pointer) error
+	Copy(dst, src Region, size int) error
+	Fill(dst unsafe.Pointer, value byte, size int) error
+	Gemm(g Gemm) error
+	Record(e Event) error
+	Wait(e Event) error
+	// Idle reports whether all work is done. It doesn't wait.
+	Idle() (bool, error)
+	// Cancel drops the work not yet done, if the back end can.
+	Cancel()
+	// Handle returns the vendor's stream, or nil.
+	Handle() unsafe.Pointer
+	Close() error
+}
+
+// Event marks a point in a stream.
+type Event interface {
+	// Since returns the time from start to this event, both of which were reached.
+	Since(start Event) (time.Duration, error)
+	Close() error
+}
+
+// Gemm is C = Alpha·op(A)·op(B) + Beta·C, where op(A) is M×K and op(B) is K×N.
+// A [Stream] gets it in row-major order.
+type Gemm struct {
+	Type        matrix.Type
+	TF32        bool
+	M, N, K     int
+	Alpha, Beta float64
+	A, B, C     Operand
+}
+
+// Operand is a matrix in device memory.
+type Operand struct {
+	Address    unsafe.Pointer
+	Size       int // bytes from the first element to the end of the last
+	Stride     int // elements
+	Transposed bool
+}

@@ -1,0 +1,92 @@
+// Package native is all that CUDA and ROCm share: finding the GPUs, binding
+// threads, owning handles, and turning row-major products into column-major
+// ones. A vendor's package supplies only the calls.
+package native
+
+import (
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/matrix"
+)
+
+// The vendors' opaque handles.
+type (
+	// Context is a CUDA context; HIP needs none.
+	Context unsafe.Pointer
+	// Stream is a CUstream or hipStream_t.
+	Stream unsafe.Pointer
+	// Event is a CUevent or hipEvent_t.
+	Event unsafe.Pointer
+	// Handle is a cublasHandle_t or rocblas_handle.
+	Handle unsafe.Pointer
+)
+
+// GPU is a physical device that is ready for use.
+type GPU struct {
+	Index   int
+	Context Context
+}
+
+// Properties is what a runtime says of a GPU.
+type Properties struct {
+	Name, UUID      string
+	ClockKHz, Cores int
+	Major, Minor    int // the architecture: compute capability or gfx number
+}
+
+// Runtime is the CUDA driver or HIP. Apart from Attach, Detach and Select, a
+// call acts on the thread's selected GPU.
+type Runtime interface {
+	Attach(index int) (GPU, error)
+	Detach(gpu GPU) error
+	Select(gpu GPU) error
+	Properties(gpu GPU) (Properties, error)
+	Memory() (free, total int64, err error)
+
+	Alloc(size int) (unsafe.Pointer, error)
+	Free(address unsafe.Pointer) error
+	Register(data []byte) error
+	Unregister(data []byte) error
+	CanReach(gpu, peer GPU) (bool, error)
+	// Reach enables access to peer, and succeeds if it was enabled before.
+	Reach(peer GPU) error
+
+	UrgentPriority() (int, error)
+	NewStream(priority int) (Stream, error)
+	DestroyStream(s Stream) error
+	Idle(s Stream) (bool, error)
+	Upload(dst unsafe.Pointer, src []byte, s Stream) error
+	Download(dst []byte, src unsafe.Pointer, s Stream) error
+	Copy(dst, src unsafe.Pointer, size int, s Stream) error
+	CopyPeer(dst unsafe.Pointer, to GPU, src unsafe.Pointer, from GPU, size int, s Stream) error
+	Fill(dst unsafe.Pointer, value byte, size int, s Stream) error
+
+	NewEvent(timed bool) (Event, error)
+	DestroyEvent(e Event) error
+	Record(e Event, s Stream) error
+	Wait(s Stream, e Event) error
+	Milliseconds(start, end Event) (float32, error)
+}
+
+// BLAS is cuBLAS or rocBLAS. A call acts on the thread's selected GPU.
+type BLAS interface {
+	NewHandle() (Handle, error)
+	DestroyHandle(h Handle) error
+	// Prepare ties h to s, and rules out arithmetic less exact than asked for.
+	Prepare(h Handle, s Stream) error
+	// Arithmetic reports what the GPU's matrix units do.
+	Arithmetic(p Properties) (tf32, flushesF16 bool, err error)
+	Gemm(h Handle, g Gemm) error
+}
+
+// Gemm is a column-major product, with scalars of the type that it accumulates in.
+type Gemm struct {
+	Type        matrix.Type
+	TF32        bool
+	M, N, K     int
+	Alpha, Beta unsafe.Pointer
+	A, B, C     driver.Operand
+	// Wide says that a size or stride needs more than 32 bits.
+	Wide bool
+}

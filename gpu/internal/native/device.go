@@ -1,0 +1,130 @@
+package native
+
+import (
+	"runtime"
+	"time"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/matrix"
+)
+
+type device struct {
+	*backend
+	gpu  GPU
+	info driver.Info
+}
+
+// Bind is the way into every call: the current device belongs to the OS
+// thread, and goroutines move between threads.
+func (d *device) Bind(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := d.runtime.Select(d.gpu); err != nil {
+		return err
+	}
+	return f()
+}
+
+// bound is Bind for a call with a result.
+func bound[T any](d *device, f func() (T, error)) (result T, err error) {
+	err = d.Bind(func() error {
+		result, err = f()
+		return err
+	})
+	return result, err
+}
+
+func (d *device) describe() error {
+	p, err := d.runtime.Properties(d.gpu)
+	if err != nil {
+		return err
+	}
+	d.info = driver.Info{Name: p.Name, UUID: p.UUID, ClockMHz: p.ClockKHz / 1000, Cores: p.Cores}
+	if _, d.info.Memory, err = d.runtime.Memory(); err != nil {
+		return err
+	}
+	d.info.TF32, d.info.FlushesF16, err = d.blas.Arithmetic(p)
+	return err
+}
+
+func (d *device) Info() driver.Info { return d.info }
+
+func (d *device) FreeMemory() (int64, error) {
+	return bound(d, func() (int64, error) {
+		free, _, err := d.runtime.Memory()
+		return free, err
+	})
+}
+
+// Workspace covers a BLAS handle's scratch memory and the kernels that it loads.
+func (d *device) Workspace(matrix.Type, int, int, int) int64 { return 128 << 20 }
+
+func (d *device) Alloc(size int) (unsafe.Pointer, error) {
+	return bound(d, func() (unsafe.Pointer, error) { return d.runtime.Alloc(size) })
+}
+
+func (d *device) Free(address unsafe.Pointer) error {
+	return d.Bind(func() error { return d.runtime.Free(address) })
+}
+
+func (d *device) Pin(data []byte) (func() error, error) {
+	if err := d.Bind(func() error { return d.runtime.Register(data) }); err != nil {
+		return nil, err
+	}
+	pinner := keepPinned(data)
+	return func() error {
+		defer releasePinned(pinner)
+		return d.Bind(func() error { return d.runtime.Unregister(data) })
+	}, nil
+}
+
+func (d *device) Connect(peer driver.Device) error {
+	other := peer.(*device).gpu
+	if other.Index == d.gpu.Index {
+		return nil
+	}
+	return d.Bind(func() error {
+		if possible, err := d.runtime.CanReach(d.gpu, other); err != nil || !possible {
+			return err
+		}
+		return d.runtime.Reach(other)
+	})
+}
+
+func (d *device) NewStream(urgent bool) (driver.Stream, error) {
+	return bound(d, func() (_ driver.Stream, err error) {
+		priority := 0
+		if urgent {
+			if priority, err = d.runtime.UrgentPriority(); err != nil {
+				return nil, err
+			}
+		}
+		handle, err := d.runtime.NewStream(priority)
+		return &stream{device: d, stream: handle}, err
+	})
+}
+
+func (d *device) NewEvent(timed bool) (driver.Event, error) {
+	handle, err := bound(d, func() (Event, error) { return d.runtime.NewEvent(timed) })
+	return &event{d, handle}, err
+}
+
+// Progress is constant: a running kernel can't be watched.
+func (d *device) Progress() uint64 { return 0 }
+
+func (d *device) Close() error { return d.runtime.Detach(d.gpu) }
+
+type event struct {
+	device *device
+	event  Event
+}
+
+func (e *event) Since(start driver.Event) (time.Duration, error) {
+	ms, err := bound(e.device, func() (float32, error) { return e.device.runtime.Milliseconds(start.(*event).event, e.event) })
+	return time.Duration(float64(ms) * float64(time.Millisecond)), err
+}
+
+func (e *event) Close() error {
+	return e.device.Bind(func() error { return e.device.runtime.DestroyEvent(e.event) })
+}

@@ -1,0 +1,98 @@
+package native
+
+import (
+	"errors"
+	"math"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/matrix"
+)
+
+type stream struct {
+	*device
+	stream Stream
+	// handle is made by the first product. Each stream has its own, since
+	// products that share one also share its scratch memory.
+	handle Handle
+}
+
+func (s *stream) Upload(dst unsafe.Pointer, src []byte) error {
+	return s.Bind(func() error { return s.runtime.Upload(dst, src, s.stream) })
+}
+
+func (s *stream) Download(dst []byte, src unsafe.Pointer) error {
+	return s.Bind(func() error { return s.runtime.Download(dst, src, s.stream) })
+}
+
+func (s *stream) Copy(dst, src driver.Region, size int) error {
+	to, from := dst.Device.(*device).gpu, src.Device.(*device).gpu
+	return s.Bind(func() error {
+		if to.Index == from.Index {
+			return s.runtime.Copy(dst.Address, src.Address, size, s.stream)
+		}
+		return s.runtime.CopyPeer(dst.Address, to, src.Address, from, size, s.stream)
+	})
+}
+
+func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
+	return s.Bind(func() error { return s.runtime.Fill(dst, value, size, s.stream) })
+}
+
+func (s *stream) Gemm(g driver.Gemm) error {
+	return s.Bind(func() (err error) {
+		if s.handle == nil {
+			if s.handle, err = s.blas.NewHandle(); err != nil {
+				s.handle = nil
+				return err
+			}
+			if err := s.blas.Prepare(s.handle, s.stream); err != nil {
+				return err
+			}
+		}
+		return s.blas.Gemm(s.handle, columnMajor(g))
+	})
+}
+
+// columnMajor uses that a row-major matrix is its transpose in column-major
+// order, and that Cᵀ = op(B)ᵀ·op(A)ᵀ.
+func columnMajor(g driver.Gemm) Gemm {
+	return Gemm{
+		Type: g.Type, TF32: g.TF32, M: g.N, N: g.M, K: g.K, A: g.B, B: g.A, C: g.C,
+		Alpha: scalar(g.Type, g.Alpha), Beta: scalar(g.Type, g.Beta),
+		Wide: max(g.M, g.N, g.K, g.A.Stride, g.B.Stride, g.C.Stride) > math.MaxInt32,
+	}
+}
+
+func scalar(t matrix.Type, value float64) unsafe.Pointer {
+	if t == matrix.F64 {
+		return unsafe.Pointer(&value)
+	}
+	return unsafe.Pointer(new(float32(value)))
+}
+
+func (s *stream) Record(e driver.Event) error {
+	return s.Bind(func() error { return s.runtime.Record(e.(*event).event, s.stream) })
+}
+
+func (s *stream) Wait(e driver.Event) error {
+	return s.Bind(func() error { return s.runtime.Wait(s.stream, e.(*event).event) })
+}
+
+func (s *stream) Idle() (bool, error) {
+	return bound(s.device, func() (bool, error) { return s.runtime.Idle(s.stream) })
+}
+
+// Cancel does nothing: a GPU can't take work back.
+func (s *stream) Cancel() {}
+
+func (s *stream) Handle() unsafe.Pointer { return unsafe.Pointer(s.stream) }
+
+func (s *stream) Close() error {
+	return s.Bind(func() (err error) {
+		if s.handle != nil {
+			err = s.blas.DestroyHandle(s.handle)
+		}
+		return errors.Join(err, s.runtime.DestroyStream(s.stream))
+	})
+}

@@ -1,0 +1,189 @@
+//go:build cgo && linux && (rocm || !cuda)
+
+package rocm
+
+/*
+#define DECLARATIONS "hip.h"
+#include "../../internal/dl/bind.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/dl"
+)
+
+var hipVersion C.int // 10⁷·major + 10⁵·minor + build
+
+// check also takes the error off the thread: ROCm 7 keeps it there, and rocBLAS
+// and RCCL would report it as their own.
+func check(status C.dl_status) error {
+	return dl.Check(int(status.code), func() (string, string) {
+		C.hipGetLastError()
+		return C.GoString(status.call), C.GoString(C.hipGetErrorString(C.hipError_t(status.code)))
+	})
+}
+
+// tolerate is check for a call to which the given code is no failure.
+func tolerate(status C.dl_status, code C.int) error {
+	if err := check(status); status.code != code {
+		return err
+	}
+	return nil
+}
+
+func start() (int, driver.Library, error) {
+	library := driver.Library{Name: "HIP"}
+	if _, err := dl.Load(hipSpec(), unsafe.Pointer(C.symbols())); err != nil {
+		return 0, library, err
+	}
+	var count C.int
+	err := cmp.Or(
+		tolerate(C.hipGetDeviceCount(&count), C.hipErrorNoDevice),
+		tolerate(C.hipRuntimeGetVersion(&hipVersion), C.hipErrorNoDevice))
+	library.Version = fmt.Sprintf("%d.%d", hipMajor(), hipVersion/100_000%100)
+	return int(count), library, err
+}
+
+func hipMajor() int { return int(hipVersion / 10_000_000) }
+
+// runtime is HIP, which knows a GPU by its index alone.
+type runtime struct{}
+
+func (runtime) Attach(index int) (native.GPU, error) { return native.GPU{Index: index}, nil }
+
+func (runtime) Detach(native.GPU) error { return nil }
+
+func (runtime) Select(gpu native.GPU) error { return check(C.hipSetDevice(C.int(gpu.Index))) }
+
+func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
+	var (
+		device                     = C.int(gpu.Index)
+		name                       [256]C.char
+		uuid                       C.hipUUID
+		clock, cores, major, minor C.int
+	)
+	err := cmp.Or(
+		check(C.hipDeviceGetName(&name[0], C.int(len(name)-1), device)),
+		check(C.hipDeviceGetUuid(&uuid, device)),
+		check(C.hipDeviceGetAttribute(&clock, C.hipDeviceAttributeClockRate, device)),
+		check(C.hipDeviceGetAttribute(&cores, C.hipDeviceAttributeMultiprocessorCount, device)),
+		check(C.hipDeviceGetAttribute(&major, C.hipDeviceAttributeComputeCapabilityMajor, device)),
+		check(C.hipDeviceGetAttribute(&minor, C.hipDeviceAttributeComputeCapabilityMinor, device)))
+	return native.Properties{
+		Name:     cmp.Or(C.GoString(&name[0]), "AMD GPU"), // empty where libdrm doesn't know the card
+		UUID:     uuidText(C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_hipUUID)),
+		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
+	}, err
+}
+
+// uuidText writes a UUID as rocminfo does. HIP's 16 bytes are its hexadecimal digits.
+func uuidText(id []byte) string {
+	for _, digit := range id {
+		if digit < '0' || digit > 'z' {
+			return fmt.Sprintf("GPU-%x", id)
+		}
+	}
+	return "GPU-" + string(id)
+}
+
+func (runtime) Memory() (int64, int64, error) {
+	var free, total C.size_t
+	err := check(C.hipMemGetInfo(&free, &total))
+	return int64(free), int64(total), err
+}
+
+func (runtime) Alloc(size int) (unsafe.Pointer, error) {
+	var allocated unsafe.Pointer
+	err := check(C.hipMalloc(&allocated, C.size_t(size)))
+	return allocated, err
+}
+
+func (runtime) Free(p unsafe.Pointer) error { return check(C.hipFree(p)) }
+
+func (runtime) Register(data []byte) error {
+	return check(C.hipHostRegister(unsafe.Pointer(&data[0]), C.size_t(len(data)), C.hipHostRegisterPortable))
+}
+
+func (runtime) Unregister(data []byte) error {
+	return check(C.hipHostUnregister(unsafe.Pointer(&data[0])))
+}
+
+func (runtime) CanReach(gpu, peer native.GPU) (bool, error) {
+	var can C.int
+	err := check(C.hipDeviceCanAccessPeer(&can, C.int(gpu.Index), C.int(peer.Index)))
+	return can != 0, err
+}
+
+func (runtime) Reach(peer native.GPU) error {
+	return tolerate(C.hipDeviceEnablePeerAccess(C.int(peer.Index), 0), C.hipErrorPeerAccessAlreadyEnabled)
+}
+
+func (runtime) UrgentPriority() (int, error) {
+	var least, greatest C.int
+	err := check(C.hipDeviceGetStreamPriorityRange(&least, &greatest))
+	return int(greatest), err
+}
+
+func (runtime) NewStream(priority int) (native.Stream, error) {
+	var s C.hipStream_t
+	err := check(C.hipStreamCreateWithPriority(&s, C.hipStreamNonBlocking, C.int(priority)))
+	return native.Stream(s), err
+}
+
+func (runtime) DestroyStream(s native.Stream) error {
+	return check(C.hipStreamDestroy(C.hipStream_t(s)))
+}
+
+func (runtime) Idle(s native.Stream) (bool, error) {
+	status := C.hipStreamQuery(C.hipStream_t(s))
+	return status.code == C.hipSuccess, tolerate(status, C.hipErrorNotReady)
+}
+
+func (runtime) Upload(dst unsafe.Pointer, src []byte, s native.Stream) error {
+	return check(C.hipMemcpyAsync(dst, unsafe.Pointer(&src[0]), C.size_t(len(src)), C.hipMemcpyHostToDevice, C.hipStream_t(s)))
+}
+
+func (runtime) Download(dst []byte, src unsafe.Pointer, s native.Stream) error {
+	return check(C.hipMemcpyAsync(unsafe.Pointer(&dst[0]), src, C.size_t(len(dst)), C.hipMemcpyDeviceToHost, C.hipStream_t(s)))
+}
+
+func (runtime) Copy(dst, src unsafe.Pointer, size int, s native.Stream) error {
+	return check(C.hipMemcpyAsync(dst, src, C.size_t(size), C.hipMemcpyDeviceToDevice, C.hipStream_t(s)))
+}
+
+func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, from native.GPU, size int, s native.Stream) error {
+	return check(C.hipMemcpyPeerAsync(dst, C.int(to.Index), src, C.int(from.Index), C.size_t(size), C.hipStream_t(s)))
+}
+
+func (runtime) Fill(dst unsafe.Pointer, value byte, size int, s native.Stream) error {
+	return check(C.hipMemsetAsync(dst, C.int(value), C.size_t(size), C.hipStream_t(s)))
+}
+
+func (runtime) NewEvent(timed bool) (native.Event, error) {
+	flags := map[bool]C.uint{true: C.hipEventDefault, false: C.hipEventDisableTiming}
+	var e C.hipEvent_t
+	err := check(C.hipEventCreateWithFlags(&e, flags[timed]))
+	return native.Event(e), err
+}
+
+func (runtime) DestroyEvent(e native.Event) error { return check(C.hipEventDestroy(C.hipEvent_t(e))) }
+
+func (runtime) Record(e native.Event, s native.Stream) error {
+	return check(C.hipEventRecord(C.hipEvent_t(e), C.hipStream_t(s)))
+}
+
+func (runtime) Wait(s native.Stream, e native.Event) error {
+	return check(C.hipStreamWaitEvent(C.hipStream_t(s), C.hipEvent_t(e), 0))
+}
+
+func (runtime) Milliseconds(start, end native.Event) (float32, error) {
+	var ms C.float
+	err := check(C.hipEventElapsedTime(&ms, C.hipEvent_t(start), C.hipEvent_t(end)))
+	return float32(ms), err
+}

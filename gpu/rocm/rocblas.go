@@ -1,0 +1,98 @@
+//go:build cgo && linux && (rocm || !cuda)
+
+package rocm
+
+/*
+#define DECLARATIONS "rocblas.h"
+#include "../../internal/dl/bind.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/dl"
+	"github.com/matmul/matmul/matrix"
+)
+
+var (
+	operations = map[bool]C.rocblas_operation{false: C.rocblas_operation_none, true: C.rocblas_operation_transpose}
+	mathModes  = map[bool]C.rocblas_math_mode{false: C.rocblas_default_math, true: C.rocblas_xf32_xdl_math_op}
+	types      = [...]struct{ data, compute C.rocblas_datatype }{
+		matrix.F32:  {C.rocblas_datatype_f32_r, C.rocblas_datatype_f32_r},
+		matrix.F64:  {C.rocblas_datatype_f64_r, C.rocblas_datatype_f64_r},
+		matrix.F16:  {C.rocblas_datatype_f16_r, C.rocblas_datatype_f32_r},
+		matrix.BF16: {C.rocblas_datatype_bf16_r, C.rocblas_datatype_f32_r},
+	}
+)
+
+func checkBLAS(status C.dl_status) error {
+	return dl.Check(int(status.code), func() (string, string) {
+		return C.GoString(status.call), C.GoString(C.rocblas_status_to_string(C.rocblas_status(status.code)))
+	})
+}
+
+func loadBLAS() (driver.Library, error) {
+	if _, err := dl.Load(blasSpec(hipMajor()), unsafe.Pointer(C.symbols())); err != nil {
+		return driver.Library{}, err
+	}
+	var version [256]C.char
+	err := checkBLAS(C.rocblas_get_version_string(&version[0], C.size_t(len(version))))
+	return driver.Library{Name: "rocBLAS", Version: C.GoString(&version[0])}, err
+}
+
+type blas struct{}
+
+func (blas) NewHandle() (native.Handle, error) {
+	var h C.rocblas_handle
+	err := checkBLAS(C.rocblas_create_handle(&h))
+	return native.Handle(h), err
+}
+
+func (blas) DestroyHandle(h native.Handle) error {
+	return checkBLAS(C.rocblas_destroy_handle(C.rocblas_handle(h)))
+}
+
+// Prepare forbids atomics, as ROCm 7 does by default, so that results repeat in ROCm 6 too.
+func (blas) Prepare(h native.Handle, s native.Stream) error {
+	return cmp.Or(
+		checkBLAS(C.rocblas_set_stream(C.rocblas_handle(h), C.hipStream_t(s))),
+		checkBLAS(C.rocblas_set_atomics_mode(C.rocblas_handle(h), C.rocblas_atomics_not_allowed)))
+}
+
+// Arithmetic reads the math mode back, since setting xf32 succeeds on GPUs that
+// lack it. Of the GPUs numbered 9.0, the MI200 series flushes subnormals.
+func (b blas) Arithmetic(p native.Properties) (tf32, flushesF16 bool, err error) {
+	h, err := b.NewHandle()
+	if err != nil {
+		return false, false, err
+	}
+	var mode C.rocblas_math_mode
+	err = cmp.Or(
+		checkBLAS(C.rocblas_set_math_mode(C.rocblas_handle(h), C.rocblas_xf32_xdl_math_op)),
+		checkBLAS(C.rocblas_get_math_mode(C.rocblas_handle(h), &mode)),
+		b.DestroyHandle(h))
+	return mode == C.rocblas_xf32_xdl_math_op, p.Major == 9 && p.Minor == 0, err
+}
+
+// Gemm passes C twice: rocBLAS reads C and writes a separate D.
+func (blas) Gemm(h native.Handle, g native.Gemm) error {
+	handle, opA, opB := C.rocblas_handle(h), operations[g.A.Transposed], operations[g.B.Transposed]
+	data, compute := types[g.Type].data, types[g.Type].compute
+	if err := checkBLAS(C.rocblas_set_math_mode(handle, mathModes[g.TF32])); err != nil {
+		return err
+	}
+	if g.Wide {
+		return checkBLAS(C.rocblas_gemm_ex_64(handle, opA, opB, C.int64_t(g.M), C.int64_t(g.N), C.int64_t(g.K),
+			g.Alpha, g.A.Address, data, C.int64_t(g.A.Stride), g.B.Address, data, C.int64_t(g.B.Stride),
+			g.Beta, g.C.Address, data, C.int64_t(g.C.Stride), g.C.Address, data, C.int64_t(g.C.Stride),
+			compute, C.rocblas_gemm_algo_standard, 0, 0))
+	}
+	return checkBLAS(C.rocblas_gemm_ex(handle, opA, opB, C.rocblas_int(g.M), C.rocblas_int(g.N), C.rocblas_int(g.K),
+		g.Alpha, g.A.Address, data, C.rocblas_int(g.A.Stride), g.B.Address, data, C.rocblas_int(g.B.Stride),
+		g.Beta, g.C.Address, data, C.rocblas_int(g.C.Stride), g.C.Address, data, C.rocblas_int(g.C.Stride),
+		compute, C.rocblas_gemm_algo_standard, 0, 0))
+}

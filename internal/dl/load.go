@@ -1,0 +1,68 @@
+//go:build cgo && linux
+
+package dl
+
+/*
+#cgo LDFLAGS: -ldl
+#include <dlfcn.h>
+#include <stdlib.h>
+#include "symbol.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"unsafe"
+)
+
+// Load opens the library for the rest of the process, and fills in symbols, the
+// table that bind.h made. It returns the file's name or path. The error is a
+// *MissingError if there is no such file, as opposed to one that is unusable.
+func Load(spec Spec, symbols unsafe.Pointer) (string, error) {
+	var unusable error
+	for _, folder := range append([]string{""}, spec.Folders...) {
+		for _, file := range spec.Files {
+			path := filepath.Join(folder, file)
+			library, err := open(path)
+			if err == nil {
+				err = resolve(library, path, (*C.dl_symbol)(symbols))
+			}
+			if err == nil {
+				return path, nil
+			}
+			if unusable == nil && !strings.HasPrefix(err.Error(), path+": cannot open shared object file: No such") {
+				unusable = fmt.Errorf("%s can't be loaded: %w; %s", spec.Name, err, spec.Remedy)
+			}
+		}
+	}
+	if unusable != nil {
+		return "", unusable
+	}
+	return "", &MissingError{spec}
+}
+
+func open(path string) (unsafe.Pointer, error) {
+	runtime.LockOSThread() // dlerror is per thread
+	defer runtime.UnlockOSThread()
+	name := C.CString(path)
+	defer C.free(unsafe.Pointer(name))
+	library := C.dlopen(name, C.RTLD_LAZY|C.RTLD_LOCAL)
+	if library == nil {
+		return nil, errors.New(C.GoString(C.dlerror()))
+	}
+	return library, nil
+}
+
+func resolve(library unsafe.Pointer, path string, symbol *C.dl_symbol) error {
+	for ; symbol.name != nil; symbol = (*C.dl_symbol)(unsafe.Add(unsafe.Pointer(symbol), C.sizeof_dl_symbol)) {
+		*symbol.pointer = C.dlsym(library, symbol.name)
+		if *symbol.pointer == nil && symbol.required != 0 {
+			return fmt.Errorf("%s lacks %s, so it is too old", path, C.GoString(symbol.name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+//go:build cgo && linux
+
+package nccl
+
+/*
+#include <stdlib.h>
+#define DECLARATIONS "calls.h"
+#include "../dl/bind.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/dl"
+	"github.com/matmul/matmul/internal/poll"
+)
+
+// check takes ncclInProgress for success; comm.settle waits for the outcome.
+func check(status C.dl_status) error {
+	if status.code == C.ncclInProgress {
+		return nil
+	}
+	return dl.Check(int(status.code), func() (string, string) {
+		text := C.GoString(C.ncclGetErrorString(C.ncclResult_t(status.code)))
+		if detail := strings.TrimSpace(C.GoString(C.ncclGetLastError(nil))); detail != "" {
+			text += ": " + detail
+		}
+		return C.GoString(status.call), text
+	})
+}
+
+type library gpu.Library
+
+func load(spec dl.Spec) (Library, error) {
+	if _, err := dl.Load(spec, unsafe.Pointer(C.symbols())); err != nil {
+		return nil, err
+	}
+	var version C.int
+	err := check(C.ncclGetVersion(&version))
+	return library{Name: spec.Name, Version: fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100)}, err
+}
+
+func (l library) Describe() gpu.Library { return gpu.Library(l) }
+
+func (library) NewID(device *gpu.Device) (id ID, err error) {
+	err = device.Bind(func() error { return check(C.ncclGetUniqueId((*C.ncclUniqueId)(unsafe.Pointer(&id)))) })
+	return id, err
+}
+
+// Join makes a communicator that never blocks, since only such a one can be
+// aborted while it waits for a rank that will never come.
+func (library) Join(ctx context.Context, device *gpu.Device, id ID, rank, size int) (Comm, error) {
+	c := &comm{device: device, thread: newThread(), handle: (*C.ncclComm_t)(C.calloc(1, C.sizeof_ncclComm_t))}
+	err := c.do(func() error {
+		config := C.ncclConfig_t{
+			size: C.sizeof_ncclConfig_t, magic: C.NCCL_API_MAGIC, version: 21400,
+			blocking: 0, cgaClusterSize: C.NCCL_CONFIG_UNDEF_INT,
+		}
+		uniqueID := *(*C.ncclUniqueId)(unsafe.Pointer(&id))
+		return c.settle(ctx, C.ncclCommInitRankConfig(c.handle, C.int(size), uniqueID, C.int(rank), &config))
+	})
+	if err != nil {
+		return nil, errors.Join(err, c.Abort())
+	}
+	return c, nil
+}
+
+type comm struct {
+	device *gpu.Device
+	thread thread
+	// handle is in C memory, since NCCL's start-up thread may write it. It is nil once freed.
+	handle *C.ncclComm_t
+	// latest names the last operation, to which a later failure is put down.
+	latest *C.char
+}
+
+func (c *comm) do(f func() error) error {
+	if c.handle == nil {
+		return errors.New("the communicator is closed")
+	}
+	return c.thread.do(func() error { return c.device.Bind(f) })
+}
+
+// settle waits for the background part of a call. Until then its kernels may
+// not be on the stream, and no other call but an abort is allowed.
+func (c *comm) settle(ctx context.Context, status C.dl_status) error {
+	c.latest = status.call
+	if err := check(status); err != nil {
+		return err
+	}
+	return poll.Until(ctx, c.settled)
+}
+
+func (c *comm) settled() (bool, error) {
+	var state C.ncclResult_t
+	if err := check(C.ncclCommGetAsyncError(*c.handle, &state)); err != nil {
+		return false, err
+	}
+	return state == C.ncclSuccess, check(C.dl_status{code: C.int(state), call: c.latest})
+}
+
+func (c *comm) Queue(ctx context.Context, stream *gpu.Stream, issue func(Calls)) error {
+	return c.do(func() error {
+		if err := check(C.ncclGroupStart()); err != nil {
+			return err
+		}
+		g := group{comm: *c.handle, stream: C.nccl_stream(stream.Handle())}
+		issue(&g)
+		ended := C.ncclGroupEnd() // even after an error, or the thread stays in the group
+		if g.err != nil {
+			return g.err
+		}
+		if g.latest != nil && check(ended) == nil {
+			ended.call = g.latest
+		}
+		return c.settle(ctx, ended)
+	})
+}
+
+func (c *comm) Err() error {
+	return c.do(func() error {
+		_, err := c.settled()
+		return err
+	})
+}
+
+func (c *comm) Abort() error {
+	return c.free(func() error { return check(C.ncclCommAbort(*c.handle)) })
+}
+
+func (c *comm) Close(ctx context.Context) error {
+	if c.handle == nil {
+		return nil
+	}
+	if err := c.do(func() error { return c.settle(ctx, C.ncclCommFinalize(*c.handle)) }); err != nil {
+		return cmp.Or(err, c.Abort())
+	}
+	return c.free(func() error { return check(C.ncclCommDestroy(*c.handle)) })
+}
+
+// free doesn't select the device: NCCL does so itself here, and a lost GPU can't be selected.
+func (c *comm) free(release func() error) (err error) {
+	if c.handle == nil {
+		return nil
+	}
+	if *c.handle != nil {
+		err = c.thread.do(release)
+	}
+	close(c.thread)
+	C.free(unsafe.Pointer(c.handle))
+	c.handle = nil
+	return err
+}
+
+type group struct {
+	comm   C.ncclComm_t
+	stream C.nccl_stream
+	latest *C.char
+	err    error
+}
+
+func (g *group) add(call func() C.dl_status) {
+	if g.err == nil {
+		status := call()
+		g.latest, g.err = status.call, check(status)
+	}
+}
+
+func (g *group) Broadcast(data unsafe.Pointer, size, root int) {
+	g.add(func() C.dl_status {
+		return C.ncclBroadcast(data, data, C.size_t(size), C.ncclUint8, C.int(root), g.comm, g.stream)
+	})
+}
+
+func (g *group) AllGather(all, own unsafe.Pointer, sizeEach int) {
+	g.add(func() C.dl_status {
+		return C.ncclAllGather(own, all, C.size_t(sizeEach), C.ncclUint8, g.comm, g.stream)
+	})
+}

@@ -1,0 +1,31 @@
+// Package poll waits for what can only be asked about. A context can't cancel
+// a blocked C call, so nothing in this module blocks in one to wait.
+package poll
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+const (
+	spin     = 200 * time.Microsecond
+	maxSleep = 5 * time.Millisecond
+)
+
+// Until calls done until it reports true or fails, or ctx ends. It spins at
+// first, then sleeps for a small share of the time waited so far.
+func Until(ctx context.Context, done func() (bool, error)) error {
+	start := time.Now()
+	for ctx.Err() == nil {
+		if finished, err := done(); finished || err != nil {
+			return err
+		}
+		if waited := time.Since(start); waited < spin {
+			runtime.Gosched()
+		} else {
+			time.Sleep(min(waited/64, maxSleep))
+		}
+	}
+	return context.Cause(ctx)
+}
