@@ -1,0 +1,122 @@
+package collective
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/matmul/matmul/gpu"
+)
+
+// JoinLocal joins ranks by device-to-device copies that events keep in order.
+// Unlike NCCL it lets ranks share a GPU. No data passes through the host, and no
+// rank's goroutine waits for a device.
+func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*Comm, error) {
+	comm, devices, err := g.join(ctx, rank, device)
+	if err != nil {
+		return nil, err
+	}
+	for _, peer := range devices {
+		if err := device.Connect(peer); err != nil {
+			return nil, err
+		}
+	}
+	l := &local{rank: rank, offers: g.offers}
+	if l.ready, err = device.NewEvent(); err != nil {
+		return nil, err
+	}
+	if l.done, err = device.NewEvent(); err != nil {
+		return nil, errors.Join(err, l.ready.Close())
+	}
+	comm.transport = l
+	return comm, nil
+}
+
+type local struct {
+	rank        int
+	offers      *meeting[offer]
+	ready, done *gpu.Event
+}
+
+// offer is a rank's side of one collective.
+type offer struct {
+	operation string
+	root      int
+	data      parts
+	// ready is reached when others may use data, and done when the rank's own copies have ended.
+	ready, done *gpu.Event
+}
+
+func (o offer) String() string {
+	return fmt.Sprintf("%s with root %d and byte offsets %v", o.operation, o.root, o.data.bounds)
+}
+
+func (l *local) broadcast(ctx context.Context, s *gpu.Stream, data gpu.Buffer, root int) error {
+	own := offer{operation: "Broadcast", root: root, data: parts{data, []int{0, data.Len()}}}
+	return l.together(ctx, s, own, func(peers []offer) {
+		if l.rank != root {
+			s.Wait(peers[root].ready)
+			s.Copy(data, peers[root].data.whole)
+		}
+	})
+}
+
+// allGather pushes rather than pulls, so each part travels as soon as it is filled.
+func (l *local) allGather(ctx context.Context, s *gpu.Stream, all parts, filled *gpu.Event) error {
+	return l.together(ctx, s, offer{operation: "AllGather", data: all}, func(peers []offer) {
+		if filled != nil {
+			s.Wait(filled)
+		}
+		for distance := 1; distance < len(peers) && all.of(l.rank).Len() > 0; distance++ {
+			peer := peers[(l.rank+distance)%len(peers)]
+			s.Wait(peer.ready)
+			s.Copy(peer.data.of(l.rank), all.of(l.rank))
+		}
+	})
+}
+
+func (l *local) barrier(ctx context.Context, s *gpu.Stream) error {
+	return l.together(ctx, s, offer{operation: "Barrier"}, func([]offer) {})
+}
+
+// together frames the copies of a collective. The ranks meet twice, since an
+// event must be recorded before anyone waits for it, and not again until all have.
+func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCopies func(peers []offer)) error {
+	own.ready, own.done = l.ready, l.done
+	recordAndMeet := func(e *gpu.Event) ([]offer, error) {
+		if s.Record(e); s.Err() != nil {
+			return nil, s.Err()
+		}
+		return l.offers.meet(ctx, l.rank, own)
+	}
+
+	peers, err := recordAndMeet(l.ready)
+	if err != nil {
+		return err
+	}
+	for rank, peer := range peers {
+		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.data.bounds, own.data.bounds) {
+			return fmt.Errorf("rank %d called %v, but rank %d %v", l.rank, own, rank, peer)
+		}
+	}
+	queueCopies(peers)
+	if _, err := recordAndMeet(l.done); err != nil {
+		return err
+	}
+	for rank, peer := range peers {
+		if rank != l.rank {
+			s.Wait(peer.done)
+		}
+	}
+	return nil
+}
+
+func (l *local) failure() error { return nil }
+
+func (l *local) library() (gpu.Library, bool) { return gpu.Library{}, false }
+
+// abort has nothing to end: queued copies wait only for work that is queued too.
+func (l *local) abort() error { return nil }
+
+func (l *local) close(context.Context) error { return errors.Join(l.ready.Close(), l.done.Close()) }

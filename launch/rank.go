@@ -1,0 +1,150 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync/atomic"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+)
+
+// Rank is what one copy of a program works with.
+type Rank struct {
+	number, index int
+	virtual       bool
+	drill         Drill
+	// The watchdog reads these three while the rank runs.
+	device  atomic.Pointer[gpu.Device]
+	comm    atomic.Pointer[collective.Comm]
+	running atomic.Bool
+
+	compute, transfer *gpu.Stream
+	owned             []io.Closer
+}
+
+// newRank deals the ranks to the devices in turn, as PyTorch does.
+func (w *World) newRank(number int) *Rank {
+	devices := w.backend.Count()
+	r := &Rank{number: number, index: number % devices}
+	r.virtual = r.index+devices < w.config.Ranks
+	if number == w.config.DrillRank {
+		r.drill = w.config.Drill
+	}
+	return r
+}
+
+func (r *Rank) open(backend *gpu.Backend) error {
+	device, err := backend.Open(r.index)
+	if err != nil {
+		return err
+	}
+	r.device.Store(device)
+	if r.compute, err = device.NewStream(); err != nil {
+		return err
+	}
+	r.transfer, err = device.NewUrgentStream()
+	return err
+}
+
+// Number returns the rank's number, from 0.
+func (r *Rank) Number() int { return r.number }
+
+// Virtual reports whether the rank shares its physical device with another.
+func (r *Rank) Virtual() bool { return r.virtual }
+
+// Drill returns the fault that this rank is to make, or "".
+func (r *Rank) Drill() Drill { return r.drill }
+
+// Device returns the rank's device.
+func (r *Rank) Device() *gpu.Device { return r.device.Load() }
+
+// Comm returns the rank's communicator.
+func (r *Rank) Comm() *collective.Comm { return r.comm.Load() }
+
+// Compute returns the stream for arithmetic.
+func (r *Rank) Compute() *gpu.Stream { return r.compute }
+
+// Transfer returns the stream for copies and collectives.
+func (r *Rank) Transfer() *gpu.Stream { return r.transfer }
+
+// String names the rank and its GPU, as in "rank 3 (GPU-8e00…)".
+func (r *Rank) String() string {
+	if device := r.Device(); device != nil && device.Info().UUID != "" {
+		return fmt.Sprintf("rank %d (%s)", r.number, device.Info().UUID)
+	}
+	return fmt.Sprintf("rank %d", r.number)
+}
+
+// Blame returns err with the rank's name in front.
+func (r *Rank) Blame(err error) error { return fmt.Errorf("%v: %w", r, err) }
+
+// Alloc returns device memory that lasts until [World.Run] returns. A rank
+// can't free it sooner, since after a failure others may still be copying to it.
+func (r *Rank) Alloc(size int) (gpu.Buffer, error) {
+	buffer, err := r.Device().Alloc(size)
+	return buffer, r.own(buffer, err)
+}
+
+// Pin pins host memory until [World.Run] returns.
+func (r *Rank) Pin(data []byte) (gpu.Pinned, error) {
+	pinned, err := r.Device().Pin(data)
+	return pinned, r.own(pinned, err)
+}
+
+// NewEvent returns a timed event that lasts until [World.Run] returns.
+func (r *Rank) NewEvent() (*gpu.Event, error) {
+	event, err := r.Device().NewTimedEvent()
+	return event, r.own(event, err)
+}
+
+func (r *Rank) own(resource io.Closer, err error) error {
+	if err == nil {
+		r.owned = append(r.owned, resource)
+	}
+	return err
+}
+
+// Sync waits for the work on both streams.
+func (r *Rank) Sync(ctx context.Context) error {
+	if err := r.Comm().Sync(ctx, r.transfer); err != nil {
+		return err
+	}
+	return r.compute.Sync(ctx)
+}
+
+// stop ends the rank's work after a failure, and reports whether the device came to rest.
+func (r *Rank) stop(ctx context.Context) bool {
+	if comm := r.Comm(); comm != nil {
+		_ = comm.Abort() // the failure that led here is the one to report
+	}
+	return gpu.Drain(ctx, r.streams()...) == nil
+}
+
+func (r *Rank) streams() []*gpu.Stream {
+	return slices.DeleteFunc([]*gpu.Stream{r.compute, r.transfer}, func(s *gpu.Stream) bool { return s == nil })
+}
+
+// release frees all that the rank owns, and returns the first error.
+func (r *Rank) release() (first error) {
+	for _, resource := range slices.Backward(r.owned) {
+		if err := resource.Close(); first == nil {
+			first = err
+		}
+	}
+	r.owned = nil
+	return first
+}
+
+func (r *Rank) close() (err error) {
+	for _, stream := range r.streams() {
+		err = errors.Join(err, stream.Close())
+	}
+	if device := r.Device(); device != nil {
+		err = errors.Join(err, device.Close())
+	}
+	return err
+}
