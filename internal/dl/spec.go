@@ -35,7 +35,7 @@ type MissingError struct {
 
 func (e *MissingError) Error() string {
 	places := strings.Join(append([]string{"the loader's path"}, e.Spec.Folders...), ", ")
-	return fmt.Sprintf("%s not found (looked for %s in %s); %s",
+	return fmt.Sprintf("%s was not found (looked for %s in %s); %s",
 		e.Spec.Name, strings.Join(e.Spec.Files, " and "), places, e.Spec.Remedy)
 }
 

@@ -29,28 +29,40 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// Runs returns the first and the last of each run of consecutive numbers.
+func Runs(ascending []int) (runs [][2]int) {
+	for _, number := range ascending {
+		if last := len(runs) - 1; last >= 0 && runs[last][1]+1 == number {
+			runs[last][1] = number
+		} else {
+			runs = append(runs, [2]int{number, number})
+		}
+	}
+	return runs
+}
+
+// Span writes the numbers from first to last, such as "0–3" or "7".
+func Span(first, last int) string {
+	if first == last {
+		return strconv.Itoa(first)
+	}
+	return fmt.Sprintf("%d–%d", first, last)
+}
+
 // Ranges writes ascending numbers with their noun, such as "rows 0–3, 7". A
 // long list is cut short and counted.
-func Ranges(noun string, numbers []int) string {
+func Ranges(noun string, ascending []int) string {
 	const mostRuns = 6
-	if len(numbers) != 1 {
+	if len(ascending) != 1 {
 		noun += "s"
 	}
-	var runs []string
-	for first := 0; first < len(numbers); {
-		if len(runs) == mostRuns {
-			runs = append(runs, fmt.Sprintf("… (%d in all)", len(numbers)))
+	var spans []string
+	for at, run := range Runs(ascending) {
+		if at == mostRuns {
+			spans = append(spans, fmt.Sprintf("… (%d in all)", len(ascending)))
 			break
 		}
-		last := first
-		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
-			last++
-		}
-		run := strconv.Itoa(numbers[first])
-		if last > first {
-			run += "–" + strconv.Itoa(numbers[last])
-		}
-		runs, first = append(runs, run), last+1
+		spans = append(spans, Span(run[0], run[1]))
 	}
-	return noun + " " + strings.Join(runs, ", ")
+	return noun + " " + strings.Join(spans, ", ")
 }

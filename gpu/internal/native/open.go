@@ -39,7 +39,7 @@ func Open(v Vendor) (*gpu.Backend, error) {
 	})
 	switch {
 	case missing && noDriver != nil:
-		return nil, noDevice(fmt.Sprintf("no %s GPU: there is no %s, and %v", v.Maker, v.DeviceFile, err))
+		return nil, noDevice(fmt.Sprintf("no %s GPU (%s is absent): %v", v.Maker, v.DeviceFile, err))
 	case missing:
 		return nil, fmt.Errorf("an %s driver is present (%s), but %w", v.Maker, v.DeviceFile, err)
 	case err != nil:

@@ -1,0 +1,53 @@
+# make            ./matmul with the CUDA, ROCm and CPU back ends
+# make cuda, rocm ./matmul with one vendor and the CPU
+# make test       all tests; those that need a GPU skip where there is none
+# make gpu-test   the conformance suites on this machine's GPUs
+# make bench      the speed targets, beside PyTorch and OpenBLAS
+#
+# gpu-test and bench need no Go where `make prebuilt` has left ./matmul and build/tests.
+
+GO ?= go
+PYTHON ?= python3
+GOLANGCI_LINT ?= golangci-lint
+# The back end that gpu-test requires.
+BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
+
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+BUILD = $(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o matmul
+IF_GO = $(if $(shell command -v $(GO)),$1)
+SUITES := gpu collective launch gemm
+
+# NCCL listens on a socket even within one process; tests keep it on loopback.
+test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
+
+.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-rocm-libraries clean
+
+all:
+	$(BUILD) ./cmd/matmul
+
+cuda rocm:
+	$(BUILD) -tags $@ ./cmd/matmul
+
+test:
+	$(GO) test ./...
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+prebuilt: all
+	$(GO) test -c -ldflags -s -o build/tests/ $(addprefix ./,$(SUITES)) ./gpu/cpu/internal/kernel
+
+gpu-test: $(call IF_GO,prebuilt)
+	@status=0; for suite in $(SUITES) kernel; do \
+		echo "$$suite on $(BACKEND)"; \
+		MATMUL_TEST_BACKEND=$(BACKEND) MATMUL_TEST_LARGE=1 build/tests/$$suite.test -test.timeout 5m $(TESTFLAGS) || status=1; \
+	done; exit $$status
+
+bench: $(call IF_GO,all)
+	$(PYTHON) bench/bench.py $(BENCH)
+
+check-headers check-rocm-libraries:
+	scripts/$@.sh
+
+clean:
+	rm -rf matmul build

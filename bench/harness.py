@@ -1,0 +1,74 @@
+"""What the benchmarks share: running ./matmul, and setting a figure beside its peer's."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+MATMUL = str(Path(__file__).resolve().parent.parent / "matmul")
+ROUNDS = 5
+
+
+@dataclass
+class Row:
+    """A figure of ours, the peer's, and the bound on their ratio."""
+
+    name: str
+    unit: str
+    ours: float
+    peer: float
+    at_least: float = 0
+    at_most: float = float("inf")
+
+    @property
+    def met(self) -> bool:
+        return self.at_least <= self.ours / self.peer <= self.at_most
+
+    def __str__(self) -> str:
+        target = f">= {self.at_least}" if self.at_least else f"<= {self.at_most}"
+        return (
+            f"{self.name:<40}{self.ours:>9.4g}{self.peer:>9.4g} {self.unit:<8}"
+            f"{self.ours / self.peer:>6.3f}  {target:<8}{'met' if self.met else 'MISSED'}"
+        )
+
+
+HEADER = f"{'':<40}{'ours':>9}{'peer':>9} {'':<8}{'ratio':>6}  target"
+
+
+@dataclass
+class Run:
+    """One verified run of ./matmul."""
+
+    text: str
+    seconds: float
+    peak_bytes: int
+
+    def figure(self, path: str) -> float:
+        """Returns a number of the JSON report, such as "ms.step"."""
+        value = json.loads(self.text)
+        for key in path.split("."):
+            value = value[key]
+        return float(value)
+
+
+def matmul(arguments: str) -> Run:
+    """Runs ./matmul, and raises unless its check passed."""
+    command = [MATMUL, *arguments.split(), "-json"]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        text = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return Run(text, time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def alternate(ours: Callable[[], float], peer: Callable[[], float], rounds: int = ROUNDS) -> tuple[float, float]:
+    """Returns both medians. Taking turns gives both the same clocks and temperatures."""
+    pairs = [(ours(), peer()) for _ in range(rounds)]
+    return statistics.median(a for a, _ in pairs), statistics.median(b for _, b in pairs)

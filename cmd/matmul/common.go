@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/matmul/matmul/internal/cli"
+	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/launch"
+)
+
+const exitStatuses = `
+Exit status: 0 done and checked, 1 wrong result, 2 bad usage or input,
+3 a device, library or peer failed, 130 interrupted.
+`
+
+// common holds the flags of every command.
+type common struct {
+	ranks         launch.Config
+	seed          uint64
+	json, verbose bool
+}
+
+// parse adds the common flags to a command's own and reads args. It reports
+// whether the command is to run, which it isn't after -help or -version.
+func (o *common) parse(flags cli.Flags, args []string, help string, c console) (proceed bool, err error) {
+	o.seed = 1
+	flags.Choice(&o.ranks.Backend, "backend", "auto takes a GPU if there is one, else the CPU", "auto", "cuda", "rocm", "cpu")
+	flags.Count(&o.ranks.Ranks, "gpus", "`N` ranks (default one for each GPU, or one on the CPU)")
+	flags.Bool(&o.ranks.Virtual, "virtual", "let ranks share GPUs; implied with one GPU or none")
+	flags.Choice(&o.ranks.Comm, "comm", "auto takes NCCL or RCCL between separate GPUs", "auto", "nccl", "local")
+	flags.Duration(&o.ranks.Timeout, "timeout", "`TIME` the longest wait without progress (default 60s)")
+	flags.Func("seed", "`N` for generated inputs and the check's samples (default 1)", o.setSeed)
+	flags.Func("inject", "`KIND:RANK` a fault drill: flip, nan, slow or hang", o.setDrill)
+	flags.Bool(&o.json, "json", "print the result as one JSON object")
+	flags.Bool(&o.verbose, "v", "print every run and every detail")
+	var wantsHelp, wantsVersion bool
+	flags.Bool(&wantsVersion, "version", "print the version")
+	flags.Bool(&wantsHelp, "help", "print this text")
+	flags.Bool(&wantsHelp, "h", "")
+
+	rest, err := flags.Parse(args)
+	switch {
+	case err != nil:
+	case wantsHelp:
+		_, err = fmt.Fprint(c.out, help, "\nFlags, with one dash or two:\n", flags.Usage(), exitStatuses)
+	case wantsVersion:
+		_, err = fmt.Fprintln(c.out, versionText())
+	case len(rest) > 0:
+		err = refusal.Newf("unexpected argument %q; see matmul -help", rest[0])
+	default:
+		return true, nil
+	}
+	return false, err
+}
+
+func (o *common) setSeed(text string) (err error) {
+	if o.seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+		return errors.New("need a whole number from 0 to 2⁶⁴−1")
+	}
+	return nil
+}
+
+func (o *common) setDrill(text string) (err error) {
+	kind, rank, _ := strings.Cut(text, ":")
+	o.ranks.Drill = launch.Drill(kind)
+	if o.ranks.DrillRank, err = strconv.Atoi(rank); err != nil || kind == "" {
+		return errors.New("need a kind and a rank, such as flip:3")
+	}
+	return nil
+}

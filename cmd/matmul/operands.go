@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/matmul/matmul/gemm"
+	"github.com/matmul/matmul/internal/cli"
+	"github.com/matmul/matmul/internal/generate"
+	"github.com/matmul/matmul/internal/matfile"
+	"github.com/matmul/matmul/internal/units"
+	"github.com/matmul/matmul/matrix"
+)
+
+const defaultSize = 4096
+
+var types = map[string]matrix.Type{"f32": matrix.F32, "f64": matrix.F64, "f16": matrix.F16, "bf16": matrix.BF16}
+
+// operands is where A and B come from: files, or the seed.
+type operands struct {
+	m, n, k      int
+	dtype        string
+	pathA, pathB string
+	fileA, fileB *matfile.File
+}
+
+func (o *operands) addFlags(flags cli.Flags) {
+	flags.Count(&o.n, "n", fmt.Sprintf("`N` columns of B and C (default %d)", defaultSize))
+	flags.Count(&o.m, "m", "`N` rows of A and C (default n)")
+	flags.Count(&o.k, "k", "`N` columns of A and rows of B (default n)")
+	flags.Choice(&o.dtype, "dtype", "the element type (default f32, or that of the files)", "f32", "f64", "f16", "bf16")
+	flags.Path(&o.pathA, "a", "`FILE` read A from .npy or Matrix Market, gzipped or not")
+	flags.Path(&o.pathB, "b", "`FILE` read B likewise")
+}
+
+// open settles the sizes and the type, reading no more than the files' headers.
+func (o *operands) open() (err error) {
+	if o.pathA == "" && o.pathB == "" {
+		o.n, o.dtype = cmp.Or(o.n, defaultSize), cmp.Or(o.dtype, "f32")
+		o.m, o.k = cmp.Or(o.m, o.n), cmp.Or(o.k, o.n)
+		return nil
+	}
+	if o.pathA == "" || o.pathB == "" {
+		return errors.New("-a and -b go together; name the same file twice to square a matrix")
+	}
+	if o.fileA, err = matfile.Open(o.pathA); err != nil {
+		return err
+	}
+	if o.fileB = o.fileA; o.pathB != o.pathA || o.fileA.Vector {
+		if o.fileB, err = matfile.Open(o.pathB); err != nil {
+			return err
+		}
+	}
+	a, b := o.fileA, o.fileB
+	if a.AsRow(); a.Cols != b.Rows {
+		return fmt.Errorf("the shapes don't match: A (%s) is %d×%d and B (%s) is %d×%d, but A needs as many columns as B has rows",
+			o.pathA, a.Rows, a.Cols, o.pathB, b.Rows, b.Cols)
+	}
+	for _, size := range []struct {
+		flag    string
+		value   *int
+		inFiles int
+	}{{"m", &o.m, a.Rows}, {"n", &o.n, b.Cols}, {"k", &o.k, a.Cols}} {
+		if *size.value != 0 && *size.value != size.inFiles {
+			return fmt.Errorf("-%s %d contradicts the files, which make it %d; leave it out", size.flag, *size.value, size.inFiles)
+		}
+		*size.value = size.inFiles
+	}
+	wider := a.Type
+	if b.Type.Size() > wider.Size() {
+		wider = b.Type
+	}
+	o.dtype = cmp.Or(o.dtype, wider.String())
+	return nil
+}
+
+// load gives the job its matrices, and returns warnings about them.
+func (o *operands) load(ctx context.Context, job *gemm.Job) (notes []string, err error) {
+	t := types[o.dtype]
+	if o.fileA == nil {
+		if job.A, err = generate.Uniform(ctx, t, o.m, o.k, job.Seed, generate.A); err != nil {
+			return nil, err
+		}
+		job.B, err = generate.Uniform(ctx, t, o.k, o.n, job.Seed, generate.B)
+		return nil, err
+	}
+	read := func(name string, file *matfile.File) (*matrix.Dense, error) {
+		m, vanished, err := file.Read(ctx, t)
+		if vanished > 0 {
+			notes = append(notes, fmt.Sprintf("%s of %s rounded to 0 in %v", units.Count(vanished, "nonzero value"), name, t))
+		}
+		return m, err
+	}
+	if job.A, err = read("A", o.fileA); err != nil {
+		return nil, err
+	}
+	if job.B = job.A; o.fileB != o.fileA {
+		job.B, err = read("B", o.fileB)
+	}
+	return notes, err
+}
+
+func (o *operands) close() {
+	for _, file := range []*matfile.File{o.fileA, o.fileB} {
+		if file != nil {
+			_ = file.Close() // it was only read
+		}
+	}
+}

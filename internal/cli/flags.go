@@ -1,0 +1,142 @@
+// Package cli parses command lines in which flags take one dash or two.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/matmul/matmul/internal/refusal"
+)
+
+// Flags is a command's flags. None has a shorthand: with one for -d, pflag
+// would read "-dtype f16" as -d with the value "type".
+type Flags struct {
+	set *pflag.FlagSet
+}
+
+// NewFlags returns an empty set. In a usage text, a `quoted` word at the start names the value.
+func NewFlags() Flags {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SortFlags = false
+	set.SetOutput(io.Discard)
+	return Flags{set}
+}
+
+// Bool adds a flag that takes a value only after "=".
+func (f Flags) Bool(p *bool, name, usage string) { f.set.BoolVar(p, name, *p, usage) }
+
+// Func adds a flag whose value parse reads.
+func (f Flags) Func(name, usage string, parse func(string) error) { f.set.Func(name, usage, parse) }
+
+// Path adds a flag for a file's name.
+func (f Flags) Path(p *string, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		if *p = text; text == "" {
+			return errors.New("the file name is empty")
+		}
+		return nil
+	})
+}
+
+// Count adds a flag for a positive number. It is decimal even with a leading 0.
+func (f Flags) Count(p *int, name, usage string) {
+	f.Func(name, usage, func(text string) (err error) {
+		switch *p, err = strconv.Atoi(text); {
+		case errors.Is(err, strconv.ErrRange):
+			return errors.New("the number overflows")
+		case err != nil || *p < 1:
+			return errors.New("need a whole number, at least 1")
+		}
+		return nil
+	})
+}
+
+// Duration adds a flag for a positive time.
+func (f Flags) Duration(p *time.Duration, name, usage string) {
+	f.Func(name, usage, func(text string) (err error) {
+		if *p, err = time.ParseDuration(text); err != nil || *p <= 0 {
+			return errors.New("need a positive time with its unit, such as 60s")
+		}
+		return nil
+	})
+}
+
+// Choice adds a flag that takes one of a few words.
+func (f Flags) Choice(p *string, name, usage string, words ...string) {
+	f.Func(name, "`"+strings.Join(words, "|")+"` "+usage, func(text string) error {
+		if *p = text; !slices.Contains(words, text) {
+			return errors.New("use one of " + strings.Join(words, ", "))
+		}
+		return nil
+	})
+}
+
+// Parse sets the flags, and returns the arguments that are not flags. Its errors are refusals.
+func (f Flags) Parse(args []string) ([]string, error) {
+	args, err := f.doubleDashes(args)
+	if err != nil {
+		return nil, err
+	}
+	err = f.set.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if err := flag.Value.Set(value); err != nil {
+			if flag.NoOptDefVal != "" {
+				err = errors.New("use true or false")
+			}
+			return fmt.Errorf("-%s %q: %w", flag.Name, value, err)
+		}
+		return nil
+	})
+	return f.set.Args(), refusal.Mark(err)
+}
+
+// doubleDashes rewrites each -name as --name, and leaves values alone.
+func (f Flags) doubleDashes(args []string) ([]string, error) {
+	args = slices.Clone(args)
+	for at := 0; at < len(args) && args[at] != "--"; at++ {
+		if len(args[at]) < 2 || args[at][0] != '-' {
+			continue
+		}
+		bare := strings.TrimPrefix(args[at][1:], "-")
+		name, _, hasValue := strings.Cut(bare, "=")
+		flag := f.set.Lookup(name)
+		if flag == nil {
+			return nil, refusal.Newf("unknown flag %q; -help lists them", "-"+name)
+		}
+		args[at] = "--" + bare
+		if !hasValue && flag.NoOptDefVal == "" {
+			if at++; at == len(args) {
+				return nil, refusal.Newf("-%s needs a value", name)
+			}
+		}
+	}
+	return args, nil
+}
+
+// Usage lists the flags in the order in which they were added.
+func (f Flags) Usage() string {
+	const column = 22
+	var text strings.Builder
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Usage == "" {
+			return
+		}
+		head, usage := "  -"+flag.Name, flag.Usage
+		if quoted, found := strings.CutPrefix(usage, "`"); found {
+			value, rest, _ := strings.Cut(quoted, "` ")
+			head, usage = head+" "+value, rest
+		}
+		indent := "\n" + strings.Repeat(" ", column)
+		if len(head) >= column-1 {
+			head += indent
+		}
+		fmt.Fprintf(&text, "%-*s%s\n", column, head, strings.ReplaceAll(usage, "\n", indent))
+	})
+	return text.String()
+}

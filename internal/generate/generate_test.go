@@ -1,0 +1,51 @@
+package generate
+
+import (
+	"math"
+	"testing"
+
+	"github.com/matmul/matmul/matrix"
+)
+
+func uniform(t *testing.T, typ matrix.Type, rows, cols int, seed uint64, operand Operand) []float64 {
+	t.Helper()
+	m, err := Uniform(t.Context(), typ, rows, cols, seed, operand)
+	if err != nil {
+		t.Fatal(err)
+	}
+	values := make([]float64, rows*cols)
+	m.Load(values, 0, 0)
+	return values
+}
+
+func TestValuesDependOnSeedAndIndexAlone(t *testing.T) {
+	wide, tall := uniform(t, matrix.F64, 3, 400_000, 7, A), uniform(t, matrix.F32, 400_000, 3, 7, A)
+	for at, v := range wide {
+		if float64(float32(v)) != tall[at] {
+			t.Fatalf("element %d is %v in f64 and %v in f32", at, v, tall[at])
+		}
+	}
+	if want := -0.7812109508636499; wide[0] != want {
+		t.Errorf("seed 7 starts with %v, not %v as it always has", wide[0], want)
+	}
+}
+
+func TestValuesAreUniformAndUnrelated(t *testing.T) {
+	const count = 100_000
+	a, b, next := uniform(t, matrix.F64, 1, count, 1, A), uniform(t, matrix.F64, 1, count, 1, B), uniform(t, matrix.F64, 1, count, 2, A)
+	for name, moment := range map[string]func(i int) float64{
+		"mean":      func(i int) float64 { return a[i] },
+		"variance":  func(i int) float64 { return a[i]*a[i] - 1.0/3 },
+		"A with B":  func(i int) float64 { return a[i] * b[i] },
+		"two seeds": func(i int) float64 { return b[i] * next[i] },
+		"neighbour": func(i int) float64 { return a[i] * a[(i+1)%count] },
+	} {
+		sum := 0.0
+		for i := range count {
+			sum += moment(i)
+		}
+		if math.Abs(sum/count) > 0.01 {
+			t.Errorf("%s is off by %g", name, sum/count)
+		}
+	}
+}

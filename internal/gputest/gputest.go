@@ -1,0 +1,66 @@
+// Package gputest runs tests on every back end, so that all are held to the same results.
+package gputest
+
+import (
+	"errors"
+	"os"
+	"testing"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/gpu/cuda"
+	"github.com/matmul/matmul/gpu/rocm"
+)
+
+// Each runs test on the CPU, with each of its stream orders, and on each
+// vendor's GPUs where there are any. If MATMUL_TEST_BACKEND names a back end,
+// only that one runs, and it is a failure if it has no device.
+func Each(t *testing.T, test func(*testing.T, *gpu.Backend)) {
+	t.Helper()
+	always := func(backend *gpu.Backend) func() (*gpu.Backend, error) {
+		return func() (*gpu.Backend, error) { return backend, nil }
+	}
+	only, ran := os.Getenv("MATMUL_TEST_BACKEND"), false
+	for _, candidate := range []struct {
+		name string
+		open func() (*gpu.Backend, error)
+	}{
+		{"cpu", always(cpu.Open())},
+		{"lazy", always(cpu.OpenLazy())},
+		{"shuffled", always(cpu.OpenShuffled(1))},
+		{"cuda", cuda.Open},
+		{"rocm", rocm.Open},
+	} {
+		if only != "" && only != candidate.name {
+			continue
+		}
+		ran = true
+		t.Run(candidate.name, func(t *testing.T) {
+			backend, err := candidate.open()
+			if errors.Is(err, gpu.ErrNoDevice) && only == "" {
+				t.Skip(err)
+			}
+			Must(t, err)
+			test(t, backend)
+		})
+	}
+	if !ran {
+		t.Fatalf("MATMUL_TEST_BACKEND=%s names no back end", only)
+	}
+}
+
+// Large skips a test unless MATMUL_TEST_LARGE is set, as `make gpu-test` does.
+func Large(t *testing.T) {
+	t.Helper()
+	if os.Getenv("MATMUL_TEST_LARGE") == "" {
+		t.Skip("needs a fast device with 20 GiB; set MATMUL_TEST_LARGE=1 to run it")
+	}
+}
+
+// Must ends the test if err is not nil.
+func Must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

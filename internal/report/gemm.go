@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/matmul/matmul/gemm"
+	"github.com/matmul/matmul/internal/units"
+	"github.com/matmul/matmul/launch"
+)
+
+// Gemm is the report of a product.
+type Gemm struct {
+	Setup
+	M     int    `json:"m"`
+	N     int    `json:"n"`
+	K     int    `json:"k"`
+	DType string `json:"dtype"`
+	Math  string `json:"math"`
+	Seed  uint64 `json:"seed"`
+	// A, B and Output are file names, where files were used.
+	A      string `json:"a,omitempty"`
+	B      string `json:"b,omitempty"`
+	Output string `json:"output,omitempty"`
+
+	Runs   int     `json:"runs"`
+	TFLOPS float64 `json:"tflops"`
+	MS     struct {
+		Transfers
+		Compute float64 `json:"compute"`
+		Step    float64 `json:"step"`
+	} `json:"ms"`
+	Bytes   Transfers  `json:"bytes"`
+	GBPS    Transfers  `json:"gb_per_s"`
+	StepsMS []float64  `json:"steps_ms"`
+	Ranks   []GemmRank `json:"ranks"`
+	Check   Check      `json:"check"`
+	Notes   []string   `json:"notes"`
+
+	computeMS []float64 // of the slowest rank, in each run
+}
+
+// Transfers has a figure for each transfer.
+type Transfers struct {
+	Upload    float64 `json:"upload"`
+	Broadcast float64 `json:"broadcast"`
+	Gather    float64 `json:"gather"`
+	Download  float64 `json:"download"`
+}
+
+// GemmRank is a rank's share of a product.
+type GemmRank struct {
+	Place
+	Rows      int     `json:"rows"`
+	FirstRow  int     `json:"first_row"`
+	ComputeMS float64 `json:"compute_ms"`
+}
+
+// Check is the verdict.
+type Check struct {
+	Mode string `json:"mode"`
+	// Passed is nil if nothing was checked.
+	Passed   *bool   `json:"passed"`
+	BadRanks []int   `json:"bad_ranks"`
+	Faults   []Fault `json:"faults"`
+	Spots    int     `json:"spots"`
+	Error    float64 `json:"relative_error"`
+}
+
+// Fault is something wrong that one rank computed or holds.
+type Fault struct {
+	Rank int `json:"rank"`
+	// Rows has the first and the last of each run of wrong rows.
+	Rows   [][2]int `json:"rows"`
+	Detail string   `json:"detail"`
+
+	rowsText string
+}
+
+// NewGemm summarises a result. Notes are warnings to pass on.
+func NewGemm(world *launch.World, job gemm.Job, result *gemm.Result, notes []string) *Gemm {
+	g := &Gemm{
+		Setup: setupOf(world), DType: result.C.Type().String(), Math: "ieee", Seed: job.Seed,
+		Runs: len(result.Steps), Notes: append([]string{}, notes...),
+	}
+	g.M, g.K = job.A.Dims()
+	_, g.N = job.B.Dims()
+	switch {
+	case result.TF32 && g.Backend == "cpu":
+		g.Math, g.Notes = "tf32", append(g.Notes, "the CPU imitates TF32 by rounding its inputs, which is no faster")
+	case result.TF32:
+		g.Math = "tf32"
+	case job.TF32:
+		g.Notes = append(g.Notes, "TF32 is absent or switched off on this device, so the product ran in IEEE f32")
+	}
+	g.addTimes(world, result)
+	g.addVerdict(job.Check, result.Verdict)
+	return g
+}
+
+func (g *Gemm) addTimes(world *launch.World, result *gemm.Result) {
+	each := func(figure func(gemm.Transfer) float64) Transfers {
+		return Transfers{figure(result.Upload), figure(result.Broadcast), figure(result.Gather), figure(result.Download)}
+	}
+	g.MS.Transfers = each(func(t gemm.Transfer) float64 { return milliseconds(t.Time) })
+	g.Bytes = each(func(t gemm.Transfer) float64 { return float64(t.Bytes) })
+	g.GBPS = each(func(t gemm.Transfer) float64 { return perMillisecond(float64(t.Bytes), milliseconds(t.Time)) / 1e6 })
+
+	for _, step := range result.Steps {
+		g.StepsMS = append(g.StepsMS, milliseconds(step.Time))
+		g.computeMS = append(g.computeMS, milliseconds(slices.Max(step.Compute)))
+	}
+	g.MS.Step, g.MS.Compute = median(g.StepsMS), median(g.computeMS)
+	g.TFLOPS = perMillisecond(2*float64(g.M)*float64(g.N)*float64(g.K), g.MS.Step) / 1e9
+
+	first := 0
+	for number, rank := range world.Ranks() {
+		var own []float64
+		for _, step := range result.Steps {
+			own = append(own, milliseconds(step.Compute[number]))
+		}
+		g.Ranks = append(g.Ranks, GemmRank{placeOf(rank), result.Rows[number], first, median(own)})
+		first += result.Rows[number]
+		if drill := rank.Drill(); drill != "" {
+			g.Notes = append(g.Notes, fmt.Sprintf("this is a drill: %s was injected into rank %d", drill, number))
+		}
+	}
+}
+
+func (g *Gemm) addVerdict(check gemm.Check, verdict *gemm.Verdict) {
+	modes := map[gemm.Check]string{gemm.CheckFull: "full", gemm.CheckSpot: "spot", gemm.CheckOff: "off"}
+	g.Check = Check{Mode: modes[check], BadRanks: []int{}, Faults: []Fault{}}
+	if verdict == nil {
+		return
+	}
+	g.Check.Passed, g.Check.Spots, g.Check.Error = new(len(verdict.Faults) == 0), verdict.Report.Spots, verdict.Report.Error
+	for _, fault := range verdict.Faults {
+		g.Check.BadRanks = slices.Compact(append(g.Check.BadRanks, fault.Rank))
+		g.Check.Faults = append(g.Check.Faults, Fault{fault.Rank, units.Runs(fault.Rows), fault.Detail, units.Ranges("row", fault.Rows)})
+	}
+	if count := verdict.Report.Overflowed; count > 0 && *g.Check.Passed {
+		g.Notes = append(g.Notes, fmt.Sprintf("%s of C overflowed %s; a wider -dtype may hold the product", units.Count(count, "element"), g.DType))
+	}
+	if count := verdict.Report.Noisy; count > 0 && *g.Check.Passed {
+		g.Notes = append(g.Notes, fmt.Sprintf("this data rounds worse than random data, so %s passed by a looser bound", units.Count(count, "checksum")))
+	}
+}
+
+// WriteJSON writes the report as one JSON object.
+func (g *Gemm) WriteJSON(w io.Writer) error { return writeJSON(w, g) }

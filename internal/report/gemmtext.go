@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/matmul/matmul/internal/units"
+)
+
+// mostListed is how many ranks or faults fit a screen.
+const mostListed = 8
+
+// WriteText writes the report for a screen. If verbose, it lists every run, rank and fault.
+func (g *Gemm) WriteText(w io.Writer, verbose bool) error {
+	p := &page{verbose: verbose}
+	g.writeJob(p)
+	places := make([]Place, len(g.Ranks))
+	for at, rank := range g.Ranks {
+		places[at] = rank.Place
+	}
+	p.setup(g.Setup, places)
+	g.writeTransfers(p)
+	g.writeRanks(p)
+	g.writeSteps(p)
+	g.writeCheck(p)
+	if g.Output != "" {
+		p.field("wrote", g.Output)
+	}
+	for _, note := range g.Notes {
+		p.field("note", note)
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (g *Gemm) writeJob(p *page) {
+	arithmetic, source := g.DType, fmt.Sprintf("seed %d", g.Seed)
+	if g.Math != "ieee" {
+		arithmetic += " as " + g.Math
+	}
+	if g.A != "" {
+		source = fmt.Sprintf("from %s and %s", g.A, g.B)
+	}
+	p.field("product", fmt.Sprintf("A (%d×%d) · B (%d×%d) in %s, %s", g.M, g.K, g.K, g.N, arithmetic, source))
+}
+
+func (g *Gemm) writeTransfers(p *page) {
+	rows := [][]string{{"transfer", "", "moved", "ms", "GB/s"}}
+	add := func(name, what string, bytes, ms, rate float64) {
+		if bytes == 0 {
+			rows = append(rows, []string{name, what, "-", "-", "-"})
+		} else {
+			rows = append(rows, []string{name, what, units.Bytes(bytes), figure(ms), figure(rate)})
+		}
+	}
+	add("upload", "A and B", g.Bytes.Upload, g.MS.Upload, g.GBPS.Upload)
+	add("broadcast", "B", g.Bytes.Broadcast, g.MS.Broadcast, g.GBPS.Broadcast)
+	add("gather", "C", g.Bytes.Gather, g.MS.Gather, g.GBPS.Gather)
+	add("download", "C", g.Bytes.Download, g.MS.Download, g.GBPS.Download)
+	p.table(2, rows)
+}
+
+func (g *Gemm) writeRanks(p *page) {
+	listed := g.Ranks
+	if len(listed) > mostListed && !p.verbose {
+		listed = slices.SortedStableFunc(slices.Values(listed), func(a, b GemmRank) int { return cmp.Compare(b.ComputeMS, a.ComputeMS) })
+		listed = listed[:mostListed-1]
+		slices.SortFunc(listed, func(a, b GemmRank) int { return a.Rank - b.Rank })
+	}
+	rows := [][]string{{"rank", "device", "rows", "done after ms"}}
+	for _, rank := range listed {
+		device, span, ms := rank.brief(g.Backend), "none", "-"
+		if p.verbose && rank.UUID != "" {
+			device += ", " + rank.UUID
+		}
+		if rank.Rows > 0 {
+			span, ms = units.Span(rank.FirstRow, rank.FirstRow+rank.Rows-1), figure(rank.ComputeMS)
+		}
+		rows = append(rows, []string{strconv.Itoa(rank.Rank), device, span, ms})
+	}
+	p.table(2, rows)
+	if len(listed) < len(g.Ranks) {
+		p.field("", fmt.Sprintf("these are the slowest of %d ranks; -v lists all", len(g.Ranks)))
+	}
+}
+
+func (g *Gemm) writeSteps(p *page) {
+	if p.verbose {
+		rows := [][]string{{"run", "compute ms", "step ms"}}
+		for run, step := range g.StepsMS {
+			rows = append(rows, []string{strconv.Itoa(run + 1), figure(g.computeMS[run]), figure(step)})
+		}
+		p.table(1, rows)
+	}
+	spread := "one run"
+	if g.Runs > 1 {
+		spread = fmt.Sprintf("median of %d runs, %s to %s", g.Runs, figure(slices.Min(g.StepsMS)), figure(slices.Max(g.StepsMS)))
+	}
+	fmt.Fprintln(p)
+	p.field("step", fmt.Sprintf("%s TFLOP/s, %s ms (%s)", figure(g.TFLOPS), figure(g.MS.Step), spread))
+}
+
+func (g *Gemm) writeCheck(p *page) {
+	c := g.Check
+	switch {
+	case c.Passed == nil:
+		p.field("check", "off: nothing was verified")
+	case !*c.Passed:
+		p.field("check", "FAILED on "+units.Ranges("rank", c.BadRanks))
+	case c.Mode == "spot":
+		p.field("check", fmt.Sprintf("PASSED: only %s; relative error %.1e", units.Count(c.Spots, "sampled element"), c.Error))
+	case len(g.Ranks) > 1:
+		p.field("check", fmt.Sprintf("PASSED: every element, on all %d ranks; relative error %.1e", len(g.Ranks), c.Error))
+	default:
+		p.field("check", fmt.Sprintf("PASSED: every element; relative error %.1e", c.Error))
+	}
+	for at, fault := range c.Faults {
+		if at == mostListed && !p.verbose {
+			p.field("", fmt.Sprintf("and %d more; -v lists all", len(c.Faults)-at))
+			break
+		}
+		where := fault.rowsText
+		if uuid := g.Ranks[fault.Rank].UUID; uuid != "" {
+			where += " on " + uuid
+		}
+		p.field(fmt.Sprintf("rank %d", fault.Rank), where+": "+fault.Detail)
+	}
+}
