@@ -4,6 +4,7 @@ package cuda
 
 /*
 #define DECLARATIONS "cublas.h"
+#define SYMBOLS cublas_symbols
 #include "../../internal/dl/bind.h"
 */
 import "C"
@@ -40,7 +41,7 @@ func checkBLAS(status C.dl_status) error {
 }
 
 func loadBLAS() (driver.Library, error) {
-	if _, err := dl.Load(blasSpec(driverMajor()), unsafe.Pointer(C.symbols())); err != nil {
+	if _, err := dl.Load(blasSpec(driverMajor()), unsafe.Pointer(C.cublas_symbols())); err != nil {
 		return driver.Library{}, err
 	}
 	var major, minor, patch C.int

@@ -4,6 +4,7 @@ package cuda
 
 /*
 #define DECLARATIONS "driver.h"
+#define SYMBOLS driver_symbols
 #include "../../internal/dl/bind.h"
 */
 import "C"
@@ -30,7 +31,7 @@ func check(status C.dl_status) error {
 
 func start() (int, driver.Library, error) {
 	library := driver.Library{Name: "CUDA driver"}
-	if _, err := dl.Load(driverSpec, unsafe.Pointer(C.symbols())); err != nil {
+	if _, err := dl.Load(driverSpec, unsafe.Pointer(C.driver_symbols())); err != nil {
 		return 0, library, err
 	}
 	started := C.cuInit(0)

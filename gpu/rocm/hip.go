@@ -4,6 +4,7 @@ package rocm
 
 /*
 #define DECLARATIONS "hip.h"
+#define SYMBOLS hip_symbols
 #include "../../internal/dl/bind.h"
 */
 import "C"
@@ -39,7 +40,7 @@ func tolerate(status C.dl_status, code C.int) error {
 
 func start() (int, driver.Library, error) {
 	library := driver.Library{Name: "HIP"}
-	if _, err := dl.Load(hipSpec(), unsafe.Pointer(C.symbols())); err != nil {
+	if _, err := dl.Load(hipSpec(), unsafe.Pointer(C.hip_symbols())); err != nil {
 		return 0, library, err
 	}
 	var count C.int

@@ -4,6 +4,7 @@ package rocm
 
 /*
 #define DECLARATIONS "rocblas.h"
+#define SYMBOLS rocblas_symbols
 #include "../../internal/dl/bind.h"
 */
 import "C"
@@ -36,7 +37,7 @@ func checkBLAS(status C.dl_status) error {
 }
 
 func loadBLAS() (driver.Library, error) {
-	if _, err := dl.Load(blasSpec(hipMajor()), unsafe.Pointer(C.symbols())); err != nil {
+	if _, err := dl.Load(blasSpec(hipMajor()), unsafe.Pointer(C.rocblas_symbols())); err != nil {
 		return driver.Library{}, err
 	}
 	var version [256]C.char

@@ -1,6 +1,8 @@
 // Turns one list of a library's declarations into a binding. Define
-// DECLARATIONS as the list's file name and include this file, in one Go file
-// for each library. A list is made of:
+// DECLARATIONS as the list's file name, and SYMBOLS as a name for the function
+// that returns its table, and include this file, in one Go file for each library.
+// That name must be unique in the package, or cgo takes one table for all.
+// A list is made of:
 //
 //   TYPE(name, type)                      a typedef; a C enum is unsigned or int
 //   STRUCT(name, members)                 a struct
@@ -44,7 +46,7 @@
 #define CALL(status, name, ...) {#name, (void **)&name##_pointer, 1},
 #define OPTIONAL(status, name, ...) {#name, (void **)&name##_pointer, 0},
 #define TEXT(name, ...) {#name, (void **)&name##_pointer, 1},
-static inline const dl_symbol *symbols(void) {
+static inline const dl_symbol *SYMBOLS(void) {
   static const dl_symbol table[] = {
 #include DECLARATIONS
       {NULL, NULL, 0}};

@@ -5,6 +5,7 @@ package nccl
 /*
 #include <stdlib.h>
 #define DECLARATIONS "calls.h"
+#define SYMBOLS nccl_symbols
 #include "../dl/bind.h"
 */
 import "C"
@@ -39,7 +40,7 @@ func check(status C.dl_status) error {
 type library gpu.Library
 
 func load(spec dl.Spec) (Library, error) {
-	if _, err := dl.Load(spec, unsafe.Pointer(C.symbols())); err != nil {
+	if _, err := dl.Load(spec, unsafe.Pointer(C.nccl_symbols())); err != nil {
 		return nil, err
 	}
 	var version C.int
