@@ -1,0 +1,81 @@
+// BLAS handles, and the checks of a product's arguments.
+
+#include "product.h"
+
+typedef struct {
+  Object object;
+  Stream *stream;
+  unsigned mode;
+  bool has_kernels[UNKNOWN_TYPE];
+} Handle;
+
+Status blas_create(void **handle) {
+  TRY(device_require());
+  comm_check_quiet();
+  return ANSWER(handle, object_new("handle", sizeof(Handle)));
+}
+
+Status blas_destroy(void *handle) {
+  TRY(object_own(handle, "handle"));
+  comm_check_quiet();
+  object_release(handle);
+  return OK;
+}
+
+Status blas_set_stream(void *handle, void *stream) {
+  TRY(object_own(handle, "handle"));
+  TRY(object_own(stream, "stream"));
+  return ANSWER(&((Handle *)handle)->stream, stream);
+}
+
+Status blas_set_mode(void *handle, unsigned mode) {
+  TRY(object_own(handle, "handle"));
+  return ANSWER(&((Handle *)handle)->mode, mode);
+}
+
+Status blas_get_mode(void *handle, unsigned *mode) {
+  TRY(object_own(handle, "handle"));
+  return ANSWER(mode, ((Handle *)handle)->mode);
+}
+
+// find_matrix checks that op(operand) can be a matrix of rows × columns.
+static Status find_matrix(Span *span, Operand operand, int64_t rows, int64_t columns) {
+  int64_t height = operand.transposed ? columns : rows, width = operand.transposed ? rows : columns;
+  size_t element = type_size(operand.type), size;
+  if (operand.stride < height) return misuse("a leading dimension is less than its matrix's rows");
+  if ((uintptr_t)operand.address % element) return misuse("a matrix is misaligned");
+  if (__builtin_mul_overflow(width - 1, operand.stride, &size) || __builtin_add_overflow(size, height, &size) ||
+      __builtin_mul_overflow(size, element, &size)) {
+    size = SIZE_MAX;
+  }
+  return memory_find(span, operand.address, size, device_current());
+}
+
+static Status check_types(Gemm g) {
+  Type type = g.a.type;
+  bool shortened = g.rounding == TF32_NEAREST || g.rounding == XF32_TRUNCATED;
+  if (type == UNKNOWN_TYPE || g.b.type != type || g.c.type != type || g.d.type != type ||
+      g.compute != (type == F64 ? F64 : F32) || (shortened && type != F32)) {
+    return misuse("the types don't go together");
+  }
+  return OK;
+}
+
+Status blas_gemm(void *opaque, Gemm g) {
+  TRY(object_own(opaque, "handle"));
+  Handle *handle = opaque;
+  TRY(object_own(handle->stream, "stream"));
+  TRY(check_types(g));
+  TRY(REQUIRE(g.m > 0 && g.n > 0 && g.k > 0 && g.alpha && g.beta, OK));
+  Product product = {{.run = product_run}, g, number_load(g.alpha, g.compute, EXACT), number_load(g.beta, g.compute, EXACT)};
+  TRY(find_matrix(&product.work.spans[A], g.a, g.m, g.k));
+  TRY(find_matrix(&product.work.spans[B], g.b, g.k, g.n));
+  TRY(find_matrix(&product.work.spans[C], g.c, g.m, g.n));
+  TRY(find_matrix(&product.work.spans[D], g.d, g.m, g.n));
+  if (g.c.address == g.d.address && g.c.stride != g.d.stride) return misuse("C and D are one matrix with two strides");
+  TRY(call_launches());
+  if (!handle->has_kernels[g.a.type]) comm_check_quiet(); // loading them allocates
+  handle->has_kernels[g.a.type] = true;
+  stream_push(handle->stream, memcpy(zeroed(sizeof product), &product, sizeof product));
+  return OK;
+}

@@ -1,0 +1,53 @@
+// Queued copies and fills.
+
+#include "internal.h"
+
+enum { DST, SRC };
+
+typedef struct {
+  Work work;
+  size_t size;
+  bool corrupt;
+} Copy;
+
+typedef struct {
+  Work work;
+  size_t size;
+  int value;
+} Fill;
+
+// link_transfer damages the last element by a high bit, whatever its type.
+void link_transfer(char *dst, const char *src, size_t size, bool corrupt) {
+  memmove(dst, src, size);
+  if (corrupt && size > 0) dst[size - 1] ^= 0x40;
+}
+
+static bool run_copy(Work *work) {
+  Copy *copy = (Copy *)work;
+  link_transfer(work->spans[DST].bytes, work->spans[SRC].bytes, copy->size, copy->corrupt);
+  return true;
+}
+
+Status copy_queue(void *dst, int to, const void *src, int from, size_t size, void *stream) {
+  TRY(object_own(stream, "stream"));
+  Copy copy = {{.run = run_copy}, size, call_corrupts()};
+  TRY(memory_find(&copy.work.spans[DST], dst, size, to));
+  TRY(memory_find(&copy.work.spans[SRC], src, size, from));
+  if (ranges_overlap(dst, size, src, size)) return misuse("the ranges overlap");
+  stream_push(stream, memcpy(zeroed(sizeof copy), &copy, sizeof copy));
+  return OK;
+}
+
+static bool run_fill(Work *work) {
+  Fill *fill = (Fill *)work;
+  memset(work->spans[DST].bytes, fill->value, fill->size);
+  return true;
+}
+
+Status fill_queue(void *dst, int value, size_t size, void *stream) {
+  TRY(object_own(stream, "stream"));
+  Fill fill = {{.run = run_fill}, size, value};
+  TRY(memory_find(&fill.work.spans[DST], dst, size, device_current()));
+  stream_push(stream, memcpy(zeroed(sizeof fill), &fill, sizeof fill));
+  return OK;
+}

@@ -1,0 +1,130 @@
+// The simulated GPUs, as the fronts see them. A front only translates: it wraps
+// each call of this file in CALL, and turns the Status into its vendor's code.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+  OK,
+  PENDING,
+  ALREADY_ENABLED,
+  NO_DEVICE,
+  NO_MEMORY,
+  MISUSE, // always entered in the ledger as a violation
+  FAULT,  // asked for by STANDIN_FAULT
+  STATUSES
+} Status;
+
+enum { MAX_DEVICES = 16, NONE = -1 };
+
+// CALL evaluates action under the one lock, as the enclosing entry point and on
+// behalf of a device (or NONE), unless a fault makes the call fail.
+#define CALL(device, action) call_leave(call_enter(__func__, device) ? (action) : FAULT)
+bool call_enter(const char *name, int device);
+Status call_leave(Status status);
+// call_note counts an entry point that has no way to fail.
+void call_note(const char *name);
+// misuse enters a violation by the current call in the ledger.
+Status misuse(const char *what);
+// last_error is the thread's HIP error, which rocBLAS and RCCL take for their own.
+int *last_error(void);
+const char *status_text(Status status);
+
+// ANSWER is an action that only stores a result.
+#define ANSWER(result, value) (*(result) = (value), OK)
+// REQUIRE is action, or a violation if condition doesn't hold.
+#define REQUIRE(condition, action) ((condition) ? (action) : misuse("wants " #condition))
+
+// settings.c
+int device_count(void);
+// device_is_old says that the GPUs lack TF32: they are V100s or MI210s.
+bool device_is_old(void);
+
+// device.c
+bool device_exists(int device);
+int device_current(void);
+Status device_select(int device);
+Status device_retain(int device);
+Status device_release(int device);
+bool device_is_retained(int device);
+Status device_enable_peer(int peer);
+
+// memory.c
+Status memory_info(size_t *available, size_t *total);
+Status memory_alloc(void **address, size_t size);
+Status memory_free(void *address);
+Status host_register(void *data, size_t size);
+Status host_unregister(void *data);
+
+// stream.c and event.c. Handles are void *, since each vendor has its own types for them.
+Status stream_create(void **stream);
+Status stream_destroy(void *stream);
+Status stream_query(void *stream);
+Status event_create(void **event, bool timed);
+Status event_destroy(void *event);
+Status event_record(void *event, void *stream);
+Status event_wait(void *event, void *stream);
+Status event_elapsed(float *ms, void *start, void *end);
+
+// copy.c. Memory is on a device or, registered, on the HOST.
+enum { HOST = -2 };
+Status copy_queue(void *dst, int to, const void *src, int from, size_t size, void *stream);
+Status fill_queue(void *dst, int value, size_t size, void *stream);
+
+// blas.c
+typedef enum { F32, F64, F16, BF16, UNKNOWN_TYPE } Type;
+// Rounding is what the matrix units do to their inputs.
+typedef enum { EXACT, TF32_NEAREST, XF32_TRUNCATED, FLUSH_SUBNORMALS } Rounding;
+typedef struct {
+  const void *address;
+  Type type;
+  int64_t stride;
+  bool transposed;
+} Operand;
+// Gemm is D = alpha·op(A)·op(B) + beta·C in column-major order.
+typedef struct {
+  int64_t m, n, k;
+  const void *alpha, *beta;
+  Operand a, b, c, d;
+  Type compute;
+  Rounding rounding;
+} Gemm;
+Status blas_create(void **handle);
+Status blas_destroy(void *handle);
+Status blas_set_stream(void *handle, void *stream);
+// A handle's mode means nothing to the core; it starts as 0.
+Status blas_set_mode(void *handle, unsigned mode);
+Status blas_get_mode(void *handle, unsigned *mode);
+Status blas_gemm(void *handle, Gemm gemm);
+
+// comm.c
+Status comm_new_id(char id[128]);
+Status comm_create(void **comm, int size, const char id[128], int rank);
+// comm_device returns NONE for a null communicator.
+int comm_device(void *comm);
+Status comm_poll(void *comm, Status *state);
+Status comm_finalize(void *comm);
+Status comm_destroy(void *comm);
+Status comm_abort(void *comm);
+
+// collectives.c
+typedef struct Collective Collective;
+extern const Collective collective_broadcast, collective_all_gather;
+// Request is one rank's arguments of a collective. Ranks must agree on size and root.
+typedef struct {
+  const Collective *collective;
+  const void *src;
+  void *dst;
+  size_t size; // NCCL's count, in bytes
+  int root;
+  void *comm, *stream;
+} Request;
+
+// group.c
+Status group_start(void);
+Status group_add(Request request);
+Status group_end(void);
+// group_spoil makes the thread's open group fail as a whole, if status is an error. It returns status.
+Status group_spoil(Status status);

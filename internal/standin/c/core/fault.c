@@ -1,0 +1,45 @@
+// STANDIN_FAULT=KIND:CALL:DEVICE:N sets off a fault at the Nth CALL on DEVICE,
+// which is -1 for a call that belongs to none.
+
+#include <stdio.h>
+
+#include "internal.h"
+
+Health health[MAX_DEVICES];
+
+static struct {
+  char kind[16], call[64];
+  int device;
+  long nth, seen;
+} fault;
+
+__attribute__((constructor)) static void read_fault(void) {
+  const char *text = getenv("STANDIN_FAULT");
+  if (text && (sscanf(text, "%15[^:]:%63[^:]:%d:%ld", fault.kind, fault.call, &fault.device, &fault.nth) != 4 ||
+               fault.device < NONE || fault.device >= MAX_DEVICES || fault.nth < 1)) {
+    give_up("STANDIN_FAULT is not KIND:CALL:DEVICE:N");
+  }
+}
+
+static bool kind_is(const char *kind) { return !strcmp(fault.kind, kind); }
+
+static Verdict strike(void) {
+  ledger_add("fault", fault.call, fault.device, 1);
+  if (kind_is("fail")) return REFUSE;
+  if (kind_is("hang")) return HANG;
+  if (kind_is("corrupt")) return PROCEED_CORRUPTLY;
+  if (fault.device == NONE) give_up("this kind of STANDIN_FAULT needs a device");
+  Health *victim = &health[fault.device];
+  victim->lost = kind_is("lose");
+  victim->stalled = kind_is("stall");
+  victim->cut_off = kind_is("async");
+  if (!victim->lost && !victim->stalled && !victim->cut_off) give_up("unknown kind of STANDIN_FAULT");
+  return victim->lost ? REFUSE : PROCEED;
+}
+
+Verdict fault_judge(const char *call, int device) {
+  // NCCL frees a communicator whatever has become of its GPU.
+  if (device_exists(device) && health[device].lost && strcmp(call, "ncclCommAbort")) return REFUSE;
+  if (device != fault.device || strcmp(call, fault.call) || ++fault.seen < fault.nth) return PROCEED;
+  return fault.seen == fault.nth || kind_is("corrupt") ? strike() : PROCEED;
+}

@@ -1,0 +1,52 @@
+// Groups of calls, which belong to the thread that started them.
+
+#include "comm.h"
+
+static _Thread_local struct {
+  int depth;
+  Status error;
+  Part *first, *last;
+} group;
+
+Status group_start(void) {
+  group.depth++;
+  return OK;
+}
+
+Status group_spoil(Status status) {
+  if (group.depth > 0 && status != OK && status != PENDING) group.error = status;
+  return status;
+}
+
+static Status check(Part *part) {
+  Comm *comm = part->request.comm;
+  TRY(comm_require_ready(comm));
+  TRY(object_live(part->request.stream, "stream"));
+  if (((Object *)part->request.stream)->device != comm->object.device) return misuse("the stream belongs to another device");
+  if (group.first && group.first->request.comm != comm) return misuse("the stand-in takes one communicator in a group");
+  TRY(call_launches());
+  return part->request.collective->locate(part, comm->rank, comm->clique->size, comm->object.device);
+}
+
+Status group_add(Request request) {
+  Part part = {.request = request, .corrupt = call_corrupts()};
+  TRY(check(&part));
+  group_start(); // a call on its own is a group of one
+  Part *kept = memcpy(zeroed(sizeof part), &part, sizeof part);
+  *(group.first ? &group.last->next : &group.first) = kept;
+  group.last = kept;
+  return group_end();
+}
+
+Status group_end(void) {
+  if (group.depth == 0) return misuse("the thread is in no group");
+  if (--group.depth > 0) return OK;
+  Status error = group.error;
+  Part *parts = group.first;
+  memset(&group, 0, sizeof group);
+  if (error != OK || !parts) return error;
+  Comm *comm = parts->request.comm;
+  TRY(comm_require_ready(comm));
+  comm->unqueued = parts;
+  return comm_begin(comm, LAUNCHING);
+}

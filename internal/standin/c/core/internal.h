@@ -1,0 +1,98 @@
+// What the core's files share. All of it is used under the lock that CALL takes.
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core.h"
+
+// TRY returns from the function unless status is OK.
+#define TRY(status)                \
+  do {                             \
+    Status tried = (status);       \
+    if (tried != OK) return tried; \
+  } while (0)
+
+// settings.c
+size_t device_memory(void);
+// give_up ends the process over a mistake in a test's set-up.
+_Noreturn void give_up(const char *why);
+void *zeroed(size_t size);
+
+// ledger.c
+void ledger_add(const char *kind, const char *name, int device, int change);
+
+// fault.c
+typedef struct {
+  bool lost;    // every call fails, and queued work is dropped
+  bool stalled; // queued work never runs
+  bool cut_off; // its communicator has an asynchronous error
+} Health;
+extern Health health[MAX_DEVICES];
+typedef enum { PROCEED, PROCEED_CORRUPTLY, REFUSE, HANG } Verdict;
+Verdict fault_judge(const char *call, int device);
+
+// call.c
+// call_corrupts says that the data which the current call moves is to arrive damaged.
+bool call_corrupts(void);
+// call_launches is the check that rocBLAS and RCCL make when they start a kernel.
+Status call_launches(void);
+
+// device.c
+Status device_require(void);
+
+// object.c. Objects are never freed, so a use after release is always noticed.
+typedef struct {
+  const char *kind;
+  int device;
+  bool released;
+} Object;
+// object_new returns size zeroed bytes that begin with an Object of the current device.
+void *object_new(const char *kind, size_t size);
+Status object_live(const void *object, const char *kind);
+// object_own also requires that the object belongs to the current device.
+Status object_own(const void *object, const char *kind);
+void object_release(void *object);
+
+// memory.c
+typedef struct Block Block;
+// Span is a checked range of device or registered host memory.
+typedef struct {
+  Block *block;
+  char *bytes;
+} Span;
+Status memory_find(Span *span, const void *address, size_t size, int device);
+// memory_hold counts the queued work that uses a span.
+void memory_hold(Span span, int change);
+bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size);
+
+// stream.c
+typedef struct Stream Stream;
+// Mark is the point in a stream after its first `position` pieces of work.
+typedef struct {
+  Stream *stream;
+  uint64_t position;
+} Mark;
+// Work is the start of a struct from zeroed, which the stream frees when it is done.
+enum { MAX_SPANS = 4 };
+typedef struct Work {
+  bool (*run)(struct Work *); // false if it has to wait for something
+  Span spans[MAX_SPANS];
+  struct Work *next;
+} Work;
+Mark stream_push(Stream *stream, Work *work);
+bool mark_is_reached(Mark mark);
+// mark_reach runs the work before mark and what that waits for, and nothing else.
+bool mark_reach(Mark mark);
+
+// copy.c
+void link_transfer(char *dst, const char *src, size_t size, bool corrupt);
+
+// numbers.c
+size_t type_size(Type type);
+double number_load(const char *bytes, Type type, Rounding rounding);
+void number_store(char *bytes, Type type, double value);
+
+// comm.c
+// comm_check_quiet enters a violation if the current call could deadlock with a collective.
+void comm_check_quiet(void);

@@ -1,0 +1,106 @@
+// Device memory and registered host memory.
+
+#define _DEFAULT_SOURCE
+#include <sys/mman.h>
+
+#include "internal.h"
+
+enum { PAGE = 4096 };
+
+struct Block {
+  Object object;
+  bool on_host;
+  char *address, *bytes; // as the program knows it, and where the contents are
+  size_t size;
+  int holds;
+  Block *next;
+};
+
+static Block *blocks;
+static size_t used[MAX_DEVICES];
+
+bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size) {
+  return (uintptr_t)a < (uintptr_t)b + b_size && (uintptr_t)b < (uintptr_t)a + a_size;
+}
+
+static void add_block(bool on_host, char *address, char *bytes, size_t size) {
+  comm_check_quiet();
+  Block *block = object_new(on_host ? "registration" : "allocation", sizeof *block);
+  *block = (Block){block->object, on_host, address, bytes, size, 0, blocks};
+  blocks = block;
+}
+
+static Status remove_block(Block **removed, bool on_host, void *address) {
+  TRY(device_require());
+  Block **link = &blocks;
+  while (*link && ((*link)->address != address || (*link)->on_host != on_host)) link = &(*link)->next;
+  Block *block = *link;
+  if (!block) return misuse("no block of memory starts at the address");
+  if (!on_host) TRY(object_own(block, "allocation"));
+  if (block->holds > 0) return misuse("queued work still uses the memory");
+  comm_check_quiet();
+  *link = block->next;
+  object_release(block);
+  return ANSWER(removed, block);
+}
+
+Status memory_info(size_t *available, size_t *total) {
+  TRY(device_require());
+  *total = device_memory();
+  return ANSWER(available, *total - used[device_current()]);
+}
+
+// memory_alloc hands out an address at which the host faults, as it does on a GPU's.
+Status memory_alloc(void **address, size_t size) {
+  TRY(device_require());
+  TRY(REQUIRE(size > 0, OK));
+  if (size > device_memory() - used[device_current()]) return NO_MEMORY;
+  char *reserved = mmap(NULL, size + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (reserved == MAP_FAILED) return NO_MEMORY;
+  add_block(false, reserved, memset(zeroed(size), 0xff, size), size); // NaN in every type
+  used[device_current()] += size;
+  return ANSWER(address, reserved);
+}
+
+Status memory_free(void *address) {
+  Block *block = NULL;
+  TRY(remove_block(&block, false, address));
+  used[block->object.device] -= block->size;
+  munmap(block->address, block->size + PAGE);
+  free(block->bytes);
+  return OK;
+}
+
+Status host_register(void *data, size_t size) {
+  TRY(device_require());
+  TRY(REQUIRE(data && size > 0, OK));
+  uintptr_t first = (uintptr_t)data / PAGE * PAGE, end = ((uintptr_t)data + size + PAGE - 1) / PAGE * PAGE;
+  for (Block *block = blocks; block; block = block->next) {
+    if (ranges_overlap((void *)first, end - first, block->address, block->size)) {
+      return misuse("a page of the memory is registered already");
+    }
+  }
+  add_block(true, data, data, size);
+  return OK;
+}
+
+Status host_unregister(void *data) {
+  Block *block;
+  return remove_block(&block, true, data);
+}
+
+Status memory_find(Span *span, const void *address, size_t size, int device) {
+  Block *block = blocks;
+  while (block && !ranges_overlap(address, 1, block->address, block->size)) block = block->next;
+  if (!block || block->on_host != (device == HOST)) {
+    return misuse(device == HOST ? "the host memory is not registered" : "the address is not device memory");
+  }
+  if (!block->on_host && block->object.device != device) return misuse("the memory belongs to another device");
+  size_t offset = (uintptr_t)address - (uintptr_t)block->address;
+  if (size > block->size - offset) return misuse("the range runs past the end of its memory");
+  return ANSWER(span, ((Span){block, block->bytes + offset}));
+}
+
+void memory_hold(Span span, int change) {
+  if (span.block) span.block->holds += change;
+}

@@ -1,0 +1,44 @@
+// The arithmetic of a product.
+
+#include "product.h"
+
+static size_t offset_of(Operand operand, int64_t row, int64_t column) {
+  return (size_t)(operand.transposed ? row * operand.stride + column : column * operand.stride + row) * type_size(operand.type);
+}
+
+// unpack returns op(operand) in column-major order without gaps.
+static double *unpack(const char *bytes, Operand operand, int64_t rows, int64_t columns, Rounding rounding) {
+  double *values = zeroed((size_t)(rows * columns) * sizeof *values);
+  for (int64_t j = 0; j < columns; j++) {
+    for (int64_t i = 0; i < rows; i++) values[j * rows + i] = number_load(bytes + offset_of(operand, i, j), operand.type, rounding);
+  }
+  return values;
+}
+
+static void accumulate(double *restrict sums, const double *restrict column, double factor, int64_t count, Type compute) {
+  if (compute == F64) {
+    for (int64_t i = 0; i < count; i++) sums[i] += column[i] * factor;
+  } else {
+    for (int64_t i = 0; i < count; i++) sums[i] = (float)(sums[i] + column[i] * factor);
+  }
+}
+
+bool product_run(Work *work) {
+  Product *product = (Product *)work;
+  Gemm g = product->gemm;
+  double *a = unpack(work->spans[A].bytes, g.a, g.m, g.k, g.rounding);
+  double *b = unpack(work->spans[B].bytes, g.b, g.k, g.n, g.rounding);
+  for (int64_t j = 0; j < g.n; j++) {
+    double *sums = zeroed((size_t)g.m * sizeof *sums);
+    for (int64_t p = 0; p < g.k; p++) accumulate(sums, a + p * g.m, b[j * g.k + p], g.m, g.compute);
+    for (int64_t i = 0; i < g.m; i++) {
+      double value = product->alpha * sums[i];
+      if (product->beta != 0) value += product->beta * number_load(work->spans[C].bytes + offset_of(g.c, i, j), g.c.type, EXACT);
+      number_store(work->spans[D].bytes + offset_of(g.d, i, j), g.d.type, value);
+    }
+    free(sums);
+  }
+  free(a);
+  free(b);
+  return true;
+}

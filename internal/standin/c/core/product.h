@@ -1,0 +1,15 @@
+// A checked matrix product on a stream.
+#pragma once
+
+#include "internal.h"
+
+// The product's spans.
+enum { A, B, C, D };
+
+typedef struct {
+  Work work;
+  Gemm gemm;
+  double alpha, beta;
+} Product;
+
+bool product_run(Work *work);

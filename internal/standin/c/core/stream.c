@@ -1,0 +1,64 @@
+// Streams run work as late as they may: only when a query needs it. A missing
+// wait therefore gives a wrong result every time, not once in a while.
+
+#include "internal.h"
+
+struct Stream {
+  Object object;
+  Work *first, *last;
+  uint64_t queued, done;
+  bool asked;   // since the last work was queued
+  bool running; // further up the call stack
+};
+
+Status stream_create(void **stream) {
+  TRY(device_require());
+  return ANSWER(stream, object_new("stream", sizeof(Stream)));
+}
+
+Mark stream_push(Stream *stream, Work *work) {
+  for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], 1);
+  *(stream->first ? &stream->last->next : &stream->first) = work;
+  stream->last = work;
+  stream->asked = false;
+  return (Mark){stream, ++stream->queued};
+}
+
+static bool run_first(Stream *stream) {
+  Work *work = stream->first;
+  Health state = health[stream->object.device];
+  if (!state.lost && (state.stalled || !work->run(work))) return false;
+  for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], -1);
+  stream->first = work->next;
+  stream->done++;
+  free(work);
+  return true;
+}
+
+bool mark_is_reached(Mark mark) { return !mark.stream || mark.stream->done >= mark.position; }
+
+bool mark_reach(Mark mark) {
+  if (!mark_is_reached(mark) && !mark.stream->running) {
+    mark.stream->running = true;
+    while (!mark_is_reached(mark) && run_first(mark.stream)) continue;
+    mark.stream->running = false;
+  }
+  return mark_is_reached(mark);
+}
+
+// stream_query never finds new work done at once, so callers have to poll.
+Status stream_query(void *handle) {
+  TRY(object_own(handle, "stream"));
+  Stream *stream = handle;
+  if (stream->first && !stream->asked) {
+    stream->asked = true;
+    return PENDING;
+  }
+  return mark_reach((Mark){stream, stream->queued}) ? OK : PENDING;
+}
+
+Status stream_destroy(void *stream) {
+  TRY(object_own(stream, "stream"));
+  object_release(stream);
+  return OK;
+}

@@ -1,0 +1,87 @@
+// libcublas.so.12 and .13. RELEASE is CUDA's major version.
+
+#include "front.h"
+
+TYPE(cublasStatus_t, unsigned);
+TYPE(cublasOperation_t, unsigned);
+TYPE(cublasMath_t, unsigned);
+TYPE(cublasComputeType_t, unsigned);
+TYPE(cublasGemmAlgo_t, int);
+TYPE(cudaDataType, unsigned);
+TYPE(libraryPropertyType, unsigned);
+TYPE(cublasHandle_t, struct cublasContext *);
+TYPE(cudaStream_t, struct CUstream_st *);
+
+VALUE(CUBLAS_STATUS_SUCCESS, 0);
+VALUE(CUBLAS_STATUS_INVALID_VALUE, 7);
+VALUE(CUBLAS_STATUS_EXECUTION_FAILED, 13);
+VALUE(CUBLAS_OP_N, 0);
+VALUE(CUBLAS_OP_T, 1);
+VALUE(CUDA_R_32F, 0);
+VALUE(CUDA_R_64F, 1);
+VALUE(CUDA_R_16F, 2);
+VALUE(CUDA_R_16BF, 14);
+VALUE(CUBLAS_COMPUTE_32F, 68);
+VALUE(CUBLAS_COMPUTE_64F, 70);
+VALUE(CUBLAS_COMPUTE_32F_FAST_TF32, 77);
+VALUE(CUBLAS_GEMM_DEFAULT, -1);
+VALUE(CUBLAS_DEFAULT_MATH, 0);
+VALUE(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16);
+VALUE(MAJOR_VERSION, 0);
+VALUE(MINOR_VERSION, 1);
+VALUE(PATCH_LEVEL, 2);
+
+static const unsigned cublas_codes[STATUSES] = {
+    [OK] = CUBLAS_STATUS_SUCCESS,
+    [MISUSE] = CUBLAS_STATUS_INVALID_VALUE,
+    [FAULT] = CUBLAS_STATUS_EXECUTION_FAILED,
+};
+
+#define CUBLAS(action) cublas_codes[CALL(device_current(), action)]
+
+const char *cublasGetStatusString(cublasStatus_t code) {
+  call_note(__func__);
+  return status_text(status_of(cublas_codes, code));
+}
+
+cublasStatus_t cublasGetProperty(libraryPropertyType which, int *value) {
+  static const int version[] = {[MAJOR_VERSION] = RELEASE, [MINOR_VERSION] = 1, [PATCH_LEVEL] = 4};
+  return cublas_codes[CALL(NONE, REQUIRE(which <= PATCH_LEVEL, ANSWER(value, version[which])))];
+}
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) { return CUBLAS(blas_create((void **)handle)); }
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) { return CUBLAS(blas_destroy(handle)); }
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) { return CUBLAS(blas_set_stream(handle, stream)); }
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return CUBLAS(REQUIRE(mode == CUBLAS_DEFAULT_MATH || mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION,
+                        blas_set_mode(handle, mode)));
+}
+
+static Operand cublas_operand(const void *address, cudaDataType data, int64_t stride, cublasOperation_t op) {
+  Type type = data == CUDA_R_32F ? F32 : data == CUDA_R_64F ? F64 : data == CUDA_R_16F ? F16 : data == CUDA_R_16BF ? BF16 : UNKNOWN_TYPE;
+  return (Operand){address, type, stride, op == CUBLAS_OP_T};
+}
+
+static Status cublas_gemm(cublasHandle_t handle, Gemm gemm, cublasComputeType_t compute) {
+  bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  gemm.compute = compute == CUBLAS_COMPUTE_64F ? F64 : compute == CUBLAS_COMPUTE_32F || tf32 ? F32 : UNKNOWN_TYPE;
+  gemm.rounding = tf32 && !device_is_old() ? TF32_NEAREST : EXACT;
+  gemm.d = gemm.c;
+  return blas_gemm(handle, gemm);
+}
+
+#define CUBLAS_GEMM(name, Int)                                                                                          \
+  cublasStatus_t name(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, Int m, Int n, Int k,   \
+                      const void *alpha, const void *a, cudaDataType a_type, Int lda, const void *b,                    \
+                      cudaDataType b_type, Int ldb, const void *beta, void *c, cudaDataType c_type, Int ldc,            \
+                      cublasComputeType_t compute, cublasGemmAlgo_t algo) {                                             \
+    Gemm gemm = {.m = m, .n = n, .k = k, .alpha = alpha, .beta = beta, .a = cublas_operand(a, a_type, lda, transa),     \
+                 .b = cublas_operand(b, b_type, ldb, transb), .c = cublas_operand(c, c_type, ldc, CUBLAS_OP_N)};        \
+    return CUBLAS(REQUIRE(transa <= CUBLAS_OP_T && transb <= CUBLAS_OP_T && algo == CUBLAS_GEMM_DEFAULT,                \
+                          cublas_gemm(handle, gemm, compute)));                                                         \
+  }
+CUBLAS_GEMM(cublasGemmEx, int)
+CUBLAS_GEMM(cublasGemmEx_64, int64_t)

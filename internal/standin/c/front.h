@@ -1,0 +1,27 @@
+// How a front declares its vendor's types and values. With VENDOR_HEADERS, the
+// real header is included first and each declaration becomes a check against it.
+// Nothing here comes from the bindings' lists, so the two can't share a mistake.
+#pragma once
+
+#include "core/core.h"
+
+#ifdef VENDOR_HEADERS
+#define TYPE(name, type) _Static_assert(__builtin_types_compatible_p(name, type), #name " is another type")
+#define VALUE(name, value) _Static_assert(name == value, #name " has another value")
+#define BYTES(name, field, count) \
+  _Static_assert(sizeof(name) == count && sizeof(((name *)0)->field) == count, #name " has another layout")
+#else
+#define TYPE(name, type) typedef type name
+#define VALUE(name, value) enum { name = value }
+#define BYTES(name, field, count) typedef struct { char field[count]; } name
+#endif
+
+// status_of finds the Status that a front's table gives a code, or STATUSES.
+static inline Status status_of(const unsigned codes[STATUSES], unsigned code) {
+  Status status = OK;
+  while (status < STATUSES && codes[status] != code) status++;
+  return status;
+}
+
+// Priorities are numbered downwards from the default, 0.
+enum { MOST_URGENT = -1 };

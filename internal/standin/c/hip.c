@@ -1,0 +1,151 @@
+// libamdhip64.so.6 and .7. RELEASE is ROCm's major version.
+
+#include <stdio.h>
+#include <string.h>
+
+#include "front.h"
+
+TYPE(hipError_t, unsigned);
+TYPE(hipDevice_t, int);
+TYPE(hipDeviceAttribute_t, unsigned);
+TYPE(hipMemcpyKind, unsigned);
+TYPE(hipStream_t, struct ihipStream_t *);
+TYPE(hipEvent_t, struct ihipEvent_t *);
+BYTES(hipUUID, bytes, 16);
+
+VALUE(hipSuccess, 0);
+VALUE(hipErrorInvalidValue, 1);
+VALUE(hipErrorOutOfMemory, 2);
+VALUE(hipErrorNoDevice, 100);
+VALUE(hipErrorNotReady, 600);
+VALUE(hipErrorPeerAccessAlreadyEnabled, 704);
+VALUE(hipErrorLaunchFailure, 719);
+VALUE(hipDeviceAttributeClockRate, 5);
+VALUE(hipDeviceAttributeComputeCapabilityMajor, 23);
+VALUE(hipDeviceAttributeComputeCapabilityMinor, 61);
+VALUE(hipDeviceAttributeMultiprocessorCount, 63);
+VALUE(hipMemcpyHostToDevice, 1);
+VALUE(hipMemcpyDeviceToHost, 2);
+VALUE(hipMemcpyDeviceToDevice, 3);
+VALUE(hipHostRegisterPortable, 0x1);
+VALUE(hipStreamNonBlocking, 0x01);
+VALUE(hipEventDisableTiming, 0x2);
+
+static const unsigned hip_codes[STATUSES] = {
+    [OK] = hipSuccess,
+    [PENDING] = hipErrorNotReady,
+    [ALREADY_ENABLED] = hipErrorPeerAccessAlreadyEnabled,
+    [NO_DEVICE] = hipErrorNoDevice,
+    [NO_MEMORY] = hipErrorOutOfMemory,
+    [MISUSE] = hipErrorInvalidValue,
+    [FAULT] = hipErrorLaunchFailure,
+};
+
+// hip_code keeps ROCm 7's last real error until it is fetched. In ROCm 6 every call overwrites it.
+static hipError_t hip_code(Status status) {
+  if (RELEASE < 7 || (status != OK && status != PENDING)) *last_error() = (int)hip_codes[status];
+  return hip_codes[status];
+}
+
+#define HIP(device, action) hip_code(CALL(device, action))
+#define HIP_DEVICE(device, action) HIP(device, REQUIRE(device_exists(device), action))
+#define HIP_HERE(action) HIP(device_current(), action)
+
+const char *hipGetErrorString(hipError_t code) {
+  call_note(__func__);
+  return status_text(status_of(hip_codes, code));
+}
+
+hipError_t hipGetLastError(void) {
+  call_note(__func__);
+  hipError_t code = (hipError_t)*last_error();
+  *last_error() = hipSuccess;
+  return code;
+}
+
+hipError_t hipRuntimeGetVersion(int *version) { return HIP(NONE, ANSWER(version, RELEASE * 10000000 + 2 * 100000 + 41134)); }
+
+hipError_t hipGetDeviceCount(int *count) { return HIP(NONE, (*count = device_count()) ? OK : NO_DEVICE); }
+
+hipError_t hipSetDevice(int device) { return HIP(device, device_select(device)); }
+
+hipError_t hipDeviceGetName(char *name, int size, hipDevice_t device) {
+  return HIP_DEVICE(device, (snprintf(name, size, "Stand-in %s", device_is_old() ? "MI210" : "MI300X"), OK));
+}
+
+// hipDeviceGetUuid gives hexadecimal digits, with no NUL after them.
+hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device) {
+  return HIP_DEVICE(device, (memset(uuid->bytes, "0123456789abcdef"[device], sizeof uuid->bytes), OK));
+}
+
+static Status hip_attribute(int *value, hipDeviceAttribute_t which) {
+  switch (which) {
+    case hipDeviceAttributeClockRate: return ANSWER(value, 2100000);
+    case hipDeviceAttributeMultiprocessorCount: return ANSWER(value, 304);
+    case hipDeviceAttributeComputeCapabilityMajor: return ANSWER(value, 9);
+    case hipDeviceAttributeComputeCapabilityMinor: return ANSWER(value, device_is_old() ? 0 : 4);
+    default: return misuse("the attribute is unknown");
+  }
+}
+
+hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t which, int device) {
+  return HIP_DEVICE(device, hip_attribute(value, which));
+}
+
+hipError_t hipDeviceCanAccessPeer(int *can, int device, int peer) {
+  return HIP_DEVICE(device, REQUIRE(device_exists(peer), ANSWER(can, peer != device)));
+}
+
+hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags) { return HIP_HERE(REQUIRE(flags == 0, device_enable_peer(peer))); }
+
+hipError_t hipDeviceGetStreamPriorityRange(int *least, int *greatest) {
+  return HIP_HERE((*least = 1, ANSWER(greatest, MOST_URGENT)));
+}
+
+hipError_t hipMemGetInfo(size_t *available, size_t *total) { return HIP_HERE(memory_info(available, total)); }
+
+hipError_t hipMalloc(void **address, size_t size) { return HIP_HERE(memory_alloc(address, size)); }
+
+hipError_t hipFree(void *address) { return HIP_HERE(memory_free(address)); }
+
+hipError_t hipHostRegister(void *data, size_t size, unsigned flags) {
+  return HIP_HERE(REQUIRE(flags == hipHostRegisterPortable, host_register(data, size)));
+}
+
+hipError_t hipHostUnregister(void *data) { return HIP_HERE(host_unregister(data)); }
+
+hipError_t hipMemcpyAsync(void *dst, const void *src, size_t size, hipMemcpyKind kind, hipStream_t stream) {
+  int to = kind == hipMemcpyDeviceToHost ? HOST : device_current();
+  int from = kind == hipMemcpyHostToDevice ? HOST : device_current();
+  return HIP_HERE(REQUIRE(kind >= hipMemcpyHostToDevice && kind <= hipMemcpyDeviceToDevice, copy_queue(dst, to, src, from, size, stream)));
+}
+
+hipError_t hipMemcpyPeerAsync(void *dst, int to, const void *src, int from, size_t size, hipStream_t stream) {
+  return HIP_HERE(REQUIRE(device_exists(to) && device_exists(from), copy_queue(dst, to, src, from, size, stream)));
+}
+
+hipError_t hipMemsetAsync(void *dst, int value, size_t size, hipStream_t stream) {
+  return HIP_HERE(fill_queue(dst, value, size, stream));
+}
+
+hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority) {
+  return HIP_HERE(REQUIRE(flags == hipStreamNonBlocking && priority <= 0, stream_create((void **)stream)));
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) { return HIP_HERE(stream_destroy(stream)); }
+
+hipError_t hipStreamQuery(hipStream_t stream) { return HIP_HERE(stream_query(stream)); }
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
+  return HIP_HERE(REQUIRE(flags == 0, event_wait(event, stream)));
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
+  return HIP_HERE(REQUIRE(flags == 0 || flags == hipEventDisableTiming, event_create((void **)event, flags == 0)));
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) { return HIP_HERE(event_destroy(event)); }
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return HIP_HERE(event_record(event, stream)); }
+
+hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t end) { return HIP_HERE(event_elapsed(ms, start, end)); }

@@ -1,0 +1,131 @@
+// libnccl.so.2 and librccl.so.1.
+
+#include "front.h"
+
+#if !defined(VENDOR_HEADERS)
+typedef void *VendorStream;
+#elif defined(__HIP_PLATFORM_AMD__)
+typedef hipStream_t VendorStream;
+#else
+typedef cudaStream_t VendorStream;
+#endif
+
+TYPE(ncclResult_t, unsigned);
+TYPE(ncclDataType_t, unsigned);
+TYPE(ncclComm_t, struct ncclComm *);
+BYTES(ncclUniqueId, internal, 128);
+
+VALUE(ncclSuccess, 0);
+VALUE(ncclSystemError, 2);
+VALUE(ncclInvalidUsage, 5);
+VALUE(ncclUint8, 1);
+VALUE(ncclFloat16, 6);
+VALUE(ncclFloat32, 7);
+VALUE(ncclFloat64, 8);
+
+typedef struct {
+  size_t size;
+  unsigned magic, version;
+  int blocking;
+} ConfigStart;
+
+#define CONFIG_MAGIC 0xcafebeef
+#define NON_BLOCKING_SINCE 21400
+
+// A header from before non-blocking communicators has nothing to hold these to.
+#if defined(VENDOR_HEADERS) && NCCL_VERSION_CODE < NON_BLOCKING_SINCE
+enum { ncclInProgress = 7 };
+typedef ConfigStart ncclConfig_t;
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *, int, ncclUniqueId, int, ncclConfig_t *), ncclCommFinalize(ncclComm_t);
+#elif defined(VENDOR_HEADERS)
+VALUE(ncclInProgress, 7);
+VALUE(NCCL_API_MAGIC, CONFIG_MAGIC);
+#define SAME_FIELD(field)                                                                        \
+  _Static_assert(offsetof(ncclConfig_t, field) == offsetof(ConfigStart, field) &&                \
+                     sizeof(((ncclConfig_t *)0)->field) == sizeof(((ConfigStart *)0)->field), #field " has moved")
+SAME_FIELD(size);
+SAME_FIELD(magic);
+SAME_FIELD(version);
+SAME_FIELD(blocking);
+#else
+VALUE(ncclInProgress, 7);
+typedef ConfigStart ncclConfig_t;
+#endif
+
+// The headers declare these two with empty parentheses, which is no prototype in C11.
+#ifdef VENDOR_HEADERS
+TYPE(__typeof__(ncclGroupStart), __typeof__(ncclGroupEnd));
+ncclResult_t ncclGroupStart(void), ncclGroupEnd(void);
+#endif
+
+static const unsigned nccl_codes[STATUSES] = {
+    [OK] = ncclSuccess,
+    [PENDING] = ncclInProgress,
+    [MISUSE] = ncclInvalidUsage,
+    [FAULT] = ncclSystemError,
+};
+
+#define NCCL(device, action) nccl_codes[CALL(device, action)]
+// NCCL_COLLECTIVE takes the fields of a Request beyond those that all collectives name alike.
+#define NCCL_COLLECTIVE(...)                                                                                     \
+  nccl_codes[group_spoil(CALL(comm_device(comm), REQUIRE(size_of(type) > 0, group_add((Request){                 \
+      .src = src, .dst = dst, .size = count * size_of(type), .comm = comm, .stream = stream, __VA_ARGS__}))))]
+
+static size_t size_of(ncclDataType_t type) {
+  return type == ncclUint8 ? 1 : type == ncclFloat16 ? 2 : type == ncclFloat32 ? 4 : type == ncclFloat64 ? 8 : 0;
+}
+
+const char *ncclGetErrorString(ncclResult_t code) {
+  call_note(__func__);
+  return status_text(status_of(nccl_codes, code));
+}
+
+const char *ncclGetLastError(ncclComm_t unused) {
+  (void)unused;
+  call_note(__func__);
+  return "";
+}
+
+ncclResult_t ncclGetVersion(int *version) { return NCCL(NONE, ANSWER(version, 22705)); }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id) { return NCCL(device_current(), comm_new_id(id->internal)); }
+
+static bool is_non_blocking(const ncclConfig_t *config) {
+  return config && config->size >= sizeof(ConfigStart) && config->magic == CONFIG_MAGIC &&
+         config->version >= NON_BLOCKING_SINCE && config->blocking == 0;
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int size, ncclUniqueId id, int rank, ncclConfig_t *config) {
+  *comm = NULL;
+  return NCCL(device_current(), REQUIRE(is_non_blocking(config), comm_create((void **)comm, size, id.internal, rank)));
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *code) {
+  Status state = OK;
+  ncclResult_t result = NCCL(comm_device(comm), comm_poll(comm, &state));
+  *code = nccl_codes[state];
+  return result;
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm) { return NCCL(comm_device(comm), comm_finalize(comm)); }
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return NCCL(comm_device(comm), comm_destroy(comm)); }
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return NCCL(comm_device(comm), comm_abort(comm)); }
+
+ncclResult_t ncclGroupStart(void) { return NCCL(device_current(), group_start()); }
+
+// ncclGroupEnd leaves the group even when it fails.
+ncclResult_t ncclGroupEnd(void) {
+  if (!call_enter(__func__, device_current())) group_spoil(FAULT);
+  return nccl_codes[call_leave(group_end())];
+}
+
+ncclResult_t ncclBroadcast(const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                           VendorStream stream) {
+  return NCCL_COLLECTIVE(.collective = &collective_broadcast, .root = root);
+}
+
+ncclResult_t ncclAllGather(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, VendorStream stream) {
+  return NCCL_COLLECTIVE(.collective = &collective_all_gather);
+}

@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Holds the bindings' lists and the test stand-ins to the vendors' real headers,
+# then shows on broken copies that each kind of mistake is caught.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/vendor-files.sh
+source scripts/vendor-files.sh
+
+read -ra cc <<< "${CC:-cc}"
+need "${cc[0]}" nm
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fetch cuda-12.9 conda_headers cuda-{cudart,driver}-dev_linux-64=12.9.79 cuda-crt-dev_linux-64=12.9.86 \
+  cuda-cccl_linux-64=12.9.27 libcublas-dev=12.9.1.4
+fetch cuda-13.0 conda_headers cuda-{cudart,driver}-dev_linux-64=13.0.96 cuda-crt-dev_linux-64=13.0.88 \
+  cuda-cccl_linux-64=13.0.85 libcublas-dev=13.1.0.3
+fetch nccl-2.29 conda_headers nccl=2.29.3.1
+fetch rocm-forky debian_packages forky alone libamdhip64-dev librocblas-dev
+fetch rccl-trixie debian_packages trixie alone librccl-dev
+
+# use RELEASE chooses the headers that the checks compile with.
+use() {
+  release=$1
+  case $release in
+    cuda-*) headers=(-isystem "$cache/$release/include" -isystem "$cache/nccl-2.29/include") ;;
+    rocm-*) headers=(-D__HIP_PLATFORM_AMD__ -isystem "$cache/$release/root/usr/include"
+      -isystem "$cache/rccl-trixie/root/usr/include") ;;
+  esac
+}
+
+# check_list FILE HEADER
+check_list() {
+  "${cc[@]}" -fsyntax-only -w -I. "${headers[@]}" "-DDECLARATIONS=\"$1\"" -include "$2" -x c internal/dl/check.h
+}
+
+# check_standin FILE HEADER. The header's prototypes catch a wrong type, and the
+# lack of one a wrong name. A name that the header renames shows in the symbols.
+check_standin() {
+  local compile=("${cc[@]}" -std=c11 -c -Iinternal/standin/c -DRELEASE=0 "$1")
+  "${compile[@]}" "${headers[@]}" -DVENDOR_HEADERS -include "$2" -Werror=missing-prototypes -o "$scratch/real.o" &&
+    "${compile[@]}" -o "$scratch/own.o" &&
+    diff <(exports "$scratch/own.o") <(exports "$scratch/real.o")
+}
+
+exports() { nm -gP --defined-only "$1" | cut -d ' ' -f 1; }
+
+# hold HEADER LIST STANDIN
+hold() {
+  check_list "$2" "$1" || die "$2 differs from $1 of $release"
+  check_standin "internal/standin/c/$3" "$1" || die "the stand-in $3 differs from $1 of $release"
+  echo "ok      $release $1: $2, stand-in $3"
+}
+
+# catches list|standin FILE HEADER RIGHT WRONG NAME breaks a copy of FILE, and expects a complaint about NAME.
+catches() {
+  local text copy=$scratch/${2##*/}
+  text=$(< "$2")
+  [[ $text == *"$4"* ]] || die "$2 no longer has '$4'; choose another thing to break"
+  printf '%s\n' "${text/"$4"/"$5"}" > "$copy"
+  if "check_$1" "$copy" "$3" > "$scratch/complaint" 2>&1; then
+    die "'$5' in $2 went unnoticed"
+  fi
+  grep -Eq "(error|^<).*$6" "$scratch/complaint" || die "'$5' in $2 failed for another reason: $(< "$scratch/complaint")"
+  echo "caught  $release $2: $5"
+}
+
+for version in 12.9 13.0; do
+  use "cuda-$version"
+  hold cuda.h gpu/cuda/driver.h cuda.c
+  hold cublas_v2.h gpu/cuda/cublas.h cublas.c
+  hold nccl.h internal/nccl/calls.h nccl.c
+done
+use rocm-forky
+hold hip/hip_runtime_api.h gpu/rocm/hip.h hip.c
+hold rocblas/rocblas.h gpu/rocm/rocblas.h rocblas.c
+hold rccl/rccl.h internal/nccl/calls.h nccl.c
+
+use cuda-13.0
+catches list gpu/cuda/driver.h cuda.h 'NOT_READY, 600' 'NOT_READY, 601' CUDA_ERROR_NOT_READY
+catches list gpu/cuda/driver.h cuda.h '*address, size_t size' '*address, unsigned size' cuMemAlloc_v2
+catches list gpu/cuda/driver.h cuda.h cuStreamQuery cuStreamQeury cuStreamQeury
+catches list gpu/cuda/driver.h cuda.h cuMemAlloc_v2 cuMemAlloc cuMemAlloc
+catches standin internal/standin/c/cuda.c cuda.h 'NOT_READY, 600' 'NOT_READY, 601' CUDA_ERROR_NOT_READY
+catches standin internal/standin/c/cuda.c cuda.h '*address, size_t size' '*address, unsigned size' cuMemAlloc_v2
+catches standin internal/standin/c/cuda.c cuda.h cuStreamQuery cuStreamQeury cuStreamQeury
+catches standin internal/standin/c/cuda.c cuda.h cuMemAlloc_v2 cuMemAlloc cuMemAlloc
+use rocm-forky
+catches list gpu/rocm/rocblas.h rocblas/rocblas.h 'bf16_r, 168' 'bf16_r, 14' rocblas_datatype_bf16_r
+catches list gpu/rocm/hip.h hip/hip_runtime_api.h 'int value, size_t' 'unsigned char value, size_t' hipMemsetAsync
+catches list gpu/rocm/hip.h hip/hip_runtime_api.h hipMalloc hipMaloc hipMaloc

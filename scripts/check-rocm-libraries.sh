@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Loads AMD's real libraries on a machine with no AMD GPU: every symbol that the
+# bindings use must resolve, and matmul must pass on HIP's own "no device".
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/vendor-files.sh
+source scripts/vendor-files.sh
+
+read -ra cc <<< "${CC:-cc}"
+need "${cc[0]}" go
+[[ $(uname -m) == x86_64 ]] || die "needs x86-64"
+[[ ! -e /dev/kfd ]] || die "this machine has an AMD driver; run the conformance suites on it instead"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fetch rocm-libraries-forky debian_packages forky with-dependencies libamdhip64-dev librocblas-dev
+fetch rccl-libraries-trixie debian_packages trixie with-dependencies librccl-dev
+
+# within NAME PROGRAM... runs a program on fetched libraries, which need their own suite's glibc.
+within() {
+  local libraries=$cache/$1/root/usr/lib/x86_64-linux-gnu
+  shift
+  "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$@"
+}
+
+# resolves NAME LIBRARY LIST ANSWER QUESTION expects the probe to print ANSWER.
+resolves() {
+  local answer
+  "${cc[@]}" -I. "-DDECLARATIONS=\"$3\"" "-DQUESTION=$5" scripts/resolve.c -ldl -o "$scratch/resolve"
+  answer=$(within "$1" "$scratch/resolve" "$2")
+  [[ $answer == "$4" ]] || die "$2: got '$answer', want '$4'"
+  echo "ok  $2: $answer"
+}
+
+resolves rocm-libraries-forky libamdhip64.so.6 gpu/rocm/hip.h \
+  'lacks nothing; hipGetDeviceCount returns 100' 'hipGetDeviceCount(&(int){0})'
+resolves rocm-libraries-forky librocblas.so.4 gpu/rocm/rocblas.h \
+  'lacks nothing; rocblas_create_handle returns 6' 'rocblas_create_handle(&(rocblas_handle){0})'
+resolves rccl-libraries-trixie librccl.so.1 internal/nccl/calls.h \
+  'lacks ncclCommInitRankConfig ncclCommFinalize; ncclGetVersion returns 0' 'ncclGetVersion(&(int){0})'
+echo "    Debian's RCCL 5.4 predates those two calls. ROCm 6 and 7 have them, but that is not checked here."
+
+go build -tags rocm -o "$scratch/matmul" ./cmd/matmul
+status=0
+message=$(within rocm-libraries-forky "$scratch/matmul" -backend rocm -n 64 2>&1) || status=$?
+[[ $status == 3 && $message =~ HIP\ [67]\.[0-9]+\ finds\ none ]] ||
+  die "matmul -backend rocm: want status 3 and HIP's answer, got status $status: $message"
+echo "ok  matmul -backend rocm exits 3: $message"

@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# Fetches vendors' headers and libraries without touching the system. Source it.
+
+cache=${MATMUL_VENDOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/matmul/vendor}
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+need() {
+  for program; do
+    command -v "$program" > /dev/null || die "needs $program"
+  done
+}
+
+# fetch NAME FILLER ARGUMENTS... runs `FILLER $cache/NAME ARGUMENTS...`, unless
+# that has succeeded before with the same arguments.
+fetch() {
+  local folder=$cache/$1 filler=$2 filling
+  shift 2
+  if [[ -f $folder/complete && $(< "$folder/complete") == "$*" ]]; then
+    return
+  fi
+  echo "fetching $* into $folder"
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  # A job of its own, since a function that is called as a condition ignores set -e.
+  "$filler" "$folder" "$@" > "$folder/log" 2>&1 &
+  filling=$!
+  if ! wait "$filling"; then
+    tail -n 20 "$folder/log" >&2
+    die "can't fetch $*"
+  fi
+  echo "$*" > "$folder/complete"
+}
+
+# conda_headers FOLDER PACKAGES... leaves the packages' headers in FOLDER/include.
+conda_headers() {
+  local folder=$1 include
+  shift
+  need micromamba
+  micromamba create -y -q -r "$folder/mamba" -p "$folder/packages" --override-channels -c conda-forge --no-deps "$@"
+  mkdir "$folder/include"
+  for include in "$folder"/packages/include "$folder"/packages/targets/*/include; do
+    if [[ -d $include ]]; then
+      cp -RL "$include/." "$folder/include"
+    fi
+  done
+  rm -rf "$folder/mamba" "$folder/packages"
+}
+
+# debian_packages FOLDER SUITE alone|with-dependencies PACKAGES... unpacks them in FOLDER/root.
+debian_packages() {
+  local folder=$1 suite=$2 extent=$3 state=$1/apt mirror package
+  shift 3
+  need apt-get dpkg
+  # shellcheck disable=SC2016 # the field is apt's
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | awk '/\/debian\/?$/ && !found++')
+  mirror=${MATMUL_DEBIAN_MIRROR:-$mirror}
+  [[ $mirror ]] || die "apt's sources name no Debian mirror; set MATMUL_DEBIAN_MIRROR"
+  mkdir -p "$state/lists/partial" "$state/archives/partial"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" > "$state/sources.list"
+  local apt=(apt-get -q -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$state/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$state"
+    -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
+  "${apt[@]}" update --error-on=any
+  if [[ $extent == alone ]]; then
+    (cd "$state/archives" && "${apt[@]}" download "$@")
+  else
+    "${apt[@]}" install -y --download-only --no-install-recommends "$@"
+  fi
+  for package in "$state"/archives/*.deb; do
+    dpkg -x "$package" "$folder/root"
+  done
+  rm -rf "$state"
+}
