@@ -91,14 +91,18 @@ func (w *World) progress() (sum uint64) {
 }
 
 // culprits names the ranks that hold up the others: those that wait for no
-// peer or, if all do, those that have begun the fewest collectives.
+// peer or, if all do, those that have begun the fewest collectives or, if all
+// have begun as many, those that have not finished.
 func (w *World) culprits() string {
-	var stuck, behind []int
+	var stuck, behind, unfinished []int
 	fewest := uint64(math.MaxUint64)
 	for _, r := range w.ranks {
 		calls, waiting := r.activity()
-		if !waiting && r.running.Load() {
-			stuck = append(stuck, r.number)
+		if r.running.Load() {
+			unfinished = append(unfinished, r.number)
+			if !waiting {
+				stuck = append(stuck, r.number)
+			}
 		}
 		if calls < fewest {
 			fewest, behind = calls, nil
@@ -106,6 +110,9 @@ func (w *World) culprits() string {
 		if calls == fewest {
 			behind = append(behind, r.number)
 		}
+	}
+	if len(behind) == len(w.ranks) && unfinished != nil {
+		behind = unfinished
 	}
 	if stuck == nil {
 		stuck = behind
