@@ -42,6 +42,8 @@ void call_note(const char *name) {
 
 bool call_corrupts(void) { return call.verdict == PROCEED_CORRUPTLY; }
 
+bool call_stalls(void) { return call.verdict == PROCEED_AND_STALL; }
+
 Status misuse(const char *what) {
   char text[256];
   snprintf(text, sizeof text, "%s: %s", call.name, what);

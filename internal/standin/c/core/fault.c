@@ -28,12 +28,14 @@ static Verdict strike(void) {
   if (kind_is("fail")) return REFUSE;
   if (kind_is("hang")) return HANG;
   if (kind_is("corrupt")) return PROCEED_CORRUPTLY;
+  if (kind_is("stall")) return PROCEED_AND_STALL;
   if (fault.device == NONE) give_up("this kind of STANDIN_FAULT needs a device");
   Health *victim = &health[fault.device];
   victim->lost = kind_is("lose");
-  victim->stalled = kind_is("stall");
+  victim->frozen = kind_is("freeze");
   victim->cut_off = kind_is("async");
-  if (!victim->lost && !victim->stalled && !victim->cut_off) give_up("unknown kind of STANDIN_FAULT");
+  if (!victim->lost && !victim->frozen && !victim->cut_off) give_up("unknown kind of STANDIN_FAULT");
+  if (victim->lost) stream_drop_all(fault.device);
   return victim->lost ? REFUSE : PROCEED;
 }
 

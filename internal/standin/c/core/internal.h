@@ -25,16 +25,18 @@ void ledger_add(const char *kind, const char *name, int device, int change);
 // fault.c
 typedef struct {
   bool lost;    // every call fails, and queued work is dropped
-  bool stalled; // queued work never runs
+  bool frozen;  // queued work never runs
   bool cut_off; // its communicator has an asynchronous error
 } Health;
 extern Health health[MAX_DEVICES];
-typedef enum { PROCEED, PROCEED_CORRUPTLY, REFUSE, HANG } Verdict;
+typedef enum { PROCEED, PROCEED_CORRUPTLY, PROCEED_AND_STALL, REFUSE, HANG } Verdict;
 Verdict fault_judge(const char *call, int device);
 
 // call.c
 // call_corrupts says that the data which the current call moves is to arrive damaged.
 bool call_corrupts(void);
+// call_stalls says that the work which the current call queues is never to end.
+bool call_stalls(void);
 // call_launches is the check that rocBLAS and RCCL make when they start a kernel.
 Status call_launches(void);
 
@@ -81,6 +83,8 @@ typedef struct Work {
   struct Work *next;
 } Work;
 Mark stream_push(Stream *stream, Work *work);
+// stream_drop_all empties the streams of a lost device.
+void stream_drop_all(int device);
 bool mark_is_reached(Mark mark);
 // mark_reach runs the work before mark and what that waits for, and nothing else.
 bool mark_reach(Mark mark);

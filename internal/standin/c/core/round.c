@@ -12,7 +12,7 @@ static bool all_arrive(const Clique *clique, const Round *round) {
   for (int rank = 0; rank < clique->size; rank++) {
     const Comm *member = clique->members[rank];
     Health state = health[member->object.device];
-    if (!round->parts[rank] || member->object.released || state.lost || state.stalled || state.cut_off) return false;
+    if (!round->parts[rank] || member->object.released || state.lost || state.frozen || state.cut_off) return false;
   }
   for (int rank = 0; rank < clique->size; rank++) {
     if (!mark_reach(round->parts[rank]->before)) return false;

@@ -9,14 +9,25 @@ struct Stream {
   uint64_t queued, done;
   bool asked;   // since the last work was queued
   bool running; // further up the call stack
+  Stream *older;
 };
 
-Status stream_create(void **stream) {
+static Stream *newest;
+
+Status stream_create(void **handle) {
   TRY(device_require());
-  return ANSWER(stream, object_new("stream", sizeof(Stream)));
+  Stream *stream = object_new("stream", sizeof *stream);
+  stream->older = newest;
+  return ANSWER(handle, newest = stream);
+}
+
+static bool never_end(Work *work) {
+  (void)work;
+  return false;
 }
 
 Mark stream_push(Stream *stream, Work *work) {
+  if (call_stalls()) work->run = never_end;
   for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], 1);
   *(stream->first ? &stream->last->next : &stream->first) = work;
   stream->last = work;
@@ -27,7 +38,7 @@ Mark stream_push(Stream *stream, Work *work) {
 static bool run_first(Stream *stream) {
   Work *work = stream->first;
   Health state = health[stream->object.device];
-  if (!state.lost && (state.stalled || !work->run(work))) return false;
+  if (!state.lost && (state.frozen || !work->run(work))) return false;
   for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], -1);
   stream->first = work->next;
   stream->done++;
@@ -44,6 +55,12 @@ bool mark_reach(Mark mark) {
     mark.stream->running = false;
   }
   return mark_is_reached(mark);
+}
+
+void stream_drop_all(int device) {
+  for (Stream *stream = newest; stream; stream = stream->older) {
+    if (stream->object.device == device) mark_reach((Mark){stream, stream->queued});
+  }
 }
 
 // stream_query never finds new work done at once, so callers have to poll.

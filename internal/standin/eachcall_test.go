@@ -1,0 +1,90 @@
+package standin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+)
+
+// target is an entry point as a job uses it on one device.
+type target struct {
+	entry
+	flags string
+}
+
+// targets returns every entry point that a clean job calls.
+func (s stack) targets(t *testing.T) map[string]target {
+	targets := map[string]target{}
+	for _, flags := range []string{"-gpus 8", "-comm local -gpus 8", "-comm local -gpus 9 -virtual"} {
+		o := s.multiply(t, flags)
+		o.verified()
+		calls := o.ledger.of("call")
+		for _, call := range slices.Concat(calls.on(victim), calls.on(0), calls.on(noDevice)) {
+			if _, known := targets[call.name]; !known {
+				targets[call.name] = target{call, flags}
+			}
+		}
+	}
+	return targets
+}
+
+// frees has what may leak when a call fails. A GPU is selected before each release.
+var frees = map[string][]string{
+	"cuMemFree_v2": {"allocation"}, "hipFree": {"allocation"},
+	"cuMemHostUnregister": {"registration"}, "hipHostUnregister": {"registration"},
+	"cuStreamDestroy_v2": {"stream"}, "hipStreamDestroy": {"stream"},
+	"cuEventDestroy_v2": {"event"}, "hipEventDestroy": {"event"},
+	"cublasDestroy_v2": {"handle"}, "rocblas_destroy_handle": {"handle"},
+	"cuDevicePrimaryCtxRelease_v2": {"context"},
+	"ncclCommDestroy":              {"communicator"},
+	"cuCtxSetCurrent":              {"allocation", "registration", "stream", "event", "handle"},
+	"hipSetDevice":                 {"allocation", "registration", "stream", "event", "handle"},
+}
+
+func TestEachCallFails(t *testing.T) {
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		targets := s.targets(t)
+		s.requireCovered(t, targets)
+		for _, name := range slices.Sorted(maps.Keys(targets)) {
+			call := targets[name]
+			for _, nth := range slices.Compact([]int{1, (call.count + 1) / 2, call.count}) {
+				t.Run(fmt.Sprint(name, "/", nth), func(t *testing.T) { s.failOnce(t, call, nth) })
+			}
+		}
+	})
+}
+
+func (s stack) failOnce(t *testing.T, call target, nth int) {
+	o := s.multiply(t, call.flags, fault("fail", call.name, call.device, nth))
+	if o.ledger.of("fault").total() == 0 && nth > 1 {
+		o.verified() // this run polled less often than the clean one
+		return
+	}
+	o.exits(3, call.name)
+	if call.device == 0 && call.flags != "-gpus 8" {
+		o.exits(3, `rank [08]\b`) // which share the GPU in the virtual job
+	} else if call.device != noDevice {
+		o.exits(3, namesRank(call.device))
+	}
+	o.cleanBut(func(leak entry) bool {
+		return leak.device == call.device && leak.count == 1 && slices.Contains(frees[call.name], leak.name)
+	})
+}
+
+// requireCovered keeps a new entry point from escaping the test unnoticed.
+func (s stack) requireCovered(t *testing.T, targets map[string]target) {
+	exempt := []string{
+		"cuGetErrorString", "cublasGetStatusString", "hipGetErrorString", "hipGetLastError",
+		"rocblas_status_to_string", "ncclGetErrorString", "ncclGetLastError", // only describe errors
+		"cublasGemmEx_64", "rocblas_gemm_ex_64", // see TestStridesBeyond32Bits
+		"ncclCommAbort", // see TestHangs
+	}
+	for _, l := range s.libraries() {
+		for _, name := range l.declared(t) {
+			if _, covered := targets[name]; !covered && !slices.Contains(exempt, name) {
+				t.Errorf("no job calls %s; add one to targets", name)
+			}
+		}
+	}
+}

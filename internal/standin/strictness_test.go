@@ -1,0 +1,97 @@
+package standin
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+)
+
+func (s stack) probe(t *testing.T, scenario string, variables ...string) ledger {
+	t.Helper()
+	source := s.pick("nvidia", "amd")
+	program := compileC(t, source+"-probe", fmt.Sprint("-DRELEASE=", s.release), "-rdynamic",
+		"testdata/main.c", filepath.Join("testdata", source+".c"), core(t), "-ldl")
+	return execute(t, variables, program, scenario).exits(0).ledger
+}
+
+// violations has each scenario of testdata with the one violation that it commits, if any.
+var violations = map[stack]map[string]string{
+	cuda13: {
+		"new_memory_is_nan":                         "",
+		"work_waits_for_a_query":                    "",
+		"a_missing_wait_shows":                      "",
+		"events_are_timed_when_they_run":            "",
+		"memory_runs_out":                           "",
+		"products_are_column_major":                 "",
+		"tf32_rounds":                               "",
+		"collectives_wait_for_a_poll_and_all_ranks": "",
+		"abort_ends_only_the_own_work":              "",
+		"finalize_waits_for_all_ranks":              "",
+
+		"thread_without_device": "cuMemAlloc_v2: the thread has no current device",
+		"released_context":      "cuMemAlloc_v2: the context was released",
+		"foreign_memory":        "cuMemsetD8Async: the memory belongs to another device",
+		"foreign_stream":        "cuMemsetD8Async: the stream belongs to another device",
+		"foreign_event":         "cuEventRecord: the event belongs to another device",
+		"peers_swapped":         "cuMemcpyPeerAsync: the memory belongs to another device",
+		"destroyed_stream":      "cuStreamQuery: the stream was released",
+		"past_the_end":          "cuMemsetD8Async: the range runs past the end of its memory",
+		"pageable_memory":       "cuMemcpyHtoDAsync_v2: the host memory is not registered",
+		"page_registered_twice": "cuMemHostRegister_v2: a page of the memory is registered already",
+		"free_in_use":           "cuMemFree_v2: queued work still uses the memory",
+		"unregister_in_use":     "cuMemHostUnregister: queued work still uses the memory",
+
+		"row_major_stride":   "cublasGemmEx: a leading dimension is less than its matrix's rows",
+		"matrix_too_large":   "cublasGemmEx: the range runs past the end of its memory",
+		"wrong_compute_type": "cublasGemmEx: the types don't go together",
+		"foreign_handle":     "cublasGemmEx: the handle belongs to another device",
+
+		"duplicate_gpu":               "ncclCommInitRankConfig: two ranks are on one GPU",
+		"unequal_counts":              "ncclCommGetAsyncError: the ranks disagree on a collective, its count or its root",
+		"call_before_success":         "ncclBroadcast: the communicator is finalized, or was not polled to success",
+		"stream_of_another_rank":      "ncclBroadcast: the stream belongs to another device",
+		"gather_from_the_wrong_place": "ncclAllGather: the buffers overlap but are not in place",
+		"group_of_another_thread":     "ncclGroupEnd: the thread is in no group",
+		"destroy_unfinalized":         "ncclCommDestroy: the communicator is not finalized, so this may block",
+		"allocate_in_flight":          "cuMemAlloc_v2: " + inFlight,
+		"unregister_in_flight":        "cuMemHostUnregister: " + inFlight,
+		"first_product_in_flight":     "cublasGemmEx: " + inFlight,
+	},
+	rocm7: {
+		"d_is_apart_from_c": "",
+		"xf32_truncates":    "",
+		"last_error_sticks": "rocblas_gemm_ex: an earlier HIP error was left on the thread",
+		"wrong_direction":   "hipMemcpyAsync: the address is not device memory",
+		"no_default_device": "hipMalloc: the thread has no current device",
+	},
+}
+
+const inFlight = "a collective is in flight that not all ranks have joined, which can deadlock"
+
+func TestStrictness(t *testing.T) {
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		for scenario, want := range violations[s] {
+			t.Run(scenario, func(t *testing.T) {
+				got := s.probe(t, scenario).of("violation")
+				if want == "" && len(got) > 0 || want != "" && (got.total() != 1 || got[0].name != want) {
+					t.Errorf("violations: got %v, want %q", got, want)
+				}
+			})
+		}
+	})
+}
+
+func TestOldGPUAcceptsXF32AndIgnoresIt(t *testing.T) {
+	t.Parallel()
+	equal(t, "violations", rocm7.probe(t, "xf32_does_not_stick", "STANDIN_OLD_GPUS=1").of("violation").total(), 0)
+}
+
+func TestLeaksAreCounted(t *testing.T) {
+	t.Parallel()
+	held := cuda13.probe(t, "leaks").of("held")
+	for _, name := range []string{"context", "allocation", "registration", "stream", "event", "handle", "communicator"} {
+		for device := range 2 {
+			equal(t, name, held.named(name).on(device).total(), 1)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+// Scenarios of nvidia.c: NCCL.
+
+static ncclResult_t settle(Rig r) {
+  ncclResult_t state;
+  WORKS(ncclCommGetAsyncError(r.comm, &state));
+  WORKS(ncclCommGetAsyncError(r.comm, &state));
+  return state;
+}
+
+static void start_comm(Rig *r, ncclUniqueId id, int rank) {
+  ncclConfig_t config = {sizeof config, CONFIG_MAGIC, NON_BLOCKING_SINCE, 0};
+  WORKS(cuCtxSetCurrent(r->context));
+  CHECK(ncclCommInitRankConfig(&r->comm, 2, id, rank, &config) == ncclInProgress);
+}
+
+static Rig left, right;
+
+// join makes left and right the ranks of a communicator, and returns its state.
+static ncclResult_t join(int right_device) {
+  ncclUniqueId id;
+  left = new_rig(0), right = new_rig(right_device);
+  WORKS(ncclGetUniqueId(&id));
+  start_comm(&left, id, 0);
+  CHECK(settle(left) == ncclInProgress);
+  start_comm(&right, id, 1);
+  settle(right);
+  return settle(left);
+}
+
+static ncclResult_t broadcast(Rig r, size_t size) {
+  return ncclBroadcast(pointer(r.memory), pointer(r.memory), size, ncclUint8, 0, r.comm, r.stream);
+}
+
+static void launch(Rig r) { CHECK(broadcast(r, SIZE) == ncclInProgress && settle(r) == ncclSuccess); }
+
+SCENARIO(leaks) { WORKS(join(1)); }
+
+SCENARIO(collectives_wait_for_a_poll_and_all_ranks) {
+  WORKS(join(1));
+  WORKS(cuCtxSetCurrent(left.context));
+  WORKS(cuMemsetD8Async(left.memory, 0, SIZE, left.stream));
+  CHECK(broadcast(right, SIZE) == ncclInProgress);
+  CHECK(finishes(right));
+  WORKS(settle(right));
+  CHECK(!finishes(right));
+  launch(left);
+  CHECK(fetch(right)[0] == 0);
+}
+
+SCENARIO(abort_ends_only_the_own_work) {
+  WORKS(join(1));
+  launch(left);
+  launch(right);
+  WORKS(ncclCommAbort(left.comm));
+  CHECK(finishes(left) && !finishes(right));
+}
+
+SCENARIO(finalize_waits_for_all_ranks) {
+  WORKS(join(1));
+  CHECK(ncclCommFinalize(left.comm) == ncclInProgress && settle(left) == ncclInProgress);
+  CHECK(ncclCommFinalize(right.comm) == ncclInProgress && settle(left) == ncclSuccess);
+  WORKS(ncclCommDestroy(left.comm));
+}
+
+SCENARIO(duplicate_gpu) { CHECK(join(0) == ncclInvalidUsage); }
+
+SCENARIO(unequal_counts) {
+  WORKS(join(1));
+  launch(left);
+  CHECK(broadcast(right, SIZE - 1) == ncclInProgress);
+  settle(right);
+  CHECK(settle(left) == ncclInvalidUsage && !finishes(left));
+}
+
+SCENARIO(call_before_success) {
+  WORKS(join(1));
+  CHECK(broadcast(left, SIZE) == ncclInProgress);
+  CHECK(broadcast(left, SIZE) == ncclInvalidUsage);
+}
+
+SCENARIO(stream_of_another_rank) {
+  WORKS(join(1));
+  left.stream = right.stream;
+  CHECK(broadcast(left, SIZE) == ncclInvalidUsage);
+}
+
+SCENARIO(gather_from_the_wrong_place) {
+  WORKS(join(1));
+  CHECK(ncclAllGather(pointer(right.memory), pointer(right.memory), 8, ncclUint8, right.comm, right.stream) == ncclInvalidUsage);
+}
+
+static void *end_group_in_vain(void *unused) {
+  CHECK(ncclGroupEnd() == ncclInvalidUsage);
+  return unused;
+}
+
+SCENARIO(group_of_another_thread) {
+  WORKS(ncclGroupStart());
+  on_new_thread(end_group_in_vain);
+  WORKS(ncclGroupEnd());
+}
+
+SCENARIO(destroy_unfinalized) {
+  WORKS(join(1));
+  FAILS(ncclCommDestroy(left.comm));
+}
+
+SCENARIO(allocate_in_flight) {
+  WORKS(join(1));
+  launch(left);
+  WORKS(cuMemAlloc_v2(&(CUdeviceptr){0}, SIZE));
+  launch(right);
+  WORKS(cuMemAlloc_v2(&(CUdeviceptr){0}, SIZE));
+}
+
+SCENARIO(unregister_in_flight) {
+  WORKS(join(1));
+  launch(left);
+  WORKS(cuMemHostUnregister(right.host));
+}
+
+SCENARIO(first_product_in_flight) {
+  WORKS(join(1));
+  launch(left);
+  WORKS(multiply(right, CUBLAS_OP_N, 1, 1, 1, 1, CUBLAS_COMPUTE_32F));
+  WORKS(multiply(right, CUBLAS_OP_N, 1, 1, 1, 1, CUBLAS_COMPUTE_32F));
+}

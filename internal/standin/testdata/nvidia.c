@@ -1,0 +1,60 @@
+// The probe of the CUDA fronts, and through them of the core. The fronts are
+// included, since they have no headers.
+
+#include <math.h>
+#include <pthread.h>
+
+#include "../c/cublas.c"
+#include "../c/cuda.c"
+#include "../c/nccl.c"
+#include "probe.h"
+
+// Rig is one of everything on one GPU.
+typedef struct {
+  CUcontext context;
+  CUstream stream;
+  CUevent event;
+  CUdeviceptr memory;
+  float *host;
+  cublasHandle_t handle;
+  ncclComm_t comm;
+} Rig;
+
+// new_rig leaves its GPU current.
+static Rig new_rig(int device) {
+  Rig r = {.host = memset(aligned_alloc(4096, 4096), 0, 4096)};
+  WORKS(cuInit(0));
+  WORKS(cuDevicePrimaryCtxRetain(&r.context, device));
+  WORKS(cuCtxSetCurrent(r.context));
+  WORKS(cuStreamCreateWithPriority(&r.stream, CU_STREAM_NON_BLOCKING, 0));
+  WORKS(cuEventCreate(&r.event, 0));
+  WORKS(cuMemAlloc_v2(&r.memory, SIZE));
+  WORKS(cuMemHostRegister_v2(r.host, SIZE, CU_MEMHOSTREGISTER_PORTABLE));
+  WORKS(cublasCreate_v2(&r.handle));
+  WORKS(cublasSetStream_v2(r.handle, r.stream));
+  return r;
+}
+
+// finishes polls long enough for anything that can finish.
+static bool finishes(Rig r) {
+  WORKS(cuCtxSetCurrent(r.context));
+  cuStreamQuery(r.stream);
+  return cuStreamQuery(r.stream) == CUDA_SUCCESS;
+}
+
+static float *fetch(Rig r) {
+  WORKS(cuCtxSetCurrent(r.context));
+  WORKS(cuMemcpyDtoHAsync_v2(r.host, r.memory, SIZE, r.stream));
+  CHECK(finishes(r));
+  return r.host;
+}
+
+static void on_new_thread(void *(*run)(void *)) {
+  pthread_t thread;
+  WORKS(pthread_create(&thread, NULL, run, NULL));
+  WORKS(pthread_join(thread, NULL));
+}
+
+#include "devices.h"
+#include "products.h"
+#include "communicators.h"

@@ -1,0 +1,16 @@
+// A probe is a program that uses and misuses the stand-ins on purpose. It runs
+// the scenario named on its command line, and the Go test reads the ledger.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+#define WORKS(call) CHECK((call) == 0)
+#define FAILS(call) CHECK((call) != 0)
+
+// SCENARIO defines a function that main finds by its name.
+#define SCENARIO(name) __attribute__((visibility("default"))) void scenario_##name(void)
+
+enum { SIZE = 64 };
