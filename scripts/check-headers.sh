@@ -12,12 +12,13 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 fetch cuda-12.9 conda_headers cuda-{cudart,driver}-dev_linux-64=12.9.79 cuda-crt-dev_linux-64=12.9.86 \
-  cuda-cccl_linux-64=12.9.27 libcublas-dev=12.9.1.4
+  cuda-cccl_linux-64=12.9.27 libcublas-dev=12.9.1.4 cuda-nvrtc-dev=12.9.86
 fetch cuda-13.0 conda_headers cuda-{cudart,driver}-dev_linux-64=13.0.96 cuda-crt-dev_linux-64=13.0.88 \
-  cuda-cccl_linux-64=13.0.85 libcublas-dev=13.1.0.3
+  cuda-cccl_linux-64=13.0.85 libcublas-dev=13.1.0.3 cuda-nvrtc-dev=13.0.88
 fetch nccl-2.29 conda_headers nccl=2.29.3.1
 fetch rocm-forky debian_packages forky alone libamdhip64-dev librocblas-dev
 fetch rccl-trixie debian_packages trixie alone librccl-dev
+fetch mpi-trixie debian_packages trixie alone libopenmpi-dev libmpich-dev
 
 # use RELEASE chooses the headers that the checks compile with.
 use() {
@@ -26,12 +27,20 @@ use() {
     cuda-*) headers=(-isystem "$cache/$release/include" -isystem "$cache/nccl-2.29/include") ;;
     rocm-*) headers=(-D__HIP_PLATFORM_AMD__ -isystem "$cache/$release/root/usr/include"
       -isystem "$cache/rccl-trixie/root/usr/include") ;;
+    openmpi) headers=(-isystem "$cache"/mpi-trixie/root/usr/lib/*/openmpi/include) ;;
+    mpich) headers=(-isystem "$cache"/mpi-trixie/root/usr/include/*/mpich) ;;
   esac
 }
 
 # check_list FILE HEADER
 check_list() {
   "${cc[@]}" -fsyntax-only -w -I. "${headers[@]}" "-DDECLARATIONS=\"$1\"" -include "$2" -x c internal/dl/check.h
+}
+
+# check_values FILE HEADER checks MPI's list with FILE, a values.h that is not the one beside it.
+check_values() {
+  cp internal/mpi/calls.h "${1%/*}"
+  check_list "${1%/*}/calls.h" "$2"
 }
 
 # check_standin FILE HEADER. The header's prototypes catch a wrong type, and the
@@ -52,7 +61,7 @@ hold() {
   echo "ok      $release $1: $2, stand-in $3"
 }
 
-# catches list|standin FILE HEADER RIGHT WRONG NAME breaks a copy of FILE, and expects a complaint about NAME.
+# catches list|values|standin FILE HEADER RIGHT WRONG NAME breaks a copy of FILE, and expects a complaint about NAME.
 catches() {
   local text copy=$scratch/${2##*/}
   text=$(< "$2")
@@ -61,7 +70,8 @@ catches() {
   if "check_$1" "$copy" "$3" > "$scratch/complaint" 2>&1; then
     die "'$5' in $2 went unnoticed"
   fi
-  grep -Eq "(error|^<).*$6" "$scratch/complaint" || die "'$5' in $2 failed for another reason: $(< "$scratch/complaint")"
+  # Open MPI's handles are addresses, so a wrong one is "not constant", and only the quoted line names it.
+  grep -Eq "(error|^<|\| HANDLE).*$6" "$scratch/complaint" || die "'$5' in $2 failed for another reason: $(< "$scratch/complaint")"
   echo "caught  $release $2: $5"
 }
 
@@ -69,12 +79,19 @@ for version in 12.9 13.0; do
   use "cuda-$version"
   hold cuda.h gpu/cuda/driver.h cuda.c
   hold cublas_v2.h gpu/cuda/cublas.h cublas.c
+  hold nvrtc.h gpu/cuda/nvrtc.h nvrtc.c
   hold nccl.h internal/nccl/calls.h nccl.c
 done
 use rocm-forky
 hold hip/hip_runtime_api.h gpu/rocm/hip.h hip.c
 hold rocblas/rocblas.h gpu/rocm/rocblas.h rocblas.c
+hold hip/hiprtc.h gpu/rocm/hiprtc.h hiprtc.c
 hold rccl/rccl.h internal/nccl/calls.h nccl.c
+for mpi in openmpi mpich; do
+  use "$mpi"
+  check_list internal/mpi/calls.h mpi.h || die "internal/mpi/calls.h differs from mpi.h of $mpi"
+  echo "ok      $mpi mpi.h: internal/mpi/calls.h"
+done
 
 use cuda-13.0
 catches list gpu/cuda/driver.h cuda.h 'NOT_READY, 600' 'NOT_READY, 601' CUDA_ERROR_NOT_READY
@@ -89,3 +106,7 @@ use rocm-forky
 catches list gpu/rocm/rocblas.h rocblas/rocblas.h 'bf16_r, 168' 'bf16_r, 14' rocblas_datatype_bf16_r
 catches list gpu/rocm/hip.h hip/hip_runtime_api.h 'int value, size_t' 'unsigned char value, size_t' hipMemsetAsync
 catches list gpu/rocm/hip.h hip/hip_runtime_api.h hipMalloc hipMaloc hipMaloc
+use openmpi
+catches values internal/mpi/values.h mpi.h 'MPI_SUM, ompi_mpi_op_sum' 'MPI_SUM, ompi_mpi_op_prod' MPI_SUM
+use mpich
+catches values internal/mpi/values.h mpi.h 'op_sum, 0x58000003' 'op_sum, 0x58000004' MPI_SUM

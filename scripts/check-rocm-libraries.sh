@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # Loads AMD's real libraries on a machine with no AMD GPU: every symbol that the
-# bindings use must resolve, and matmul must pass on HIP's own "no device".
+# bindings use must resolve, the kernels must compile, and matmul must pass on
+# HIP's own "no device".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/vendor-files.sh
 source scripts/vendor-files.sh
+# shellcheck source=scripts/kernels.sh
+source scripts/kernels.sh
 
 read -ra cc <<< "${CC:-cc}"
 need "${cc[0]}" go
@@ -36,9 +39,16 @@ resolves rocm-libraries-forky libamdhip64.so.6 gpu/rocm/hip.h \
   'lacks nothing; hipGetDeviceCount returns 100' 'hipGetDeviceCount(&(int){0})'
 resolves rocm-libraries-forky librocblas.so.4 gpu/rocm/rocblas.h \
   'lacks nothing; rocblas_create_handle returns 6' 'rocblas_create_handle(&(rocblas_handle){0})'
+resolves rocm-libraries-forky libhiprtc.so.6 gpu/rocm/hiprtc.h \
+  'lacks nothing; hiprtcCreateProgram returns 0' 'hiprtcCreateProgram(&(hiprtcProgram){0}, ";", "empty.cu", 0, NULL, NULL)'
 resolves rccl-libraries-trixie librccl.so.1 internal/nccl/calls.h \
   'lacks ncclCommInitRankConfig ncclCommFinalize; ncclGetVersion returns 0' 'ncclGetVersion(&(int){0})'
 echo "    Debian's RCCL 5.4 predates those two calls. ROCm 6 and 7 have them, but that is not checked here."
+
+"${cc[@]}" -I. -DHIPRTC scripts/compile.c -ldl -o "$scratch/compile"
+for architecture in gfx90a gfx942; do
+  compiles "$scratch" "--offload-arch=$architecture" within rocm-libraries-forky "$scratch/compile" libhiprtc.so.6
+done
 
 go build -tags rocm -o "$scratch/matmul" ./cmd/matmul
 status=0

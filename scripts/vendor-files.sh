@@ -36,15 +36,21 @@ fetch() {
 }
 
 # conda_headers FOLDER PACKAGES... leaves the packages' headers in FOLDER/include.
-conda_headers() {
-  local folder=$1 include
-  shift
+conda_headers() { conda_part include "$@"; }
+
+# conda_libraries FOLDER PACKAGES... leaves the packages' libraries in FOLDER/lib.
+conda_libraries() { conda_part lib "$@"; }
+
+conda_part() {
+  local part=$1 folder=$2 found
+  shift 2
   need micromamba
   micromamba create -y -q -r "$folder/mamba" -p "$folder/packages" --override-channels -c conda-forge --no-deps "$@"
-  mkdir "$folder/include"
-  for include in "$folder"/packages/include "$folder"/packages/targets/*/include; do
-    if [[ -d $include ]]; then
-      cp -RL "$include/." "$folder/include"
+  mkdir "$folder/$part"
+  # The files under targets replace the links that point to them.
+  for found in "$folder/packages/$part" "$folder"/packages/targets/*/"$part"; do
+    if [[ -d $found ]]; then
+      cp -RP --remove-destination "$found/." "$folder/$part"
     fi
   done
   rm -rf "$folder/mamba" "$folder/packages"
