@@ -54,7 +54,7 @@ var watchSources = sync.OnceValue(func() error {
 			return err
 		case entry.IsDir() && path != moduleRoot && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case slices.Contains([]string{".go", ".c", ".h", ".s", ".mod"}, filepath.Ext(path)):
+		case slices.Contains([]string{".go", ".c", ".h", ".s", ".cu", ".mod"}, filepath.Ext(path)):
 			_, err = os.Stat(path)
 		}
 		return err

@@ -7,22 +7,39 @@ import (
 	"testing"
 )
 
+// job is a way to run matmul.
+type job struct {
+	command func(s stack, t *testing.T, flags string, variables ...string) outcome
+	flags   string
+}
+
+const virtualFlags = "-comm local -gpus 9 -virtual"
+
+var jobs = []job{
+	{stack.multiply, "-gpus 8"},
+	{stack.multiply, "-comm local -gpus 8"},
+	{stack.multiply, virtualFlags},
+	{stack.sweep, "all_reduce"},
+	{stack.sweep, "reduce_scatter"},
+	{stack.sweep, "all_reduce -algo ring"},
+}
+
 // target is an entry point as a job uses it on one device.
 type target struct {
 	entry
-	flags string
+	job
 }
 
 // targets returns every entry point that a clean job calls.
 func (s stack) targets(t *testing.T) map[string]target {
 	targets := map[string]target{}
-	for _, flags := range []string{"-gpus 8", "-comm local -gpus 8", "-comm local -gpus 9 -virtual"} {
-		o := s.multiply(t, flags)
+	for _, j := range jobs {
+		o := j.command(s, t, j.flags)
 		o.verified()
 		calls := o.ledger.of("call")
 		for _, call := range slices.Concat(calls.on(victim), calls.on(0), calls.on(noDevice)) {
 			if _, known := targets[call.name]; !known {
-				targets[call.name] = target{call, flags}
+				targets[call.name] = target{call, j}
 			}
 		}
 	}
@@ -37,9 +54,11 @@ var frees = map[string][]string{
 	"cuEventDestroy_v2": {"event"}, "hipEventDestroy": {"event"},
 	"cublasDestroy_v2": {"handle"}, "rocblas_destroy_handle": {"handle"},
 	"cuDevicePrimaryCtxRelease_v2": {"context"},
-	"ncclCommDestroy":              {"communicator"},
-	"cuCtxSetCurrent":              {"allocation", "registration", "stream", "event", "handle"},
-	"hipSetDevice":                 {"allocation", "registration", "stream", "event", "handle"},
+	"cuModuleUnload":               {"module"}, "hipModuleUnload": {"module"},
+	"nvrtcDestroyProgram": {"program"}, "hiprtcDestroyProgram": {"program"},
+	"ncclCommDestroy": {"communicator"},
+	"cuCtxSetCurrent": {"allocation", "registration", "stream", "event", "handle"},
+	"hipSetDevice":    {"allocation", "registration", "stream", "event", "handle"},
 }
 
 func TestEachCallFails(t *testing.T) {
@@ -56,19 +75,20 @@ func TestEachCallFails(t *testing.T) {
 }
 
 func (s stack) failOnce(t *testing.T, call target, nth int) {
-	o := s.multiply(t, call.flags, fault("fail", call.name, call.device, nth))
+	o := call.command(s, t, call.flags, fault("fail", call.name, call.device, nth))
 	if o.ledger.of("fault").total() == 0 && nth > 1 {
 		o.verified() // this run polled less often than the clean one
 		return
 	}
 	o.exits(3, call.name)
-	if call.device == 0 && call.flags != "-gpus 8" {
+	if call.device == 0 && call.flags == virtualFlags {
 		o.exits(3, `rank [08]\b`) // which share the GPU in the virtual job
 	} else if call.device != noDevice {
 		o.exits(3, namesRank(call.device))
 	}
 	o.cleanBut(func(leak entry) bool {
-		return leak.device == call.device && leak.count == 1 && slices.Contains(frees[call.name], leak.name)
+		// The compiler's calls count for no device.
+		return (leak.device == call.device || call.device == noDevice) && leak.count == 1 && slices.Contains(frees[call.name], leak.name)
 	})
 }
 
@@ -76,14 +96,17 @@ func (s stack) failOnce(t *testing.T, call target, nth int) {
 func (s stack) requireCovered(t *testing.T, targets map[string]target) {
 	exempt := []string{
 		"cuGetErrorString", "cublasGetStatusString", "hipGetErrorString", "hipGetLastError",
-		"rocblas_status_to_string", "ncclGetErrorString", "ncclGetLastError", // only describe errors
+		"rocblas_status_to_string", "ncclGetErrorString", "ncclGetLastError",
+		"nvrtcGetErrorString", "hiprtcGetErrorString", // only describe errors
+		"nvrtcGetProgramLogSize", "nvrtcGetProgramLog",
+		"hiprtcGetProgramLogSize", "hiprtcGetProgramLog", // see TestCompilerLogIsShown
 		"cublasGemmEx_64", "rocblas_gemm_ex_64", // see TestStridesBeyond32Bits
 		"ncclCommAbort", // see TestHangs
 	}
 	for _, l := range s.libraries() {
 		for _, name := range l.declared(t) {
 			if _, covered := targets[name]; !covered && !slices.Contains(exempt, name) {
-				t.Errorf("no job calls %s; add one to targets", name)
+				t.Errorf("no job calls %s; add one to jobs", name)
 			}
 		}
 	}

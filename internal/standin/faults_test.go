@@ -39,7 +39,7 @@ func TestAsynchronousError(t *testing.T) {
 		}{
 			{"ncclCommInitRankConfig", 1, "ncclCommInitRankConfig"},
 			{"ncclGroupEnd", 3, "ncclGroupEnd"},
-			{s.pick("cuStreamQuery", "hipStreamQuery"), 1, "ncclAllGather"},
+			{s.pick("cuEventRecord", "hipEventRecord"), 2, "ncclAllGather"}, // just before the wait for a barrier
 			{"ncclCommFinalize", 1, "ncclCommFinalize"},
 		} {
 			s.multiply(t, "", fault("async", c.when, victim, c.nth)).exits(3, namesRank(victim), c.named).clean()

@@ -58,6 +58,17 @@ func multiplyIn(t *testing.T, environment []string, flags string) outcome {
 	return execute(t, environment, matmul(t, ""), strings.Fields("-json -n 64 -runs 2 "+flags)...)
 }
 
+// sweep runs a collective at one small size on the stack; words are its name and more flags.
+func (s stack) sweep(t *testing.T, words string, variables ...string) outcome {
+	t.Helper()
+	return sweepIn(t, s.environment(t, variables...), "-backend "+s.backend+" "+words)
+}
+
+func sweepIn(t *testing.T, environment []string, words string) outcome {
+	t.Helper()
+	return execute(t, environment, matmul(t, ""), strings.Fields("collective -json -gpus 8 -b 1K -e 1K -n 1 -w 0 "+words)...)
+}
+
 // exits requires the status, and a match of each pattern in standard error.
 func (o outcome) exits(status int, patterns ...string) outcome {
 	o.t.Helper()
@@ -98,7 +109,8 @@ type report struct {
 		Virtual      bool
 		Index, Rows  int
 	}
-	Check struct {
+	Results []struct{ Size int }
+	Check   struct {
 		Passed        bool
 		BadRanks      []int   `json:"bad_ranks"`
 		RelativeError float64 `json:"relative_error"`

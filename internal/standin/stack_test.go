@@ -18,9 +18,9 @@ type library struct {
 
 // stack is the libraries of one release of CUDA or ROCm.
 type stack struct {
-	backend             string
-	release             int
-	runtime, blas, nccl library
+	backend                       string
+	release                       int
+	runtime, blas, nccl, compiler library
 }
 
 var (
@@ -35,19 +35,21 @@ func cudaStack(release int) stack {
 	return stack{"cuda", release,
 		library{"libcuda.so.1", "cuda.c", "gpu/cuda/driver.h"},
 		library{fmt.Sprint("libcublas.so.", release), "cublas.c", "gpu/cuda/cublas.h"},
-		library{"libnccl.so.2", "nccl.c", "internal/nccl/calls.h"}}
+		library{"libnccl.so.2", "nccl.c", "internal/nccl/calls.h"},
+		library{fmt.Sprint("libnvrtc.so.", release), "nvrtc.c", "gpu/cuda/nvrtc.h"}}
 }
 
 func rocmStack(release int) stack {
 	return stack{"rocm", release,
 		library{fmt.Sprint("libamdhip64.so.", release), "hip.c", "gpu/rocm/hip.h"},
 		library{fmt.Sprint("librocblas.so.", release-2), "rocblas.c", "gpu/rocm/rocblas.h"},
-		library{"librccl.so.1", "nccl.c", "internal/nccl/calls.h"}}
+		library{"librccl.so.1", "nccl.c", "internal/nccl/calls.h"},
+		library{fmt.Sprint("libhiprtc.so.", release), "hiprtc.c", "gpu/rocm/hiprtc.h"}}
 }
 
 func (s stack) String() string { return fmt.Sprint(s.backend, s.release) }
 
-func (s stack) libraries() []library { return []library{s.runtime, s.blas, s.nccl} }
+func (s stack) libraries() []library { return []library{s.runtime, s.blas, s.nccl, s.compiler} }
 
 // pick returns what goes for the stack's vendor.
 func (s stack) pick(cuda, rocm string) string {

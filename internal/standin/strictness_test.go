@@ -28,6 +28,17 @@ var violations = map[stack]map[string]string{
 		"abort_ends_only_the_own_work":              "",
 		"finalize_waits_for_all_ranks":              "",
 
+		"reductions_know_signs_and_wrap":         "",
+		"an_average_is_scattered_in_place":       "",
+		"collectives_work_out_of_place":          "",
+		"a_send_holds_its_stream":                "",
+		"messages_match_in_order":                "",
+		"only_a_group_crosses_messages":          "",
+		"a_rank_sends_to_itself":                 "",
+		"an_address_gives_one_id_until_all_join": "",
+		"hosts_of_their_own_share_a_gpu":         "",
+		"kernels_run_in_stream_order":            "",
+
 		"thread_without_device": "cuMemAlloc_v2: the thread has no current device",
 		"released_context":      "cuMemAlloc_v2: the context was released",
 		"foreign_memory":        "cuMemsetD8Async: the memory belongs to another device",
@@ -47,7 +58,7 @@ var violations = map[stack]map[string]string{
 		"foreign_handle":     "cublasGemmEx: the handle belongs to another device",
 
 		"duplicate_gpu":               "ncclCommInitRankConfig: two ranks are on one GPU",
-		"unequal_counts":              "ncclCommGetAsyncError: the ranks disagree on a collective, its count or its root",
+		"unequal_counts":              "ncclCommGetAsyncError: " + disagreement,
 		"call_before_success":         "ncclBroadcast: the communicator is finalized, or was not polled to success",
 		"stream_of_another_rank":      "ncclBroadcast: the stream belongs to another device",
 		"gather_from_the_wrong_place": "ncclAllGather: the buffers overlap but are not in place",
@@ -56,6 +67,28 @@ var violations = map[stack]map[string]string{
 		"allocate_in_flight":          "cuMemAlloc_v2: " + inFlight,
 		"unregister_in_flight":        "cuMemHostUnregister: " + inFlight,
 		"first_product_in_flight":     "cublasGemmEx: " + inFlight,
+
+		"unequal_types":               "ncclCommGetAsyncError: " + disagreement,
+		"unequal_operations":          "ncclCommGetAsyncError: " + disagreement,
+		"reduce_onto_a_shifted_input": "ncclAllReduce: the buffers overlap but are not in place",
+		"scatter_to_the_wrong_place":  "ncclReduceScatter: the buffers overlap but are not in place",
+		"scatter_from_too_little":     "ncclReduceScatter: the range runs past the end of its memory",
+		"unequal_message":             "ncclCommGetAsyncError: a send and its receive disagree on the count or type",
+		"lone_send_to_self":           "ncclSend: a message to the rank itself needs both ends in one group",
+		"receive_over_a_send":         "ncclGroupEnd: a receive overlaps another message of its group",
+		"allocate_while_sending":      "cuMemAlloc_v2: " + inFlight,
+
+		"source_with_a_header":        "nvrtcCompileProgram: the source includes a header, and the compiler has none",
+		"image_before_compiling":      "nvrtcGetCUBINSize: the program is not compiled",
+		"other_architecture":          "cuModuleLoadData: the image is for another architecture",
+		"unknown_kernel":              "cuModuleGetFunction: the module has no such kernel",
+		"foreign_function":            "cuLaunchKernel: the function belongs to another device",
+		"unloaded_module":             "cuLaunchKernel: the module was released",
+		"kernel_past_the_end":         "cuLaunchKernel: the range runs past the end of its memory",
+		"kernel_onto_a_shifted_input": "cuLaunchKernel: the buffers overlap but are not in place",
+		"unload_in_use":               "cuModuleUnload: queued work still uses the module",
+		"load_in_flight":              "cuModuleLoadData: " + inFlight,
+		"first_kernel_in_flight":      "cuModuleGetFunction: " + inFlight,
 	},
 	rocm7: {
 		"d_is_apart_from_c": "",
@@ -66,7 +99,10 @@ var violations = map[stack]map[string]string{
 	},
 }
 
-const inFlight = "a collective is in flight that not all ranks have joined, which can deadlock"
+const (
+	inFlight     = "a collective is in flight that not all ranks have joined, which can deadlock"
+	disagreement = "the ranks disagree on a collective, or its count, type, operation or root"
+)
 
 func TestStrictness(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
@@ -89,7 +125,7 @@ func TestOldGPUAcceptsXF32AndIgnoresIt(t *testing.T) {
 func TestLeaksAreCounted(t *testing.T) {
 	t.Parallel()
 	held := cuda13.probe(t, "leaks").of("held")
-	for _, name := range []string{"context", "allocation", "registration", "stream", "event", "handle", "communicator"} {
+	for _, name := range []string{"context", "allocation", "registration", "stream", "event", "handle", "communicator", "program", "module"} {
 		for device := range 2 {
 			equal(t, name, held.named(name).on(device).total(), 1)
 		}

@@ -12,6 +12,8 @@ TYPE(CUdeviceptr, unsigned long long);
 TYPE(CUcontext, struct CUctx_st *);
 TYPE(CUstream, struct CUstream_st *);
 TYPE(CUevent, struct CUevent_st *);
+TYPE(CUmodule, struct CUmod_st *);
+TYPE(CUfunction, struct CUfunc_st *);
 BYTES(CUuuid, bytes, 16);
 
 VALUE(CUDA_SUCCESS, 0);
@@ -175,6 +177,22 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 CUresult cuEventDestroy_v2(CUevent event) { return CUDA_HERE(event_destroy(event)); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) { return CUDA_HERE(event_record(event, stream)); }
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  return CUDA_HERE(module_load((void **)module, image, nvidia_architecture()));
+}
+
+CUresult cuModuleUnload(CUmodule module) { return CUDA_HERE(module_unload(module)); }
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  return CUDA_HERE(module_function((void **)function, module, name));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream stream, void **parameters, void **extra) {
+  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra};
+  return CUDA_HERE(kernel_launch(function, launch));
+}
 
 // CUDA 13's header declares only the second version, but its driver has both.
 #ifdef cuEventElapsedTime

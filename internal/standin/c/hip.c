@@ -11,6 +11,8 @@ TYPE(hipDeviceAttribute_t, unsigned);
 TYPE(hipMemcpyKind, unsigned);
 TYPE(hipStream_t, struct ihipStream_t *);
 TYPE(hipEvent_t, struct ihipEvent_t *);
+TYPE(hipModule_t, struct ihipModule_t *);
+TYPE(hipFunction_t, struct ihipModuleSymbol_t *);
 BYTES(hipUUID, bytes, 16);
 
 VALUE(hipSuccess, 0);
@@ -149,3 +151,19 @@ hipError_t hipEventDestroy(hipEvent_t event) { return HIP_HERE(event_destroy(eve
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return HIP_HERE(event_record(event, stream)); }
 
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t end) { return HIP_HERE(event_elapsed(ms, start, end)); }
+
+hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
+  return HIP_HERE(module_load((void **)module, image, amd_architecture()));
+}
+
+hipError_t hipModuleUnload(hipModule_t module) { return HIP_HERE(module_unload(module)); }
+
+hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *name) {
+  return HIP_HERE(module_function((void **)function, module, name));
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                 unsigned bz, unsigned shared, hipStream_t stream, void **parameters, void **extra) {
+  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra};
+  return HIP_HERE(kernel_launch(function, launch));
+}

@@ -12,16 +12,28 @@ typedef cudaStream_t VendorStream;
 
 TYPE(ncclResult_t, unsigned);
 TYPE(ncclDataType_t, unsigned);
+TYPE(ncclRedOp_t, unsigned);
 TYPE(ncclComm_t, struct ncclComm *);
 BYTES(ncclUniqueId, internal, 128);
 
 VALUE(ncclSuccess, 0);
 VALUE(ncclSystemError, 2);
 VALUE(ncclInvalidUsage, 5);
+VALUE(ncclInt8, 0);
 VALUE(ncclUint8, 1);
+VALUE(ncclInt32, 2);
+VALUE(ncclUint32, 3);
+VALUE(ncclInt64, 4);
+VALUE(ncclUint64, 5);
 VALUE(ncclFloat16, 6);
 VALUE(ncclFloat32, 7);
 VALUE(ncclFloat64, 8);
+VALUE(ncclBfloat16, 9);
+VALUE(ncclSum, 0);
+VALUE(ncclProd, 1);
+VALUE(ncclMax, 2);
+VALUE(ncclMin, 3);
+VALUE(ncclAvg, 4);
 
 typedef struct {
   size_t size;
@@ -66,13 +78,23 @@ static const unsigned nccl_codes[STATUSES] = {
 };
 
 #define NCCL(device, action) nccl_codes[CALL(device, action)]
-// NCCL_COLLECTIVE takes the fields of a Request beyond those that all collectives name alike.
-#define NCCL_COLLECTIVE(...)                                                                                     \
-  nccl_codes[group_spoil(CALL(comm_device(comm), REQUIRE(size_of(type) > 0, group_add((Request){                 \
-      .src = src, .dst = dst, .size = count * size_of(type), .comm = comm, .stream = stream, __VA_ARGS__}))))]
+// NCCL_REQUEST takes the fields of a Request beyond those that all calls name alike.
+#define NCCL_REQUEST(...) \
+  nccl_codes[group_spoil(CALL(comm_device(comm), nccl_add(count, type, (Request){.comm = comm, .stream = stream, __VA_ARGS__})))]
 
-static size_t size_of(ncclDataType_t type) {
-  return type == ncclUint8 ? 1 : type == ncclFloat16 ? 2 : type == ncclFloat32 ? 4 : type == ncclFloat64 ? 8 : 0;
+static Status nccl_add(size_t count, ncclDataType_t type, Request request) {
+  static const Type types[] = {
+      [ncclInt8] = I8,    [ncclUint8] = U8,    [ncclInt32] = I32,   [ncclUint32] = U32,  [ncclInt64] = I64,
+      [ncclUint64] = U64, [ncclFloat16] = F16, [ncclFloat32] = F32, [ncclFloat64] = F64, [ncclBfloat16] = BF16};
+  if (type > ncclBfloat16) return misuse("the type is unknown");
+  request.type = types[type];
+  if (__builtin_mul_overflow(count, type_size(request.type), &request.size)) request.size = SIZE_MAX;
+  return group_add(request);
+}
+
+static Op nccl_op(ncclRedOp_t op) {
+  static const Op ops[] = {[ncclSum] = SUM, [ncclProd] = PRODUCT, [ncclMax] = GREATEST, [ncclMin] = LEAST, [ncclAvg] = AVERAGE};
+  return op <= ncclAvg ? ops[op] : UNKNOWN_OP;
 }
 
 const char *ncclGetErrorString(ncclResult_t code) {
@@ -123,9 +145,27 @@ ncclResult_t ncclGroupEnd(void) {
 
 ncclResult_t ncclBroadcast(const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
                            VendorStream stream) {
-  return NCCL_COLLECTIVE(.collective = &collective_broadcast, .root = root);
+  return NCCL_REQUEST(.collective = &collective_broadcast, .src = src, .dst = dst, .root = root);
 }
 
 ncclResult_t ncclAllGather(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, VendorStream stream) {
-  return NCCL_COLLECTIVE(.collective = &collective_all_gather);
+  return NCCL_REQUEST(.collective = &collective_all_gather, .src = src, .dst = dst);
+}
+
+ncclResult_t ncclAllReduce(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
+                           VendorStream stream) {
+  return NCCL_REQUEST(.collective = &collective_all_reduce, .src = src, .dst = dst, .op = nccl_op(op));
+}
+
+ncclResult_t ncclReduceScatter(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
+                               VendorStream stream) {
+  return NCCL_REQUEST(.collective = &collective_reduce_scatter, .src = src, .dst = dst, .op = nccl_op(op));
+}
+
+ncclResult_t ncclSend(const void *src, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, VendorStream stream) {
+  return NCCL_REQUEST(.collective = &collective_send, .src = src, .peer = peer);
+}
+
+ncclResult_t ncclRecv(void *dst, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, VendorStream stream) {
+  return NCCL_REQUEST(.collective = &collective_receive, .dst = dst, .peer = peer);
 }

@@ -31,9 +31,17 @@ static ncclResult_t broadcast(Rig r, size_t size) {
   return ncclBroadcast(pointer(r.memory), pointer(r.memory), size, ncclUint8, 0, r.comm, r.stream);
 }
 
-static void launch(Rig r) { CHECK(broadcast(r, SIZE) == ncclInProgress && settle(r) == ncclSuccess); }
+// queued takes what a call on the rig's communicator returned, and polls until the call is on the stream.
+static void queued(Rig r, ncclResult_t result) { CHECK(result == ncclInProgress && settle(r) == ncclSuccess); }
 
-SCENARIO(leaks) { WORKS(join(1)); }
+static void launch(Rig r) { queued(r, broadcast(r, SIZE)); }
+
+// clashes is queued for a call that the other rank's doesn't match.
+static void clashes(Rig r, ncclResult_t result) {
+  CHECK(result == ncclInProgress);
+  settle(r);
+  CHECK(settle(left) == ncclInvalidUsage && !finishes(left));
+}
 
 SCENARIO(collectives_wait_for_a_poll_and_all_ranks) {
   WORKS(join(1));
@@ -62,14 +70,48 @@ SCENARIO(finalize_waits_for_all_ranks) {
   WORKS(ncclCommDestroy(left.comm));
 }
 
+SCENARIO(collectives_work_out_of_place) {
+  WORKS(join(1));
+  upload(left, (float[]){1}, 4);
+  upload(right, (float[]){2}, 4);
+  for (int rank = 0; rank < 2; rank++) {
+    Rig r = rank ? right : left;
+    queued(r, ncclBroadcast(at(r, 0), at(r, 1), 1, ncclFloat32, 1, r.comm, r.stream));
+    queued(r, ncclAllGather(at(r, 0), at(r, 2), 1, ncclFloat32, r.comm, r.stream));
+  }
+  CHECK(!memcmp(fetch(left), (float[]){1, 2, 1, 2}, 16) && !memcmp(fetch(right), (float[]){2, 2, 1, 2}, 16));
+}
+
+static bool is_next_id(ncclUniqueId id) {
+  ncclUniqueId next;
+  WORKS(ncclGetUniqueId(&next));
+  return !memcmp(&id, &next, sizeof id);
+}
+
+SCENARIO(an_address_gives_one_id_until_all_join) {
+  ncclUniqueId id;
+  left = new_rig(0), right = new_rig(1);
+  WORKS(ncclGetUniqueId(&id));
+  CHECK(!is_next_id(id));
+  WORKS(setenv("NCCL_COMM_ID", "127.0.0.1:1", 1));
+  WORKS(ncclGetUniqueId(&id));
+  start_comm(&left, id, 0);
+  CHECK(is_next_id(id));
+  start_comm(&right, id, 1);
+  CHECK(!is_next_id(id));
+}
+
+SCENARIO(hosts_of_their_own_share_a_gpu) {
+  WORKS(setenv("NCCL_HOSTID", "own", 1));
+  WORKS(join(0));
+}
+
 SCENARIO(duplicate_gpu) { CHECK(join(0) == ncclInvalidUsage); }
 
 SCENARIO(unequal_counts) {
   WORKS(join(1));
   launch(left);
-  CHECK(broadcast(right, SIZE - 1) == ncclInProgress);
-  settle(right);
-  CHECK(settle(left) == ncclInvalidUsage && !finishes(left));
+  clashes(right, broadcast(right, SIZE - 1));
 }
 
 SCENARIO(call_before_success) {

@@ -1,12 +1,14 @@
 // The probe of the CUDA fronts, and through them of the core. The fronts are
 // included, since they have no headers.
 
+#define _DEFAULT_SOURCE
 #include <math.h>
 #include <pthread.h>
 
 #include "../c/cublas.c"
 #include "../c/cuda.c"
 #include "../c/nccl.c"
+#include "../c/nvrtc.c"
 #include "probe.h"
 
 // Rig is one of everything on one GPU.
@@ -49,6 +51,15 @@ static float *fetch(Rig r) {
   return r.host;
 }
 
+// upload queues the start of the rig's memory to be set to data.
+static void upload(Rig r, const void *data, size_t size) {
+  WORKS(cuCtxSetCurrent(r.context));
+  WORKS(cuMemcpyHtoDAsync_v2(r.memory, memcpy(r.host, data, size), size, r.stream));
+}
+
+// at returns the address of a float in the rig's memory.
+static void *at(Rig r, int index) { return pointer(r.memory + index * sizeof(float)); }
+
 static void on_new_thread(void *(*run)(void *)) {
   pthread_t thread;
   WORKS(pthread_create(&thread, NULL, run, NULL));
@@ -58,3 +69,12 @@ static void on_new_thread(void *(*run)(void *)) {
 #include "devices.h"
 #include "products.h"
 #include "communicators.h"
+#include "reductions.h"
+#include "messages.h"
+#include "kernels.h"
+
+SCENARIO(leaks) {
+  WORKS(join(1));
+  load(left);
+  load(right);
+}

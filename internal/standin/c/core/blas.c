@@ -54,7 +54,7 @@ static Status find_matrix(Span *span, Operand operand, int64_t rows, int64_t col
 static Status check_types(Gemm g) {
   Type type = g.a.type;
   bool shortened = g.rounding == TF32_NEAREST || g.rounding == XF32_TRUNCATED;
-  if (type == UNKNOWN_TYPE || g.b.type != type || g.c.type != type || g.d.type != type ||
+  if (!type_is_float(type) || g.b.type != type || g.c.type != type || g.d.type != type ||
       g.compute != (type == F64 ? F64 : F32) || (shortened && type != F32)) {
     return misuse("the types don't go together");
   }

@@ -1,12 +1,11 @@
-// The collectives. A new one needs its two functions here, its name in core.h,
-// and an entry point in nccl.c.
+// The collectives that only move data. A new one needs its two functions, its
+// name in core.h, and an entry point in nccl.c.
 
 #include "comm.h"
 
-// in_place_or_apart allows the one overlap that NCCL does: src at the given offset in dst.
-static Status in_place_or_apart(Request r, size_t dst_size, size_t offset) {
-  bool in_place = (uintptr_t)r.src == (uintptr_t)r.dst + offset;
-  return in_place || !ranges_overlap(r.src, r.size, r.dst, dst_size) ? OK : misuse("the buffers overlap but are not in place");
+Status in_place_or_apart(const void *part, size_t size, const void *whole, size_t whole_size, size_t offset) {
+  bool in_place = (uintptr_t)part == (uintptr_t)whole + offset;
+  return in_place || !ranges_overlap(part, size, whole, whole_size) ? OK : misuse("the buffers overlap but are not in place");
 }
 
 static Status locate_broadcast(Part *part, int rank, int ranks, int device) {
@@ -15,7 +14,7 @@ static Status locate_broadcast(Part *part, int rank, int ranks, int device) {
   TRY(memory_find(&part->dst, r.dst, r.size, device));
   if (rank != r.root) return OK;
   TRY(memory_find(&part->src, r.src, r.size, device));
-  return in_place_or_apart(r, r.size, 0);
+  return in_place_or_apart(r.src, r.size, r.dst, r.size, 0);
 }
 
 static void move_broadcast(const Part parts[], int ranks) {
@@ -31,7 +30,7 @@ static Status locate_all_gather(Part *part, int rank, int ranks, int device) {
   Request r = part->request;
   TRY(memory_find(&part->src, r.src, r.size, device));
   TRY(memory_find(&part->dst, r.dst, r.size * ranks, device));
-  return in_place_or_apart(r, r.size * ranks, r.size * rank);
+  return in_place_or_apart(r.src, r.size, r.dst, r.size * ranks, r.size * rank);
 }
 
 static void move_all_gather(const Part parts[], int ranks) {

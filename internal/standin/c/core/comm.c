@@ -1,33 +1,7 @@
 // The life of a non-blocking communicator. What NCCL does in the background
 // happens here in a poll, and never in the first.
 
-#include <stdio.h>
-
 #include "comm.h"
-
-static Clique *cliques;
-
-static void write_id(char id[128], const Clique *clique) {
-  memset(id, 0, 128);
-  snprintf(id, 64, "%p", (const void *)clique);
-  memcpy(id + 64, id, 64); // so that an id cut short matches none
-}
-
-Status comm_new_id(char id[128]) {
-  Clique *clique = zeroed(sizeof *clique);
-  clique->next = cliques;
-  write_id(id, cliques = clique);
-  return OK;
-}
-
-static Clique *find_clique(const char id[128]) {
-  char own[128];
-  for (Clique *clique = cliques; clique; clique = clique->next) {
-    write_id(own, clique);
-    if (!memcmp(own, id, sizeof own)) return clique;
-  }
-  return NULL;
-}
 
 Status comm_begin(Comm *comm, int stage) {
   comm->stage = stage;
@@ -38,10 +12,12 @@ Status comm_begin(Comm *comm, int stage) {
 Status comm_create(void **handle, int size, const char id[128], int rank) {
   TRY(device_require());
   TRY(REQUIRE(rank >= 0 && rank < size && size <= MAX_DEVICES, OK));
-  Clique *clique = find_clique(id);
+  Clique *clique = clique_find(id);
   if (!clique) return misuse("the id is unknown");
   if ((clique->size && clique->size != size) || clique->members[rank]) return misuse("the ranks disagree on who they are");
-  for (int other = 0; other < size; other++) {
+  const char *host = getenv("NCCL_HOSTID");
+  bool poses_as_host = host && *host;
+  for (int other = 0; other < size && !poses_as_host; other++) {
     if (comm_device(clique->members[other]) == device_current()) clique->error = misuse("two ranks are on one GPU");
   }
   comm_check_quiet();
@@ -58,6 +34,11 @@ int comm_device(void *comm) { return comm ? ((Comm *)comm)->object.device : NONE
 
 static Status error_of(const Comm *comm) { return health[comm->object.device].cut_off ? FAULT : comm->clique->error; }
 
+bool comm_is_reachable(const Comm *comm) {
+  Health state = health[comm->object.device];
+  return !comm->object.released && !state.lost && !state.frozen && !state.cut_off;
+}
+
 Status comm_require_ready(Comm *comm) {
   TRY(object_live(comm, "communicator"));
   TRY(error_of(comm));
@@ -71,11 +52,20 @@ static bool all_finalize(const Clique *clique) {
   return true;
 }
 
+// launch lets all sends and receives of a group start where the group does, so that none holds up another.
+static void launch(Comm *comm, Part *group) {
+  for (Part *part = group; part; part = part->next) part->before = stream_end(part->request.stream);
+  for (Part *part = group; part; part = part->next) {
+    (is_message(part) ? message_post : round_join)(comm, part);
+    comm->unfinished++;
+  }
+}
+
 static void proceed(Comm *comm) {
   if (comm->stage == STARTING && comm->clique->joined == comm->clique->size) comm->stage = READY;
   if (comm->stage == FINALIZING && all_finalize(comm->clique)) comm->stage = FINALIZED;
   if (comm->stage == LAUNCHING) {
-    for (; comm->unqueued; comm->unqueued = comm->unqueued->next) round_join(comm, comm->unqueued);
+    launch(comm, comm->unqueued);
     comm->stage = READY;
   }
 }
@@ -92,7 +82,7 @@ Status comm_poll(void *handle, Status *state) {
 Status comm_finalize(void *handle) {
   Comm *comm = handle;
   TRY(comm_require_ready(comm));
-  if (comm->finished < comm->launched) return misuse("the communicator's collectives were not waited for");
+  if (comm->unfinished > 0) return misuse("the communicator's collectives were not waited for");
   return comm_begin(comm, FINALIZING);
 }
 
@@ -107,16 +97,4 @@ Status comm_abort(void *comm) {
   TRY(object_live(comm, "communicator"));
   object_release(comm);
   return OK;
-}
-
-void comm_check_quiet(void) {
-  for (Clique *clique = cliques; clique; clique = clique->next) {
-    uint64_t most = 0, fewest = UINT64_MAX;
-    for (int rank = 0; rank < clique->size && clique->joined == clique->size; rank++) {
-      Comm *comm = clique->members[rank];
-      if (!comm->object.released && comm->launched > most) most = comm->launched;
-      if (comm->launched < fewest) fewest = comm->launched;
-    }
-    if (most > fewest) misuse("a collective is in flight that not all ranks have joined, which can deadlock");
-  }
 }

@@ -8,7 +8,7 @@ typedef struct Part {
   Request request;
   Span src, dst;
   bool corrupt; // what arrives at this rank is damaged
-  Mark before;  // where in its stream the collective starts
+  Mark before;  // where in its stream it starts
   struct Part *next;
 } Part;
 
@@ -16,7 +16,7 @@ typedef struct Part {
 struct Collective {
   // locate checks the arguments of rank, one of ranks, and fills in its spans.
   Status (*locate)(Part *part, int rank, int ranks, int device);
-  // move does the work once every rank has arrived.
+  // move does the work once every rank has arrived. A send or receive has none.
   void (*move)(const Part parts[], int ranks);
 };
 
@@ -29,11 +29,27 @@ typedef struct Round {
   struct Round *next;
 } Round;
 
+// Message is a send and the receive that matches it.
+typedef struct Message {
+  Part *ends[2];
+  bool moved;
+  struct Message *next;
+} Message;
+
+enum { SENDER, RECEIVER };
+
+// Channel is the messages from one rank to another.
+typedef struct {
+  Message *first, *latest[2]; // of each end
+} Channel;
+
 // Clique is the communicators that share an id.
 typedef struct Clique {
   int size, joined;
   Comm *members[MAX_DEVICES];
   Round *rounds; // the first
+  Channel channels[MAX_DEVICES][MAX_DEVICES]; // by sender and receiver
+  char address[256]; // NCCL_COMM_ID, if that made the id
   Status error;
   struct Clique *next;
 } Clique;
@@ -46,10 +62,16 @@ struct Comm {
   bool polled;      // since the stage began
   Part *unqueued;   // while LAUNCHING
   Round **upcoming; // where its next collective is, or will be
-  uint64_t launched, finished;
+  uint64_t launched;   // collectives
+  uint64_t unfinished; // collectives, sends and receives
 };
 
+// clique.c
+Clique *clique_find(const char id[128]);
+
 // comm.c
+// comm_is_reachable says that other ranks can still move data to and from this one.
+bool comm_is_reachable(const Comm *comm);
 Status comm_require_ready(Comm *comm);
 // comm_begin starts a stage that only polling ends.
 Status comm_begin(Comm *comm, int stage);
@@ -57,3 +79,16 @@ Status comm_begin(Comm *comm, int stage);
 // round.c
 // round_join puts a part on its stream, as the communicator's next collective.
 void round_join(Comm *comm, Part *part);
+
+// collectives.c
+// in_place_or_apart allows the one overlap that NCCL does: part at the given offset in whole.
+Status in_place_or_apart(const void *part, size_t size, const void *whole, size_t whole_size, size_t offset);
+
+// messages.c
+bool is_message(const Part *part);
+// messages_check refuses a group whose sends and receives don't go together.
+Status messages_check(const Part *group);
+// message_post puts a send or receive on its stream. It may start once part->before is reached.
+void message_post(Comm *comm, Part *part);
+// channel_waits says that an end has posted a message which the other has not.
+bool channel_waits(const Channel *channel, int end);

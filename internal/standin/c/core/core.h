@@ -73,8 +73,33 @@ enum { HOST = -2 };
 Status copy_queue(void *dst, int to, const void *src, int from, size_t size, void *stream);
 Status fill_queue(void *dst, int value, size_t size, void *stream);
 
+// numbers.c and arithmetic.c
+typedef enum { F32, F64, F16, BF16, I8, U8, I32, U32, I64, U64, UNKNOWN_TYPE } Type;
+typedef enum { SUM, PRODUCT, GREATEST, LEAST, AVERAGE, UNKNOWN_OP } Op;
+size_t type_size(Type type);
+
+// program.c
+Status program_create(void **program, const char *source);
+Status program_destroy(void **program);
+Status program_compile(void *program, const char *architecture);
+// An Output is a text that a program yields. Its size counts the NUL.
+typedef enum { LOG, IMAGE } Output;
+Status program_measure(void *program, Output output, size_t *size);
+Status program_read(void *program, Output output, char *text);
+
+// module.c
+Status module_load(void **module, const void *image, const char *architecture);
+Status module_unload(void *module);
+Status module_function(void **function, void *module, const char *name);
+
+// kernel.c
+typedef struct {
+  unsigned grid[3], block[3], shared_bytes;
+  void *stream, **parameters, **extra;
+} Launch;
+Status kernel_launch(void *function, Launch launch);
+
 // blas.c
-typedef enum { F32, F64, F16, BF16, UNKNOWN_TYPE } Type;
 // Rounding is what the matrix units do to their inputs.
 typedef enum { EXACT, TF32_NEAREST, XF32_TRUNCATED, FLUSH_SUBNORMALS } Rounding;
 typedef struct {
@@ -99,7 +124,7 @@ Status blas_set_mode(void *handle, unsigned mode);
 Status blas_get_mode(void *handle, unsigned *mode);
 Status blas_gemm(void *handle, Gemm gemm);
 
-// comm.c
+// clique.c and comm.c
 Status comm_new_id(char id[128]);
 Status comm_create(void **comm, int size, const char id[128], int rank);
 // comm_device returns NONE for a null communicator.
@@ -109,16 +134,19 @@ Status comm_finalize(void *comm);
 Status comm_destroy(void *comm);
 Status comm_abort(void *comm);
 
-// collectives.c
+// collectives.c, reductions.c and messages.c
 typedef struct Collective Collective;
-extern const Collective collective_broadcast, collective_all_gather;
-// Request is one rank's arguments of a collective. Ranks must agree on size and root.
+extern const Collective collective_broadcast, collective_all_gather, collective_all_reduce, collective_reduce_scatter,
+    collective_send, collective_receive;
+// Request is one rank's arguments of a collective or message. Ranks must agree on size, type, op and root.
 typedef struct {
   const Collective *collective;
   const void *src;
   void *dst;
   size_t size; // NCCL's count, in bytes
-  int root;
+  Type type;
+  Op op;
+  int root, peer;
   void *comm, *stream;
 } Request;
 

@@ -47,6 +47,7 @@ Status group_end(void) {
   if (error != OK || !parts) return error;
   Comm *comm = parts->request.comm;
   TRY(comm_require_ready(comm));
+  TRY(messages_check(parts));
   comm->unqueued = parts;
   return comm_begin(comm, LAUNCHING);
 }

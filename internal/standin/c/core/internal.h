@@ -82,6 +82,7 @@ typedef struct Work {
   Span spans[MAX_SPANS];
   struct Work *next;
 } Work;
+Mark stream_end(Stream *stream);
 Mark stream_push(Stream *stream, Work *work);
 // stream_drop_all empties the streams of a lost device.
 void stream_drop_all(int device);
@@ -93,10 +94,14 @@ bool mark_reach(Mark mark);
 void link_transfer(char *dst, const char *src, size_t size, bool corrupt);
 
 // numbers.c
-size_t type_size(Type type);
+bool type_is_float(Type type);
 double number_load(const char *bytes, Type type, Rounding rounding);
 void number_store(char *bytes, Type type, double value);
 
-// comm.c
+// arithmetic.c. dst may be an input. op is not AVERAGE.
+void numbers_combine(char *dst, const char *a, const char *b, size_t size, Type type, Op op);
+void numbers_divide(char *dst, const char *src, size_t size, Type type, int divisor);
+
+// clique.c
 // comm_check_quiet enters a violation if the current call could deadlock with a collective.
 void comm_check_quiet(void);

@@ -1,10 +1,16 @@
-// The four element types, and what matrix units do to them.
+// The element types, and what matrix units do to those that are floats.
 
 #include <math.h>
 
 #include "internal.h"
 
-size_t type_size(Type type) { return type == F64 ? 8 : type == F32 ? 4 : 2; }
+size_t type_size(Type type) {
+  static const size_t sizes[UNKNOWN_TYPE + 1] = {
+      [F32] = 4, [F64] = 8, [F16] = 2, [BF16] = 2, [I8] = 1, [U8] = 1, [I32] = 4, [U32] = 4, [I64] = 8, [U64] = 8};
+  return sizes[type];
+}
+
+bool type_is_float(Type type) { return type <= BF16; }
 
 // Format is a 16-bit type: the bits of its fraction, and the exponent of its least normal number.
 typedef struct {

@@ -1,5 +1,5 @@
-// What streams, events, handles, communicators and memory have in common: a
-// device, a lifetime, and a count in the ledger.
+// What memory and all that a program creates have in common: a device, a
+// lifetime, and a count in the ledger.
 
 #include <stdio.h>
 

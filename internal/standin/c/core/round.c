@@ -10,9 +10,7 @@ typedef struct {
 
 static bool all_arrive(const Clique *clique, const Round *round) {
   for (int rank = 0; rank < clique->size; rank++) {
-    const Comm *member = clique->members[rank];
-    Health state = health[member->object.device];
-    if (!round->parts[rank] || member->object.released || state.lost || state.frozen || state.cut_off) return false;
+    if (!round->parts[rank] || !comm_is_reachable(clique->members[rank])) return false;
   }
   for (int rank = 0; rank < clique->size; rank++) {
     if (!mark_reach(round->parts[rank]->before)) return false;
@@ -30,11 +28,13 @@ static bool run_attendance(Work *work) {
     parts[0].request.collective->move(parts, comm->clique->size);
     round->moved = true;
   }
-  comm->finished++;
+  comm->unfinished--;
   return true;
 }
 
-static bool agree(Request a, Request b) { return a.collective == b.collective && a.size == b.size && a.root == b.root; }
+static bool agree(Request a, Request b) {
+  return a.collective == b.collective && a.size == b.size && a.type == b.type && a.op == b.op && a.root == b.root;
+}
 
 void round_join(Comm *comm, Part *part) {
   if (!*comm->upcoming) *comm->upcoming = zeroed(sizeof(Round));
@@ -42,13 +42,13 @@ void round_join(Comm *comm, Part *part) {
   comm->upcoming = &round->next;
   for (int rank = 0; rank < comm->clique->size; rank++) {
     if (round->parts[rank] && !agree(round->parts[rank]->request, part->request)) {
-      comm->clique->error = misuse("the ranks disagree on a collective, its count or its root");
+      comm->clique->error = misuse("the ranks disagree on a collective, or its count, type, operation or root");
     }
   }
   round->parts[comm->rank] = part;
   Attendance *attendance = zeroed(sizeof *attendance);
   *attendance = (Attendance){{.run = run_attendance, .spans = {part->src, part->dst}}, comm, round};
-  part->before = stream_push(part->request.stream, &attendance->work);
-  part->before.position--;
+  part->before = stream_end(part->request.stream);
+  stream_push(part->request.stream, &attendance->work);
   comm->launched++;
 }

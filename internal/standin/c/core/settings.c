@@ -20,12 +20,18 @@ static long setting(const char *name, long otherwise) {
   return text ? atol(text) : otherwise;
 }
 
-int device_count(void) {
-  long count = setting("STANDIN_GPUS", 8);
-  if (count < 0 || count > MAX_DEVICES) give_up("STANDIN_GPUS is out of range");
-  return (int)count;
+static long gpus, memory_mib, old_gpus;
+
+// Read once, since getenv races with a program that sets variables.
+__attribute__((constructor)) static void read_settings(void) {
+  gpus = setting("STANDIN_GPUS", 8);
+  memory_mib = setting("STANDIN_MEMORY_MIB", 4096);
+  old_gpus = setting("STANDIN_OLD_GPUS", 0);
+  if (gpus < 0 || gpus > MAX_DEVICES) give_up("STANDIN_GPUS is out of range");
 }
 
-size_t device_memory(void) { return (size_t)setting("STANDIN_MEMORY_MIB", 4096) << 20; }
+int device_count(void) { return (int)gpus; }
 
-bool device_is_old(void) { return setting("STANDIN_OLD_GPUS", 0); }
+size_t device_memory(void) { return (size_t)memory_mib << 20; }
+
+bool device_is_old(void) { return old_gpus; }

@@ -26,6 +26,8 @@ static bool never_end(Work *work) {
   return false;
 }
 
+Mark stream_end(Stream *stream) { return (Mark){stream, stream->queued}; }
+
 Mark stream_push(Stream *stream, Work *work) {
   if (call_stalls()) work->run = never_end;
   for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], 1);
@@ -59,7 +61,7 @@ bool mark_reach(Mark mark) {
 
 void stream_drop_all(int device) {
   for (Stream *stream = newest; stream; stream = stream->older) {
-    if (stream->object.device == device) mark_reach((Mark){stream, stream->queued});
+    if (stream->object.device == device) mark_reach(stream_end(stream));
   }
 }
 
@@ -71,7 +73,7 @@ Status stream_query(void *handle) {
     stream->asked = true;
     return PENDING;
   }
-  return mark_reach((Mark){stream, stream->queued}) ? OK : PENDING;
+  return mark_reach(stream_end(stream)) ? OK : PENDING;
 }
 
 Status stream_destroy(void *stream) {

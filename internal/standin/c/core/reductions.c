@@ -1,0 +1,55 @@
+// The collectives that combine the ranks' numbers.
+
+#include "comm.h"
+
+// locate takes an input that holds `shares` results, of which this rank gets the one at `own`.
+static Status locate(Part *part, int device, int shares, int own) {
+  Request r = part->request;
+  TRY(REQUIRE(r.op != UNKNOWN_OP, OK));
+  if (((uintptr_t)r.src | (uintptr_t)r.dst) % type_size(r.type)) return misuse("an array is misaligned");
+  TRY(memory_find(&part->dst, r.dst, r.size, device));
+  TRY(memory_find(&part->src, r.src, r.size * shares, device));
+  return in_place_or_apart(r.dst, r.size, r.src, r.size * shares, r.size * own);
+}
+
+// reduce returns the result for the inputs at offset, for the caller to free. As
+// NCCL does, it averages floats by dividing each term, and integers by dividing the sum.
+static char *reduce(const Part parts[], int ranks, size_t offset) {
+  Request r = parts[0].request;
+  char *result = zeroed(r.size), *term = zeroed(r.size);
+  for (int rank = 0; rank < ranks; rank++) {
+    char *into = rank == 0 ? result : term;
+    memcpy(into, parts[rank].src.bytes + offset, r.size);
+    if (r.op == AVERAGE && type_is_float(r.type)) numbers_divide(into, into, r.size, r.type, ranks);
+    if (rank > 0) numbers_combine(result, result, term, r.size, r.type, r.op == AVERAGE ? SUM : r.op);
+  }
+  if (r.op == AVERAGE && !type_is_float(r.type)) numbers_divide(result, result, r.size, r.type, ranks);
+  free(term);
+  return result;
+}
+
+static Status locate_all_reduce(Part *part, int rank, int ranks, int device) {
+  (void)rank, (void)ranks;
+  return locate(part, device, 1, 0);
+}
+
+static void move_all_reduce(const Part parts[], int ranks) {
+  char *result = reduce(parts, ranks, 0);
+  for (int to = 0; to < ranks; to++) link_transfer(parts[to].dst.bytes, result, parts[to].request.size, parts[to].corrupt);
+  free(result);
+}
+
+const Collective collective_all_reduce = {locate_all_reduce, move_all_reduce};
+
+static Status locate_reduce_scatter(Part *part, int rank, int ranks, int device) { return locate(part, device, ranks, rank); }
+
+static void move_reduce_scatter(const Part parts[], int ranks) {
+  size_t size = parts[0].request.size;
+  for (int to = 0; to < ranks; to++) {
+    char *result = reduce(parts, ranks, to * size);
+    link_transfer(parts[to].dst.bytes, result, size, parts[to].corrupt);
+    free(result);
+  }
+}
+
+const Collective collective_reduce_scatter = {locate_reduce_scatter, move_reduce_scatter};

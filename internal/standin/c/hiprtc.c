@@ -1,0 +1,44 @@
+// libhiprtc.so.6 and .7.
+
+#include "front.h"
+
+TYPE(hiprtcResult, unsigned);
+TYPE(hiprtcProgram, struct _hiprtcProgram *);
+
+VALUE(HIPRTC_SUCCESS, 0);
+VALUE(HIPRTC_ERROR_INVALID_INPUT, 3);
+VALUE(HIPRTC_ERROR_INTERNAL_ERROR, 11);
+
+static const unsigned hiprtc_codes[STATUSES] = {
+    [OK] = HIPRTC_SUCCESS,
+    [MISUSE] = HIPRTC_ERROR_INVALID_INPUT,
+    [FAULT] = HIPRTC_ERROR_INTERNAL_ERROR,
+};
+
+// A call counts for no device, since whichever GPU comes first compiles for all.
+#define HIPRTC(action) hiprtc_codes[CALL(NONE, action)]
+
+const char *hiprtcGetErrorString(hiprtcResult code) {
+  call_note(__func__);
+  return status_text(status_of(hiprtc_codes, code));
+}
+
+hiprtcResult hiprtcCreateProgram(hiprtcProgram *program, const char *source, const char *name, int count,
+                                 const char **headers, const char **names) {
+  return HIPRTC(REQUIRE(name && count == 0 && !headers && !names, program_create((void **)program, source)));
+}
+
+hiprtcResult hiprtcDestroyProgram(hiprtcProgram *program) { return HIPRTC(program_destroy((void **)program)); }
+
+// Without options, hiprtc compiles for the current device.
+hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int count, const char **options) {
+  return HIPRTC(REQUIRE(count == 0 && !options, program_compile(program, amd_architecture())));
+}
+
+hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram program, size_t *size) { return HIPRTC(program_measure(program, LOG, size)); }
+
+hiprtcResult hiprtcGetProgramLog(hiprtcProgram program, char *text) { return HIPRTC(program_read(program, LOG, text)); }
+
+hiprtcResult hiprtcGetCodeSize(hiprtcProgram program, size_t *size) { return HIPRTC(program_measure(program, IMAGE, size)); }
+
+hiprtcResult hiprtcGetCode(hiprtcProgram program, char *image) { return HIPRTC(program_read(program, IMAGE, image)); }

@@ -1,0 +1,52 @@
+// libnvrtc.so.12 and .13.
+
+#include <string.h>
+
+#include "front.h"
+
+TYPE(nvrtcResult, unsigned);
+TYPE(nvrtcProgram, struct _nvrtcProgram *);
+
+VALUE(NVRTC_SUCCESS, 0);
+VALUE(NVRTC_ERROR_INVALID_INPUT, 3);
+VALUE(NVRTC_ERROR_INTERNAL_ERROR, 11);
+
+static const unsigned nvrtc_codes[STATUSES] = {
+    [OK] = NVRTC_SUCCESS,
+    [MISUSE] = NVRTC_ERROR_INVALID_INPUT,
+    [FAULT] = NVRTC_ERROR_INTERNAL_ERROR,
+};
+
+// A call counts for no device, since whichever GPU comes first compiles for all.
+#define NVRTC(action) nvrtc_codes[CALL(NONE, action)]
+
+const char *nvrtcGetErrorString(nvrtcResult code) {
+  call_note(__func__);
+  return status_text(status_of(nvrtc_codes, code));
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int count,
+                               const char *const *headers, const char *const *names) {
+  return NVRTC(REQUIRE(name && count == 0 && !headers && !names, program_create((void **)program, source)));
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) { return NVRTC(program_destroy((void **)program)); }
+
+// A virtual architecture, such as compute_90, would yield no CUBIN.
+static Status nvrtc_compile(nvrtcProgram program, const char *option) {
+  const char *real = "--gpu-architecture=sm_";
+  if (strncmp(option, real, strlen(real))) return misuse("the option names no real architecture");
+  return program_compile(program, strchr(option, '=') + 1);
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
+  return NVRTC(REQUIRE(count == 1, nvrtc_compile(program, options[0])));
+}
+
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size) { return NVRTC(program_measure(program, LOG, size)); }
+
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *text) { return NVRTC(program_read(program, LOG, text)); }
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) { return NVRTC(program_measure(program, IMAGE, size)); }
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *image) { return NVRTC(program_read(program, IMAGE, image)); }

@@ -1,0 +1,64 @@
+// Scenarios of nvidia.c: NCCL's reductions.
+
+static ncclResult_t all_reduce(Rig r, ncclDataType_t type, ncclRedOp_t op) {
+  return ncclAllReduce(at(r, 0), at(r, 0), 1, type, op, r.comm, r.stream);
+}
+
+static uint8_t reduce_bytes(uint8_t a, uint8_t b, ncclDataType_t type, ncclRedOp_t op) {
+  upload(left, &a, 1);
+  upload(right, &b, 1);
+  queued(left, all_reduce(left, type, op));
+  queued(right, all_reduce(right, type, op));
+  CHECK(!memcmp(fetch(left), fetch(right), 1));
+  return *(uint8_t *)left.host;
+}
+
+SCENARIO(reductions_know_signs_and_wrap) {
+  WORKS(join(1));
+  CHECK(reduce_bytes(200, 100, ncclUint8, ncclSum) == 44);
+  CHECK(reduce_bytes(20, 13, ncclUint8, ncclProd) == 4);
+  CHECK(reduce_bytes(200, 100, ncclUint8, ncclMax) == 200);
+  CHECK(reduce_bytes(200, 100, ncclInt8, ncclMax) == 100);
+  CHECK(reduce_bytes(200, 100, ncclInt8, ncclMin) == 200);
+  CHECK((int8_t)reduce_bytes(-4, 1, ncclInt8, ncclAvg) == -1);
+}
+
+static ncclResult_t scatter(Rig r, int to, size_t count) {
+  return ncclReduceScatter(at(r, 0), at(r, to), count, ncclFloat32, ncclAvg, r.comm, r.stream);
+}
+
+SCENARIO(an_average_is_scattered_in_place) {
+  WORKS(join(1));
+  upload(left, (float[]){1, 10}, 8);
+  upload(right, (float[]){2, 20}, 8);
+  queued(left, scatter(left, 0, 1));
+  queued(right, scatter(right, 1, 1));
+  CHECK(!memcmp(fetch(left), (float[]){1.5f, 10}, 8) && !memcmp(fetch(right), (float[]){2, 15}, 8));
+}
+
+SCENARIO(unequal_types) {
+  WORKS(join(1));
+  queued(left, all_reduce(left, ncclFloat32, ncclSum));
+  clashes(right, all_reduce(right, ncclInt32, ncclSum));
+}
+
+SCENARIO(unequal_operations) {
+  WORKS(join(1));
+  queued(left, all_reduce(left, ncclFloat32, ncclSum));
+  clashes(right, all_reduce(right, ncclFloat32, ncclAvg));
+}
+
+SCENARIO(reduce_onto_a_shifted_input) {
+  WORKS(join(1));
+  CHECK(ncclAllReduce(at(left, 0), at(left, 1), 2, ncclFloat32, ncclSum, left.comm, left.stream) == ncclInvalidUsage);
+}
+
+SCENARIO(scatter_to_the_wrong_place) {
+  WORKS(join(1));
+  CHECK(scatter(right, 0, 1) == ncclInvalidUsage);
+}
+
+SCENARIO(scatter_from_too_little) {
+  WORKS(join(1));
+  CHECK(scatter(left, 0, SIZE / sizeof(float)) == ncclInvalidUsage);
+}
