@@ -90,6 +90,7 @@ func (b Buffer) on(d *Device) error {
 	return nil
 }
 
-func (b Buffer) overlaps(other Buffer) bool {
-	return b.block == other.block && b.offset < other.offset+other.size && other.offset < b.offset+b.size
+// Overlaps reports whether b and other share a byte.
+func (b Buffer) Overlaps(other Buffer) bool {
+	return b.block == other.block && b.size > 0 && other.size > 0 && b.offset < other.offset+other.size && other.offset < b.offset+b.size
 }

@@ -76,7 +76,7 @@ func (s *Stream) Copy(dst, src Buffer) {
 			return fmt.Errorf("%d bytes don't match %d", src.size, dst.size)
 		case dst.size == 0:
 			return nil
-		case dst.overlaps(src):
+		case dst.Overlaps(src):
 			return errors.New("the buffers overlap")
 		}
 		own, other := dst, src

@@ -36,7 +36,7 @@ func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
 	return s.inPieces(size, func(from, to int) { fill(bytesAt(dst, size)[from:to], value) })
 }
 
-// inPieces queues work on size bytes, in pieces short enough to cancel between.
+// inPieces queues work on size items, in pieces short enough to cancel between.
 func (s *stream) inPieces(size int, work func(from, to int)) error {
 	const piece = 16 << 20
 	s.queue(nil, func() {

@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"sync"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
@@ -40,8 +41,8 @@ func checkBLAS(status C.dl_status) error {
 	})
 }
 
-func loadBLAS() (driver.Library, error) {
-	if _, err := dl.Load(blasSpec(driverMajor()), unsafe.Pointer(C.cublas_symbols())); err != nil {
+var loadBLAS = sync.OnceValues(func() (driver.Library, error) {
+	if _, err := dl.Load(toolkitSpec("cuBLAS", "libcublas", "libcublas"), unsafe.Pointer(C.cublas_symbols())); err != nil {
 		return driver.Library{}, err
 	}
 	var major, minor, patch C.int
@@ -50,7 +51,7 @@ func loadBLAS() (driver.Library, error) {
 		checkBLAS(C.cublasGetProperty(C.MINOR_VERSION, &minor)),
 		checkBLAS(C.cublasGetProperty(C.PATCH_LEVEL, &patch)))
 	return driver.Library{Name: "cuBLAS", Version: fmt.Sprintf("%d.%d.%d", major, minor, patch)}, err
-}
+})
 
 type blas struct{}
 

@@ -34,8 +34,9 @@ func start() (int, driver.Library, error) {
 	if _, err := dl.Load(driverSpec, unsafe.Pointer(C.driver_symbols())); err != nil {
 		return 0, library, err
 	}
-	started := C.cuInit(0)
 	err := check(C.cuDriverGetVersion(&driverVersion))
+	go func() { _, _ = loadBLAS() }() // it takes as long as cuInit, and keeps its result
+	started := C.cuInit(0)
 	library.Version = fmt.Sprintf("%d.%d", driverVersion/1000, driverVersion%1000/10)
 	if started.code == C.CUDA_ERROR_NO_DEVICE || started.code == C.CUDA_ERROR_STUB_LIBRARY {
 		return 0, library, nil
@@ -193,4 +194,22 @@ func (runtime) Milliseconds(start, end native.Event) (float32, error) {
 	var ms C.float
 	err := check(C.cuEventElapsedTime(&ms, C.CUevent(start), C.CUevent(end)))
 	return float32(ms), err
+}
+
+func (runtime) LoadModule(image []byte) (native.Module, error) {
+	var module C.CUmodule
+	err := check(C.cuModuleLoadData(&module, unsafe.Pointer(&image[0])))
+	return native.Module(module), err
+}
+
+func (runtime) UnloadModule(m native.Module) error { return check(C.cuModuleUnload(C.CUmodule(m))) }
+
+func (runtime) Function(m native.Module, name string) (native.Function, error) {
+	var f C.CUfunction
+	err := check(C.cuModuleGetFunction(&f, C.CUmodule(m), (*C.char)(dl.Text(name))))
+	return native.Function(f), err
+}
+
+func (runtime) Launch(f native.Function, blocks, threads int, parameters *unsafe.Pointer, s native.Stream) error {
+	return check(C.cuLaunchKernel(C.CUfunction(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, 0, C.CUstream(s), parameters, nil))
 }

@@ -7,6 +7,8 @@ TYPE(CUdeviceptr, unsigned long long)
 TYPE(CUcontext, struct CUctx_st *)
 TYPE(CUstream, struct CUstream_st *)
 TYPE(CUevent, struct CUevent_st *)
+TYPE(CUmodule, struct CUmod_st *)
+TYPE(CUfunction, struct CUfunc_st *)
 STRUCT(CUuuid, { char bytes[16]; })
 
 CONSTANT(CUDA_SUCCESS, 0)
@@ -60,6 +62,14 @@ CALL(CUresult, cuStreamWaitEvent, (CUstream s, CUevent e, unsigned flags), (s, e
 CALL(CUresult, cuEventCreate, (CUevent *e, unsigned flags), (e, flags))
 CALL(CUresult, cuEventDestroy_v2, (CUevent e), (e))
 CALL(CUresult, cuEventRecord, (CUevent e, CUstream s), (e, s))
+
+CALL(CUresult, cuModuleLoadData, (CUmodule *module, const void *image), (module, image))
+CALL(CUresult, cuModuleUnload, (CUmodule module), (module))
+CALL(CUresult, cuModuleGetFunction, (CUfunction *f, CUmodule module, const char *name), (f, module, name))
+CALL(CUresult, cuLaunchKernel,
+     (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared,
+      CUstream s, void **parameters, void **extra),
+     (f, gx, gy, gz, bx, by, bz, shared, s, parameters, extra))
 
 // CUDA 13's header renames this to _v2, which drivers before 12.8 lack. Every
 // driver keeps the first version, and its prototype is the same.

@@ -18,7 +18,7 @@ var open = sync.OnceValues(func() (*gpu.Backend, error) {
 	})
 	return native.Open(native.Vendor{
 		Backend: "cuda", Maker: "NVIDIA", DeviceFile: "/dev/nvidiactl", Masks: []string{"CUDA_VISIBLE_DEVICES"},
-		Start: start, LoadBLAS: loadBLAS, Runtime: runtime{}, BLAS: blas{},
+		Start: start, LoadBLAS: loadBLAS, Runtime: runtime{}, BLAS: blas{}, Compiler: compiler{},
 	})
 })
 
@@ -27,17 +27,17 @@ var driverSpec = dl.Spec{
 	Remedy: "install NVIDIA's driver, 525 or newer (in a container, the NVIDIA Container Toolkit)",
 }
 
-// blasSpec offers only versions that a driver of the given major version runs.
-func blasSpec(driverMajor int) dl.Spec {
-	spec := dl.Spec{
-		Name: "cuBLAS", Files: []string{"libcublas.so.13", "libcublas.so.12"}, Folders: toolkitFolders(),
-		Remedy: "install libcublas-13-0 or libcublas-12-9, or add its folder to LD_LIBRARY_PATH",
+// toolkitSpec offers only the versions of a toolkit library that the driver runs.
+func toolkitSpec(name, file, debianPackage string) dl.Spec {
+	files := []string{file + ".so.13", file + ".so.12"}
+	install := debianPackage + "-13-0 or " + debianPackage + "-12-9"
+	if driverMajor() < 13 {
+		files, install = files[1:], debianPackage+"-12-9 ("+name+" 13 needs a newer driver)"
 	}
-	if driverMajor < 13 {
-		spec.Files = spec.Files[1:]
-		spec.Remedy = "install libcublas-12-9 (cuBLAS 13 needs a newer driver), or add its folder to LD_LIBRARY_PATH"
+	return dl.Spec{
+		Name: name, Files: files, Folders: toolkitFolders(),
+		Remedy: "install " + install + ", or add its folder to LD_LIBRARY_PATH",
 	}
-	return spec
 }
 
 func toolkitFolders() []string {

@@ -188,3 +188,21 @@ func (runtime) Milliseconds(start, end native.Event) (float32, error) {
 	err := check(C.hipEventElapsedTime(&ms, C.hipEvent_t(start), C.hipEvent_t(end)))
 	return float32(ms), err
 }
+
+func (runtime) LoadModule(image []byte) (native.Module, error) {
+	var module C.hipModule_t
+	err := check(C.hipModuleLoadData(&module, unsafe.Pointer(&image[0])))
+	return native.Module(module), err
+}
+
+func (runtime) UnloadModule(m native.Module) error { return check(C.hipModuleUnload(C.hipModule_t(m))) }
+
+func (runtime) Function(m native.Module, name string) (native.Function, error) {
+	var f C.hipFunction_t
+	err := check(C.hipModuleGetFunction(&f, C.hipModule_t(m), (*C.char)(dl.Text(name))))
+	return native.Function(f), err
+}
+
+func (runtime) Launch(f native.Function, blocks, threads int, parameters *unsafe.Pointer, s native.Stream) error {
+	return check(C.hipModuleLaunchKernel(C.hipFunction_t(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, 0, C.hipStream_t(s), parameters, nil))
+}

@@ -6,6 +6,8 @@ TYPE(hipDeviceAttribute_t, unsigned)
 TYPE(hipMemcpyKind, unsigned)
 TYPE(hipStream_t, struct ihipStream_t *)
 TYPE(hipEvent_t, struct ihipEvent_t *)
+TYPE(hipModule_t, struct ihipModule_t *)
+TYPE(hipFunction_t, struct ihipModuleSymbol_t *)
 STRUCT(hipUUID, { char bytes[16]; })
 
 CONSTANT(hipSuccess, 0)
@@ -56,3 +58,11 @@ CALL(hipError_t, hipEventCreateWithFlags, (hipEvent_t *e, unsigned flags), (e, f
 CALL(hipError_t, hipEventDestroy, (hipEvent_t e), (e))
 CALL(hipError_t, hipEventRecord, (hipEvent_t e, hipStream_t s), (e, s))
 CALL(hipError_t, hipEventElapsedTime, (float *ms, hipEvent_t start, hipEvent_t end), (ms, start, end))
+
+CALL(hipError_t, hipModuleLoadData, (hipModule_t *module, const void *image), (module, image))
+CALL(hipError_t, hipModuleUnload, (hipModule_t module), (module))
+CALL(hipError_t, hipModuleGetFunction, (hipFunction_t *f, hipModule_t module, const char *name), (f, module, name))
+CALL(hipError_t, hipModuleLaunchKernel,
+     (hipFunction_t f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared,
+      hipStream_t s, void **parameters, void **extra),
+     (f, gx, gy, gz, bx, by, bz, shared, s, parameters, extra))

@@ -3,6 +3,7 @@
 package rocm
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/matmul/matmul/gpu"
@@ -16,7 +17,7 @@ var open = sync.OnceValues(func() (*gpu.Backend, error) {
 	return native.Open(native.Vendor{
 		Backend: "rocm", Maker: "AMD", DeviceFile: "/dev/kfd",
 		Masks: []string{"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"},
-		Start: start, LoadBLAS: loadBLAS, Runtime: runtime{}, BLAS: blas{},
+		Start: start, LoadBLAS: loadBLAS, Runtime: runtime{}, BLAS: blas{}, Compiler: compiler{},
 	})
 })
 
@@ -31,6 +32,10 @@ func blasSpec(hipMajor int) dl.Spec {
 		return spec("rocBLAS", "the package rocblas of ROCm 6", "librocblas.so.4")
 	}
 	return spec("rocBLAS", "the package rocblas of ROCm 7", "librocblas.so.5")
+}
+
+func compilerSpec(hipMajor int) dl.Spec {
+	return spec("hiprtc", "the packages hip-runtime-amd and comgr", fmt.Sprintf("libhiprtc.so.%d", hipMajor))
 }
 
 func spec(name, install string, files ...string) dl.Spec {

@@ -5,7 +5,6 @@ package dl
 /*
 #cgo LDFLAGS: -ldl
 #include <dlfcn.h>
-#include <stdlib.h>
 #include "symbol.h"
 */
 import "C"
@@ -27,7 +26,7 @@ func Load(spec Spec, symbols unsafe.Pointer) (string, error) {
 	for _, folder := range append([]string{""}, spec.Folders...) {
 		for _, file := range spec.Files {
 			path := filepath.Join(folder, file)
-			library, err := open(path)
+			library, err := open(path, spec.Global)
 			if err == nil {
 				err = resolve(library, path, (*C.dl_symbol)(symbols))
 			}
@@ -45,12 +44,14 @@ func Load(spec Spec, symbols unsafe.Pointer) (string, error) {
 	return "", &MissingError{spec}
 }
 
-func open(path string) (unsafe.Pointer, error) {
+// Address returns the address of a symbol of a global library, or 0.
+func Address(name string) uintptr { return uintptr(C.dlsym(nil, (*C.char)(Text(name)))) }
+
+func open(path string, global bool) (unsafe.Pointer, error) {
 	runtime.LockOSThread() // dlerror is per thread
 	defer runtime.UnlockOSThread()
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	library := C.dlopen(name, C.RTLD_LAZY|C.RTLD_LOCAL)
+	scope := map[bool]C.int{false: C.RTLD_LOCAL, true: C.RTLD_GLOBAL}[global]
+	library := C.dlopen((*C.char)(Text(path)), C.RTLD_LAZY|scope)
 	if library == nil {
 		return nil, errors.New(C.GoString(C.dlerror()))
 	}

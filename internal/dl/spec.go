@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unsafe"
 )
 
 // Spec says where a library may be.
@@ -15,6 +16,7 @@ type Spec struct {
 	Files   []string // file names, best first
 	Folders []string // where to look if the system's loader finds none
 	Remedy  string   // what to do if it is missing
+	Global  bool     // whether its symbols are for other libraries too, such as its plug-ins
 }
 
 // Under returns folder within each directory that the environment variables name.
@@ -27,6 +29,9 @@ func Under(folder string, variables ...string) []string {
 	}
 	return folders
 }
+
+// Text returns s as a C string, for use during one call.
+func Text(s string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(s), 0)[0]) }
 
 // MissingError says that no file of a library exists.
 type MissingError struct {

@@ -4,8 +4,6 @@ package hostmem
 
 import "golang.org/x/sys/unix"
 
-func preferHugePages([]byte) {}
-
 // Usage returns the machine's memory twice: macOS compresses and swaps rather
 // than keep any free. Both are 0 where the system doesn't tell.
 func Usage() (free, total int64) {

@@ -3,9 +3,12 @@
 package hostmem
 
 import (
+	"context"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/matmul/matmul/internal/parallel"
 )
 
 // Huge pages make the first touch three times as fast, and locking twice.
@@ -13,6 +16,13 @@ func preferHugePages(data []byte) {
 	if len(data) >= 4<<20 {
 		_ = unix.Madvise(data, unix.MADV_HUGEPAGE) // only a hint
 	}
+}
+
+// Populate has all cores map the untouched pages of data, which starts on a page.
+func Populate(data []byte) {
+	_ = parallel.For(context.Background(), len(data), 4<<20, func() func(from, to int) {
+		return func(from, to int) { _ = unix.Madvise(data[from:to], unix.MADV_POPULATE_WRITE) } // only a hint
+	})
 }
 
 // Usage returns the bytes that this process may still allocate, and the most

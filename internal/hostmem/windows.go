@@ -8,8 +8,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func preferHugePages([]byte) {}
-
 // memoryStatus is MEMORYSTATUSEX.
 type memoryStatus struct {
 	length, _   uint32

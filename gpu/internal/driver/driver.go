@@ -74,6 +74,7 @@ type Stream interface {
 	Copy(dst, src Region, size int) error
 	Fill(dst unsafe.Pointer, value byte, size int) error
 	Gemm(g Gemm) error
+	Combine(c Combine) error
 	Record(e Event) error
 	Wait(e Event) error
 	// Idle reports whether all work is done. It doesn't wait.

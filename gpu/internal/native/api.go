@@ -20,6 +20,12 @@ type (
 	Event unsafe.Pointer
 	// Handle is a cublasHandle_t or rocblas_handle.
 	Handle unsafe.Pointer
+	// Program is an nvrtcProgram or hiprtcProgram.
+	Program unsafe.Pointer
+	// Module is a CUmodule or hipModule_t.
+	Module unsafe.Pointer
+	// Function is a CUfunction or hipFunction_t.
+	Function unsafe.Pointer
 )
 
 // GPU is a physical device that is ready for use.
@@ -67,6 +73,21 @@ type Runtime interface {
 	Record(e Event, s Stream) error
 	Wait(s Stream, e Event) error
 	Milliseconds(start, end Event) (float32, error)
+
+	LoadModule(image []byte) (Module, error)
+	UnloadModule(m Module) error
+	Function(m Module, name string) (Function, error)
+	Launch(f Function, blocks, threads int, parameters *unsafe.Pointer, s Stream) error
+}
+
+// Compiler is NVRTC or hiprtc. Its library is loaded by the first NewProgram.
+type Compiler interface {
+	NewProgram(source string) (Program, error)
+	DestroyProgram(p Program) error
+	// Compile targets the selected GPU, which has the given properties.
+	Compile(p Program, gpu Properties) error
+	Log(p Program) string
+	Image(p Program) ([]byte, error)
 }
 
 // BLAS is cuBLAS or rocBLAS. A call acts on the thread's selected GPU.

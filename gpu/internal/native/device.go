@@ -1,18 +1,22 @@
 package native
 
 import (
+	"errors"
 	"runtime"
 	"time"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/matrix"
 )
 
 type device struct {
 	*backend
-	gpu  GPU
-	info driver.Info
+	gpu        GPU
+	info       driver.Info
+	properties Properties
+	kernels    kernels
 }
 
 // Bind is the way into every call: the current device belongs to the OS
@@ -40,6 +44,7 @@ func (d *device) describe() error {
 	if err != nil {
 		return err
 	}
+	d.properties = p
 	d.info = driver.Info{Name: p.Name, UUID: p.UUID, ClockMHz: p.ClockKHz / 1000, Cores: p.Cores}
 	if _, d.info.Memory, err = d.runtime.Memory(); err != nil {
 		return err
@@ -69,12 +74,13 @@ func (d *device) Free(address unsafe.Pointer) error {
 }
 
 func (d *device) Pin(data []byte) (func() error, error) {
+	hostmem.Populate(data) // the driver would, but on one core
 	if err := d.Bind(func() error { return d.runtime.Register(data) }); err != nil {
 		return nil, err
 	}
-	pinner := keepPinned(data)
+	pin := hostmem.NewPin(unsafe.Pointer(&data[0]))
 	return func() error {
-		defer releasePinned(pinner)
+		defer pin.Release()
 		return d.Bind(func() error { return d.runtime.Unregister(data) })
 	}, nil
 }
@@ -113,7 +119,7 @@ func (d *device) NewEvent(timed bool) (driver.Event, error) {
 // Progress is constant: a running kernel can't be watched.
 func (d *device) Progress() uint64 { return 0 }
 
-func (d *device) Close() error { return d.runtime.Detach(d.gpu) }
+func (d *device) Close() error { return errors.Join(d.unloadKernels(), d.runtime.Detach(d.gpu)) }
 
 type event struct {
 	device *device

@@ -25,6 +25,7 @@ type Vendor struct {
 	LoadBLAS func() (driver.Library, error)
 	Runtime  Runtime
 	BLAS     BLAS
+	Compiler Compiler
 }
 
 // Open starts the vendor's libraries. Its error is [gpu.ErrNoDevice] only if
@@ -57,7 +58,10 @@ func Open(v Vendor) (*gpu.Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("found an %s GPU, but %w", v.Maker, err)
 	}
-	return gpu.NewBackend(v.Backend, &backend{v.Runtime, v.BLAS, count, []driver.Library{runtime, blas}}), nil
+	return gpu.NewBackend(v.Backend, &backend{
+		runtime: v.Runtime, blas: v.BLAS, compiler: v.Compiler, count: count,
+		libraries: []driver.Library{runtime, blas}, images: images{code: map[imageKey][]byte{}},
+	}), nil
 }
 
 // LeftOut returns the error of a back end that this build doesn't hold.
@@ -74,7 +78,9 @@ func (n noDevice) Unwrap() error { return gpu.ErrNoDevice }
 type backend struct {
 	runtime   Runtime
 	blas      BLAS
+	compiler  Compiler
 	count     int
+	images    images
 	libraries []driver.Library
 }
 

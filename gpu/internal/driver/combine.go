@@ -1,0 +1,61 @@
+package driver
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+// Scalar is a type of number that devices can combine.
+type Scalar uint8
+
+// The scalars, in the order of NCCL's own.
+const (
+	Int8 Scalar = iota
+	Uint8
+	Int32
+	Uint32
+	Int64
+	Uint64
+	Float16
+	Float32
+	Float64
+	BFloat16
+)
+
+var scalars = [...]struct {
+	name string
+	size int
+}{{"i8", 1}, {"u8", 1}, {"i32", 4}, {"u32", 4}, {"i64", 8}, {"u64", 8}, {"f16", 2}, {"f32", 4}, {"f64", 8}, {"bf16", 2}}
+
+// String returns a short name, such as "i8" or "bf16".
+func (s Scalar) String() string {
+	if s > BFloat16 {
+		return fmt.Sprintf("Scalar(%d)", uint8(s))
+	}
+	return scalars[s].name
+}
+
+// Size returns the bytes in one number.
+func (s Scalar) Size() int { return scalars[s].size }
+
+// Op is a way to make one number of two. Integers wrap around.
+type Op uint8
+
+// The operations, in the order of NCCL's own and of the kernel's.
+const (
+	Sum Op = iota
+	Product
+	Max
+	Min
+	// Quotient divides the first number by Combine.Divisor.
+	Quotient
+)
+
+// Combine is Dst[i] = A[i] Op B[i]. Dst may be A or B.
+type Combine struct {
+	Type      Scalar
+	Op        Op
+	Dst, A, B unsafe.Pointer
+	Count     int
+	Divisor   int
+}

@@ -1,0 +1,66 @@
+//go:build cgo && linux && (rocm || !cuda)
+
+package rocm
+
+/*
+#define DECLARATIONS "hiprtc.h"
+#define SYMBOLS hiprtc_symbols
+#include "../../internal/dl/bind.h"
+*/
+import "C"
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/dl"
+)
+
+var loadCompiler = sync.OnceValue(func() error {
+	_, err := dl.Load(compilerSpec(hipMajor()), unsafe.Pointer(C.hiprtc_symbols()))
+	return err
+})
+
+func checkCompiler(status C.dl_status) error {
+	return dl.Check(int(status.code), func() (string, string) {
+		return C.GoString(status.call), C.GoString(C.hiprtcGetErrorString(C.hiprtcResult(status.code)))
+	})
+}
+
+type compiler struct{}
+
+func (compiler) NewProgram(source string) (native.Program, error) {
+	if err := loadCompiler(); err != nil {
+		return nil, err
+	}
+	var p C.hiprtcProgram
+	err := checkCompiler(C.hiprtcCreateProgram(&p, (*C.char)(dl.Text(source)), (*C.char)(dl.Text("kernel.cu")), 0, nil, nil))
+	return native.Program(p), err
+}
+
+func (compiler) DestroyProgram(p native.Program) error {
+	return checkCompiler(C.hiprtcDestroyProgram(new(C.hiprtcProgram(p))))
+}
+
+// Compile names no architecture, so hiprtc takes the selected GPU's, with its features.
+func (compiler) Compile(p native.Program, _ native.Properties) error {
+	return checkCompiler(C.hiprtcCompileProgram(C.hiprtcProgram(p), 0, nil))
+}
+
+func (compiler) Log(p native.Program) string {
+	var size C.size_t
+	C.hiprtcGetProgramLogSize(C.hiprtcProgram(p), &size)
+	text := make([]C.char, size+1)
+	C.hiprtcGetProgramLog(C.hiprtcProgram(p), &text[0])
+	return C.GoString(&text[0])
+}
+
+func (compiler) Image(p native.Program) ([]byte, error) {
+	var size C.size_t
+	if err := checkCompiler(C.hiprtcGetCodeSize(C.hiprtcProgram(p), &size)); err != nil {
+		return nil, err
+	}
+	image := make([]byte, size+1)
+	return image, checkCompiler(C.hiprtcGetCode(C.hiprtcProgram(p), (*C.char)(unsafe.Pointer(&image[0]))))
+}

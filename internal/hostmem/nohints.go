@@ -1,0 +1,8 @@
+//go:build !linux
+
+package hostmem
+
+func preferHugePages([]byte) {}
+
+// Populate does nothing on this system.
+func Populate([]byte) {}
