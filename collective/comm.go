@@ -1,14 +1,18 @@
 // Package collective moves data among the ranks of a job.
 //
 // Every rank makes the same calls in the same order, each from its own
-// goroutine. A call returns once its work is on the stream, so later work on
-// that stream sees the result; [Comm.Sync] waits for it. After any error, end
-// the other ranks' contexts and call [Comm.Abort] on every rank.
+// goroutine. A call returns once later work on its stream will see the result;
+// [Comm.Sync] waits for it. After any error, end the other ranks' contexts and
+// call [Comm.Abort] on every rank.
+//
+// ring.go and naive.go build collectives from messages alone, and are the place to start reading.
 package collective
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -23,15 +27,22 @@ type Comm struct {
 	group     *Group
 	device    *gpu.Device
 	transport transport
-	calls     atomic.Uint64
-	waiting   atomic.Bool
+	// scratch has every buffer lent so far, the largest last. Queued work may still use the others.
+	scratch []gpu.Buffer
+	calls   atomic.Uint64
+	waits   atomic.Int64
 }
 
 // transport is an engine that moves the data. Its arguments are valid.
 type transport interface {
-	broadcast(ctx context.Context, s *gpu.Stream, data gpu.Buffer, root int) error
-	allGather(ctx context.Context, s *gpu.Stream, all parts, filled *gpu.Event) error
+	broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error
+	allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error
+	allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error
+	reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error
+	// sendRecv leaves out a direction whose buffer is empty.
+	sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error
 	barrier(ctx context.Context, s *gpu.Stream) error
+	exchange(ctx context.Context, message []byte) ([][]byte, error)
 	// failure returns an error of work that was queued earlier.
 	failure() error
 	library() (gpu.Library, bool)
@@ -48,42 +59,12 @@ func (c *Comm) Size() int { return c.group.size }
 // Library returns the library that moves the data, if it is not this package.
 func (c *Comm) Library() (gpu.Library, bool) { return c.transport.library() }
 
-// Broadcast copies root's data into every other rank's.
-func (c *Comm) Broadcast(ctx context.Context, s *gpu.Stream, data gpu.Buffer, root int) error {
-	return c.on(s, "Broadcast", func() error {
-		if root < 0 || root >= c.Size() {
-			return fmt.Errorf("there is no rank %d", root)
-		}
-		return c.transport.broadcast(ctx, s, data, root)
-	})
-}
-
-// AllGather works in place: all is cut into one part for each rank, of the
-// given sizes in bytes, and each rank's own part is copied to all the others.
-// Parts may be unequal or empty.
-//
-// If filled is not nil, the own part is read only once that event is reached.
-// Another stream can then compute it while the other parts already arrive.
-func (c *Comm) AllGather(ctx context.Context, s *gpu.Stream, all gpu.Buffer, sizes []int, filled *gpu.Event) error {
-	return c.on(s, "AllGather", func() error {
-		p, err := cut(all, sizes, c.Size())
-		if err != nil {
-			return err
-		}
-		return c.transport.allGather(ctx, s, p, filled)
-	})
-}
-
-// Barrier holds back later work on s until every rank's stream has got this far.
-func (c *Comm) Barrier(ctx context.Context, s *gpu.Stream) error {
-	return c.on(s, "Barrier", func() error { return c.transport.barrier(ctx, s) })
-}
-
 // Exchange returns every rank's message, in rank order, for all to read. It is
 // for small messages in host memory, and returns only once all ranks have called it.
 func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte, err error) {
-	err = c.call("Exchange", func() error {
-		messages, err = c.group.messages.meet(ctx, c.rank, slices.Clone(message))
+	c.calls.Add(1)
+	err = c.wait("Exchange", func() error {
+		messages, err = c.transport.exchange(ctx, slices.Clone(message))
 		return err
 	})
 	return messages, err
@@ -92,20 +73,24 @@ func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte,
 // Sync is [gpu.Stream.Sync] for a stream that carries collectives: it also
 // notices when one of them fails and so will never end.
 func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error {
-	c.waiting.Store(true)
-	defer c.waiting.Store(false)
+	c.waits.Add(1)
+	defer c.waits.Add(-1)
+	return syncWatching(ctx, s, c.transport)
+}
+
+func syncWatching(ctx context.Context, s *gpu.Stream, t transport) error {
 	return poll.Until(ctx, func() (bool, error) {
 		idle, err := s.Idle()
 		if err != nil {
 			return false, err
 		}
-		return idle, c.transport.failure()
+		return idle, t.failure()
 	})
 }
 
 // Activity returns how many collectives the rank has begun, and whether it is
 // inside a call that waits for other ranks. It tells who holds up a stalled job.
-func (c *Comm) Activity() (calls uint64, waiting bool) { return c.calls.Load(), c.waiting.Load() }
+func (c *Comm) Activity() (calls uint64, waiting bool) { return c.calls.Load(), c.waits.Load() > 0 }
 
 // Abort ends this rank's unfinished collectives without waiting for other ranks.
 func (c *Comm) Abort() error { return c.transport.abort() }
@@ -113,7 +98,33 @@ func (c *Comm) Abort() error { return c.transport.abort() }
 // Close frees the communicator. All ranks call it at the same time, once their
 // streams are idle or drained.
 func (c *Comm) Close(ctx context.Context) error {
-	return c.call("Close", func() error { return c.transport.close(ctx) })
+	c.calls.Add(1)
+	return c.wait("Close", func() error {
+		err := c.transport.close(ctx)
+		for _, buffer := range c.scratch {
+			err = cmp.Or(err, buffer.Close())
+		}
+		return err
+	})
+}
+
+// borrow returns device memory that is the caller's until its next call.
+func (c *Comm) borrow(size int) (gpu.Buffer, error) {
+	if last := len(c.scratch) - 1; last >= 0 && c.scratch[last].Len() >= size {
+		return c.scratch[last].Slice(0, size), nil
+	}
+	buffer, err := c.device.Alloc(1 << bits.Len(uint(max(size, 1)-1)))
+	if err != nil {
+		return gpu.Buffer{}, err
+	}
+	c.scratch = append(c.scratch, buffer)
+	return buffer.Slice(0, size), nil
+}
+
+// collective makes a call in which all ranks take part.
+func (c *Comm) collective(s *gpu.Stream, name string, f func() error) error {
+	c.calls.Add(1)
+	return c.on(s, name, f)
 }
 
 // on makes a call that queues work on s.
@@ -121,21 +132,17 @@ func (c *Comm) on(s *gpu.Stream, name string, f func() error) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return c.call(name, func() error {
+	return c.wait(name, func() error {
 		if s.Device() != c.device {
 			return fmt.Errorf("the stream is not on rank %d's device", c.rank)
 		}
-		if err := f(); err != nil {
-			return err
-		}
-		return s.Err()
+		return cmp.Or(f(), s.Err())
 	})
 }
 
-func (c *Comm) call(name string, f func() error) error {
-	c.calls.Add(1)
-	c.waiting.Store(true)
-	defer c.waiting.Store(false)
+func (c *Comm) wait(name string, f func() error) error {
+	c.waits.Add(1)
+	defer c.waits.Add(-1)
 	if err := f(); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -6,167 +6,221 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
-	"strings"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/gputest"
 )
 
-type member struct {
-	*gputest.Rig
-	*collective.Comm
+// The tests named TestEvery… also run with their ranks in several processes.
+
+// manyChunks is more than two of the chunks in which MPI's data is staged.
+const manyChunks = 9<<20 + 4
+
+// exercise is one call. Its input is written just before it and spoiled just
+// after, as is its result, so only a call that is in stream order passes.
+type exercise struct {
+	name        string
+	input, want func(rank int) []byte
+	inPlace     bool
+	scratch     int
+	call        func(ctx context.Context, m member, dst, src, scratch gpu.Buffer) error
 }
 
-type team []member
-
-// together runs f for every rank at once, and returns the first error.
-func (m team) together(ctx context.Context, f func(ctx context.Context, rank int, m member) error) error {
-	ranks, ctx := errgroup.WithContext(ctx)
-	for rank := range m {
-		ranks.Go(func() error { return f(ctx, rank, m[rank]) })
-	}
-	return ranks.Wait()
-}
-
-// run is together with a wait for each rank's stream, and no error allowed.
-func (m team) run(t *testing.T, f func(ctx context.Context, rank int, m member) error) {
+func (e exercise) run(t *testing.T, members team) {
 	t.Helper()
-	gputest.Must(t, m.together(t.Context(), func(ctx context.Context, rank int, m member) error {
-		if err := f(ctx, rank, m); err != nil {
-			return err
+	inSize, outSize := len(e.input(0)), len(e.want(0))
+	size := max(inSize, outSize)
+	first, second, kept, scratch := members.alloc(size), members.alloc(size), members.alloc(outSize), members.alloc(e.scratch)
+	var inputs []gpu.Pinned
+	for _, m := range members {
+		inputs = append(inputs, m.Pinned(e.input(m.Rank())))
+	}
+	members.run(t, func(ctx context.Context, at int, m member) error {
+		own := func(whole gpu.Buffer, part int) gpu.Buffer {
+			if part == size {
+				return whole
+			}
+			return whole.Slice(m.Rank()*part, (m.Rank()+1)*part)
 		}
-		return m.Sync(ctx, m.Stream)
-	}))
-}
-
-func join(t *testing.T, backend *gpu.Backend, transport string, size int) (team, error) {
-	t.Helper()
-	group, members := collective.NewGroup(size), make(team, size)
-	for rank := range members {
-		members[rank].Rig = gputest.NewRig(t, backend, rank)
-	}
-	joinBy := group.JoinLocal
-	if transport == "nccl" {
-		joinBy = group.JoinNCCL
-	}
-	err := members.together(t.Context(), func(ctx context.Context, rank int, m member) (err error) {
-		members[rank].Comm, err = joinBy(ctx, rank, m.Device)
+		dst, src := own(first[at], outSize), own(second[at], inSize)
+		if e.inPlace {
+			src = own(first[at], inSize)
+		}
+		m.Stream.Fill(first[at], 1)
+		m.Stream.Upload(src, inputs[at])
+		err := e.call(ctx, m, dst, src, scratch[at])
+		m.Stream.Copy(kept[at], dst)
+		m.Stream.Fill(first[at], 2)
+		m.Stream.Fill(second[at], 2)
 		return err
 	})
-	if err == nil {
-		t.Cleanup(func() {
-			ctx := context.WithoutCancel(t.Context())
-			gputest.Must(t, members.together(ctx, func(ctx context.Context, _ int, m member) error { return m.Close(ctx) }))
-		})
+	for at, m := range members {
+		if !bytes.Equal(m.Get(kept[at]), e.want(m.Rank())) {
+			t.Errorf("%s of %d bytes, in place %v: wrong on rank %d", e.name, inSize, e.inPlace, m.Rank())
+		}
 	}
-	return members, err
 }
 
-// eachTeam holds every transport on every back end to the same test.
-func eachTeam(t *testing.T, test func(*testing.T, team)) {
-	t.Helper()
-	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		for _, transport := range []string{"local", "nccl"} {
-			for _, size := range []int{1, 3, 8} {
-				if transport == "nccl" && (backend.Name() == "cpu" || size > backend.Count()) {
-					continue
+func noiseOf(size int) func(rank int) []byte {
+	return func(rank int) []byte { return gputest.Noise(size, byte(rank)) }
+}
+
+func TestEveryBroadcast(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		for trial, size := range []int{1, 0, 70_001, 4096} {
+			root := trial % members.size()
+			exercise{
+				name: fmt.Sprint("Broadcast from ", root), inPlace: trial%2 == 1,
+				input: noiseOf(size), want: func(int) []byte { return noiseOf(size)(root) },
+				call: func(ctx context.Context, m member, dst, src, _ gpu.Buffer) error {
+					return m.Broadcast(ctx, m.Stream, dst, src, root)
+				},
+			}.run(t, members)
+		}
+	})
+}
+
+func TestEveryAllGather(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		for trial, size := range []int{1, 0, 4096, manyChunks / members.size()} {
+			var all []byte
+			for rank := range members.size() {
+				all = append(all, noiseOf(size)(rank)...)
+			}
+			e := exercise{name: "AllGather", inPlace: trial%2 == 0, input: noiseOf(size), want: func(int) []byte { return all }}
+			e.call = func(ctx context.Context, m member, dst, src, _ gpu.Buffer) error {
+				return m.AllGather(ctx, m.Stream, dst, src)
+			}
+			if e.run(t, members); e.inPlace {
+				e.name = "RingAllGather"
+				e.call = func(ctx context.Context, m member, dst, _, _ gpu.Buffer) error {
+					return collective.RingAllGather(ctx, m.Comm, m.Stream, dst)
 				}
-				t.Run(fmt.Sprint(transport, size), func(t *testing.T) {
-					members, err := join(t, backend, transport, size)
-					gputest.Must(t, err)
-					test(t, members)
-				})
+				e.run(t, members)
 			}
 		}
 	})
 }
 
-// The root fills its buffer just before and spoils it just after, so only right ordering passes.
-func TestBroadcastIsOrderedOnTheStream(t *testing.T) {
+func TestEveryAllGatherOfUnequalParts(t *testing.T) {
 	eachTeam(t, func(t *testing.T, members team) {
-		for root, size := range []int{1, 0, 70_001, 4096} {
-			root %= len(members)
-			want := gputest.Noise(size, byte(root))
-			source := members[root].Pinned(want)
-			var data, kept []gpu.Buffer
-			for _, m := range members {
-				data, kept = append(data, m.Alloc(size)), append(kept, m.Alloc(size))
-			}
-			members.run(t, func(ctx context.Context, rank int, m member) error {
-				if m.Stream.Fill(data[rank], 1); rank == root {
-					m.Stream.Upload(data[rank], source)
-				}
-				err := m.Broadcast(ctx, m.Stream, data[rank], root)
-				m.Stream.Copy(kept[rank], data[rank])
-				m.Stream.Fill(data[rank], 2)
-				return err
-			})
-			for rank, m := range members {
-				if !bytes.Equal(m.Get(kept[rank]), want) {
-					t.Errorf("%d bytes from rank %d are wrong on rank %d", size, root, rank)
-				}
-			}
-		}
-	})
-}
-
-func TestAllGatherIsOrderedOnTheStream(t *testing.T) {
-	eachTeam(t, func(t *testing.T, members team) {
-		random := rand.New(rand.NewPCG(1, uint64(len(members))))
+		random := rand.New(rand.NewPCG(1, uint64(members.size())))
 		for trial := range 8 {
-			sizes, offsets := make([]int, len(members)), []int{0}
+			sizes, offsets := make([]int, members.size()), []int{0}
 			for rank := range sizes {
 				sizes[rank] = []int{4096, random.IntN(5000), random.IntN(2), 0}[trial/2]
 				offsets = append(offsets, offsets[rank]+sizes[rank])
 			}
-			want := gputest.Noise(offsets[len(members)], byte(trial))
-			source := members[0].Pinned(want)
-			var all, kept []gpu.Buffer
+			want := gputest.Noise(offsets[len(sizes)], byte(trial))
+			source, all, kept := members[0].Pinned(want), members.alloc(len(want)), members.alloc(len(want))
 			var sides []*gpu.Stream
 			var events []*gpu.Event
 			for _, m := range members {
-				all, kept = append(all, m.Alloc(len(want))), append(kept, m.Alloc(len(want)))
 				sides, events = append(sides, m.NewStream()), append(events, m.Event())
 			}
-			members.run(t, func(ctx context.Context, rank int, m member) error {
-				from, to := offsets[rank], offsets[rank+1]
-				m.Stream.Fill(all[rank], 1)
+			members.run(t, func(ctx context.Context, at int, m member) error {
+				from, to := offsets[m.Rank()], offsets[m.Rank()+1]
+				m.Stream.Fill(all[at], 1)
 				var filled *gpu.Event
 				if trial%2 == 0 {
-					m.Stream.Upload(all[rank].Slice(from, to), source.Slice(from, to))
+					m.Stream.Upload(all[at].Slice(from, to), source.Slice(from, to))
 				} else {
-					filled = events[rank]
+					filled = events[at]
 					m.Stream.Record(filled)
-					sides[rank].Wait(filled)
-					sides[rank].Upload(all[rank].Slice(from, to), source.Slice(from, to))
-					sides[rank].Record(filled)
+					sides[at].Wait(filled)
+					sides[at].Upload(all[at].Slice(from, to), source.Slice(from, to))
+					sides[at].Record(filled)
 				}
-				err := m.AllGather(ctx, m.Stream, all[rank], sizes, filled)
-				m.Stream.Copy(kept[rank], all[rank])
-				m.Stream.Fill(all[rank], 2)
+				err := m.AllGatherParts(ctx, m.Stream, all[at], sizes, filled)
+				m.Stream.Copy(kept[at], all[at])
+				m.Stream.Fill(all[at], 2)
 				return err
 			})
-			for rank, m := range members {
-				if !bytes.Equal(m.Get(kept[rank]), want) {
-					t.Errorf("trial %d, parts %v: wrong on rank %d", trial, sizes, rank)
+			for at, m := range members {
+				if !bytes.Equal(m.Get(kept[at]), want) {
+					t.Errorf("trial %d, parts %v: wrong on rank %d", trial, sizes, m.Rank())
 				}
 			}
 		}
+	})
+}
+
+func TestEverySendAndRecv(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		p := members.size()
+		for _, size := range []int{1, manyChunks / len(members)} {
+			exercise{
+				name: "SendRecv in a circle", input: noiseOf(size), want: func(rank int) []byte { return noiseOf(size)((rank + p - 1) % p) },
+				call: func(ctx context.Context, m member, dst, src, _ gpu.Buffer) error {
+					return m.SendRecv(ctx, m.Stream, src, (m.Rank()+1)%p, dst, (m.Rank()+p-1)%p)
+				},
+			}.run(t, members)
+		}
+		exercise{
+			name: "Send and Recv in a chain", inPlace: true, input: noiseOf(100), want: func(int) []byte { return noiseOf(100)(0) },
+			call: func(ctx context.Context, m member, data, _, _ gpu.Buffer) (err error) {
+				if m.Rank() > 0 {
+					err = m.Recv(ctx, m.Stream, data, m.Rank()-1)
+				}
+				if m.Rank() < p-1 && err == nil {
+					err = m.Send(ctx, m.Stream, data, m.Rank()+1)
+				}
+				return err
+			},
+		}.run(t, members)
+	})
+}
+
+func TestEveryExchange(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		members.run(t, func(ctx context.Context, _ int, m member) error {
+			for round := range 6 {
+				messages, err := m.Exchange(ctx, noiseOf(m.Rank()*round*round*200)(round))
+				if err != nil || len(messages) != m.Size() {
+					return fmt.Errorf("rank %d of %d got %d messages: %w", m.Rank(), m.Size(), len(messages), err)
+				}
+				for from, message := range messages {
+					if !bytes.Equal(message, noiseOf(from*round*round*200)(round)) {
+						return fmt.Errorf("round %d: rank %d got a wrong message from rank %d", round, m.Rank(), from)
+					}
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// The ranks are on one machine, so their clocks agree.
+func TestEveryBarrierWaitsForTheLastRank(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		members.run(t, func(ctx context.Context, _ int, m member) error {
+			if m.Rank() == m.Size()-1 {
+				time.Sleep(10 * time.Millisecond)
+			}
+			arrived := time.Now().UnixNano()
+			if err := errors.Join(m.Barrier(ctx, m.Stream), m.Sync(ctx, m.Stream)); err != nil {
+				return err
+			}
+			left := fmt.Append(nil, time.Now().UnixNano())
+			arrivals, err := m.Exchange(ctx, fmt.Append(nil, arrived))
+			if err == nil && bytes.Compare(left, slices.MaxFunc(arrivals, bytes.Compare)) < 0 {
+				return fmt.Errorf("rank %d left before the last had come", m.Rank())
+			}
+			return err
+		})
 	})
 }
 
 func TestBarrierHoldsBackEveryStream(t *testing.T) {
 	eachTeam(t, func(t *testing.T, members team) {
-		board := members[0].Pinned(make([]byte, len(members)))
-		var marks, seen []gpu.Buffer
+		board, seen := members[0].Pinned(make([]byte, len(members))), members.alloc(len(members))
+		var marks []gpu.Buffer
 		for _, m := range members {
-			marks, seen = append(marks, m.Put([]byte{1})), append(seen, m.Alloc(len(members)))
+			marks = append(marks, m.Put([]byte{1}))
 		}
 		members.run(t, func(ctx context.Context, rank int, m member) error {
 			m.Stream.Download(board.Slice(rank, rank+1), marks[rank])
@@ -178,96 +232,6 @@ func TestBarrierHoldsBackEveryStream(t *testing.T) {
 			if got := m.Get(seen[rank]); slices.Contains(got, 0) {
 				t.Errorf("rank %d passed when only %v had come", rank, got)
 			}
-		}
-	})
-}
-
-func TestExchangeGivesEveryRankEveryMessage(t *testing.T) {
-	eachTeam(t, func(t *testing.T, members team) {
-		members.run(t, func(ctx context.Context, rank int, m member) error {
-			for round := range byte(20) {
-				messages, err := m.Exchange(ctx, gputest.Noise(rank, round))
-				if err != nil || len(messages) != m.Size() || m.Rank() != rank {
-					return fmt.Errorf("rank %d of %d got %d messages: %w", m.Rank(), m.Size(), len(messages), err)
-				}
-				for from, message := range messages {
-					if !bytes.Equal(message, gputest.Noise(from, round)) {
-						return fmt.Errorf("round %d: rank %d got %v from rank %d", round, rank, message, from)
-					}
-				}
-			}
-			return nil
-		})
-	})
-}
-
-func TestBadArgumentsAreRefused(t *testing.T) {
-	eachTeam(t, func(t *testing.T, members team) {
-		m, ctx := members[0], t.Context()
-		buffer, foreign := m.Alloc(8), gputest.NewRig(t, m.Device.Backend(), 0).Stream
-		for want, err := range map[string]error{
-			"no rank -1":        m.Broadcast(ctx, m.Stream, buffer, -1),
-			"don't cut 8 bytes": m.AllGather(ctx, m.Stream, buffer, make([]int, len(members)), nil),
-			"not on rank 0's":   m.Barrier(ctx, foreign),
-		} {
-			if err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want an error with %q", err, want)
-			}
-		}
-	})
-}
-
-func TestAMissingRankLeavesNoOneStuck(t *testing.T) {
-	eachTeam(t, func(t *testing.T, members team) {
-		if len(members) == 1 {
-			t.Skip("needs a peer")
-		}
-		gone := errors.New("rank 0 is gone")
-		ctx, cancel := context.WithCancelCause(t.Context())
-		defer cancel(nil)
-		gputest.Must(t, members.together(ctx, func(ctx context.Context, rank int, m member) error {
-			if rank == 0 {
-				for _, peer := range members[1:] {
-					for callsOf(peer) <= callsOf(m) {
-						runtime.Gosched()
-					}
-				}
-				cancel(gone)
-			} else if err := errors.Join(m.Barrier(ctx, m.Stream), m.Sync(ctx, m.Stream)); !errors.Is(err, gone) {
-				return fmt.Errorf("rank %d passed a barrier alone: %w", rank, err)
-			}
-			return errors.Join(m.Abort(), gpu.Drain(t.Context(), m.Stream))
-		}))
-	})
-}
-
-func callsOf(m member) uint64 {
-	calls, _ := m.Activity()
-	return calls
-}
-
-func TestLocalRanksMustAgree(t *testing.T) {
-	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		members, err := join(t, backend, "local", 2)
-		gputest.Must(t, err)
-		data := []gpu.Buffer{members[0].Alloc(8), members[1].Alloc(16)}
-		err = members.together(t.Context(), func(ctx context.Context, rank int, m member) error {
-			return m.Broadcast(ctx, m.Stream, data[rank], 0)
-		})
-		if err == nil || !strings.Contains(err.Error(), "[0 8]") || !strings.Contains(err.Error(), "[0 16]") {
-			t.Errorf("got %v, want both sizes named", err)
-		}
-	})
-}
-
-func TestNCCLRefusesASharedDevice(t *testing.T) {
-	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		want := "share a GPU"
-		if backend.Name() == "cpu" {
-			want = "has no NCCL"
-		}
-		if _, err := join(t, backend, "nccl", backend.Count()+1); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	})
 }

@@ -2,30 +2,78 @@ package collective
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/mpi"
 )
 
 // Group is where the ranks of one communicator find each other. Every rank
 // joins once, from its own goroutine, and all by the same method.
 type Group struct {
-	size     int
+	// This process has ranks [first, first+here) of size.
+	size, first, here int
+	mpi               mpi.World
+
 	messages *meeting[[]byte]
+	replies  *meeting[[][]byte]
 	devices  *meeting[*gpu.Device]
 	offers   *meeting[offer]
+	mail     mail
 }
 
 // NewGroup returns a group of size ranks, all in this process.
-func NewGroup(size int) *Group {
-	return &Group{size, newMeeting[[]byte](size), newMeeting[*gpu.Device](size), newMeeting[offer](size)}
+func NewGroup(size int) *Group { return NewSpanningGroup(size, 0, 1, nil) }
+
+// NewSpanningGroup returns one process's part of a group in which each process
+// has the same number of ranks. Package launch calls it. If there are several
+// processes and world is nil, they can join only by NCCL, at the address in NCCL_COMM_ID.
+func NewSpanningGroup(ranksEach, process, processes int, world mpi.World) *Group {
+	return &Group{
+		size: ranksEach * processes, first: ranksEach * process, here: ranksEach, mpi: world,
+		messages: newMeeting[[]byte](ranksEach), replies: newMeeting[[][]byte](ranksEach),
+		devices: newMeeting[*gpu.Device](ranksEach), offers: newMeeting[offer](ranksEach),
+	}
 }
 
-// join returns a communicator that still lacks its transport, and every rank's device.
+// join returns a communicator that still lacks its transport, and the devices of this process's ranks.
 func (g *Group) join(ctx context.Context, rank int, device *gpu.Device) (*Comm, []*gpu.Device, error) {
-	if rank < 0 || rank >= g.size {
-		return nil, nil, fmt.Errorf("a group of %d has no rank %d", g.size, rank)
+	if rank < g.first || rank >= g.first+g.here {
+		return nil, nil, fmt.Errorf("rank %d is not among this process's ranks of the group", rank)
 	}
-	devices, err := g.devices.meet(ctx, rank, device)
+	devices, err := g.devices.meet(ctx, rank-g.first, device)
 	return &Comm{rank: rank, group: g, device: device}, devices, err
+}
+
+func (g *Group) spans() bool { return g.here < g.size }
+
+// exchange swaps messages within the process, and through its first rank with the others.
+func (g *Group) exchange(ctx context.Context, rank int, message []byte) ([][]byte, error) {
+	own, err := g.messages.meet(ctx, rank-g.first, message)
+	if err != nil || !g.spans() {
+		return own, err
+	}
+	var bundles [][]byte
+	if rank == g.first {
+		var bundle []byte
+		for _, message := range own {
+			bundle = append(binary.LittleEndian.AppendUint32(bundle, uint32(len(message))), message...)
+		}
+		if bundles, err = g.mpi.Exchange(ctx, bundle); err != nil {
+			return nil, err
+		}
+	}
+	var all [][]byte
+	for _, bundle := range bundles {
+		for len(bundle) > 0 {
+			end := 4 + int(binary.LittleEndian.Uint32(bundle))
+			all, bundle = append(all, bundle[4:end:end]), bundle[end:]
+		}
+	}
+	replies, err := g.replies.meet(ctx, rank-g.first, all)
+	if err != nil {
+		return nil, err
+	}
+	return replies[0], nil
 }

@@ -13,6 +13,9 @@ import (
 // Unlike NCCL it lets ranks share a GPU. No data passes through the host, and no
 // rank's goroutine waits for a device.
 func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*Comm, error) {
+	if g.spans() {
+		return nil, errors.New("local copies can't reach other processes")
+	}
 	comm, devices, err := g.join(ctx, rank, device)
 	if err != nil {
 		return nil, err
@@ -22,21 +25,21 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 			return nil, err
 		}
 	}
-	l := &local{rank: rank, offers: g.offers}
-	if l.ready, err = device.NewEvent(); err != nil {
-		return nil, err
-	}
-	if l.done, err = device.NewEvent(); err != nil {
-		return nil, errors.Join(err, l.ready.Close())
+	l := &local{overMessages: overMessages{comm}, rank: rank, offers: g.offers}
+	for _, event := range []**gpu.Event{&l.ready, &l.done, &l.received} {
+		if *event, err = device.NewEvent(); err != nil {
+			return nil, errors.Join(err, l.close(ctx))
+		}
 	}
 	comm.transport = l
 	return comm, nil
 }
 
 type local struct {
-	rank        int
-	offers      *meeting[offer]
-	ready, done *gpu.Event
+	overMessages          // for reductions
+	rank                  int
+	offers                *meeting[offer]
+	ready, done, received *gpu.Event
 }
 
 // offer is a rank's side of one collective.
@@ -52,26 +55,25 @@ func (o offer) String() string {
 	return fmt.Sprintf("%s with root %d and byte offsets %v", o.operation, o.root, o.data.bounds)
 }
 
-func (l *local) broadcast(ctx context.Context, s *gpu.Stream, data gpu.Buffer, root int) error {
-	own := offer{operation: "Broadcast", root: root, data: parts{data, []int{0, data.Len()}}}
+func (l *local) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
+	own := offer{operation: "Broadcast", root: root, data: split(src, 1, 1)}
 	return l.together(ctx, s, own, func(peers []offer) {
-		if l.rank != root {
-			s.Wait(peers[root].ready)
-			s.Copy(data, peers[root].data.whole)
-		}
+		s.Wait(peers[root].ready)
+		place(s, dst, peers[root].data.whole)
 	})
 }
 
 // allGather pushes rather than pulls, so each part travels as soon as it is filled.
-func (l *local) allGather(ctx context.Context, s *gpu.Stream, all parts, filled *gpu.Event) error {
+func (l *local) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
 	return l.together(ctx, s, offer{operation: "AllGather", data: all}, func(peers []offer) {
 		if filled != nil {
 			s.Wait(filled)
 		}
-		for distance := 1; distance < len(peers) && all.of(l.rank).Len() > 0; distance++ {
+		place(s, all.of(l.rank), own)
+		for distance := 1; distance < len(peers) && own.Len() > 0; distance++ {
 			peer := peers[(l.rank+distance)%len(peers)]
 			s.Wait(peer.ready)
-			s.Copy(peer.data.of(l.rank), all.of(l.rank))
+			s.Copy(peer.data.of(l.rank), own)
 		}
 	})
 }
@@ -112,6 +114,10 @@ func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCop
 	return nil
 }
 
+func (l *local) exchange(ctx context.Context, message []byte) ([][]byte, error) {
+	return l.comm.group.exchange(ctx, l.rank, message)
+}
+
 func (l *local) failure() error { return nil }
 
 func (l *local) library() (gpu.Library, bool) { return gpu.Library{}, false }
@@ -119,4 +125,11 @@ func (l *local) library() (gpu.Library, bool) { return gpu.Library{}, false }
 // abort has nothing to end: queued copies wait only for work that is queued too.
 func (l *local) abort() error { return nil }
 
-func (l *local) close(context.Context) error { return errors.Join(l.ready.Close(), l.done.Close()) }
+func (l *local) close(context.Context) (err error) {
+	for _, event := range []*gpu.Event{l.ready, l.done, l.received} {
+		if event != nil {
+			err = errors.Join(err, event.Close())
+		}
+	}
+	return err
+}

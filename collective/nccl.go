@@ -9,91 +9,138 @@ import (
 	"github.com/matmul/matmul/internal/nccl"
 )
 
-// JoinNCCL joins ranks by NCCL, or by RCCL on AMD GPUs. Each rank needs a GPU of its own.
+// JoinNCCL joins ranks by NCCL, or by RCCL on AMD GPUs. Each rank of a process needs a GPU of its own.
 //
 // While a collective is in flight no rank may allocate, free or pin memory, or
-// run a kind of product for the first time. Those wait for the GPU under a lock
-// that other ranks need to start their side of the collective.
+// run a kernel or a kind of product for the first time. Those wait for the GPU
+// under a lock that other ranks need to start their side of the collective.
 func (g *Group) JoinNCCL(ctx context.Context, rank int, device *gpu.Device) (*Comm, error) {
 	library, err := nccl.Load(device.Backend().Name())
 	if err != nil {
 		return nil, err
 	}
-	t := &ncclTransport{rank: rank, description: library.Describe()}
-	if t.tokens, err = device.Alloc(g.size); err != nil {
-		return nil, err
-	}
-	comm, err := t.connect(ctx, g, library, device)
+	t := &ncclTransport{rank: rank, group: g, description: library.Describe()}
+	comm, err := t.connect(ctx, library, device)
 	if err != nil {
-		return nil, errors.Join(err, t.tokens.Close())
+		return nil, errors.Join(err, t.free())
 	}
+	comm.transport = t
 	return comm, nil
 }
 
 type ncclTransport struct {
 	rank        int
+	group       *Group
 	description gpu.Library
 	comm        nccl.Comm
 	// tokens has a byte for each rank; gathering them is the barrier.
 	tokens gpu.Buffer
+	// board is set where NCCL is the only link between processes.
+	board *board
 }
 
-func (t *ncclTransport) connect(ctx context.Context, g *Group, library nccl.Library, device *gpu.Device) (*Comm, error) {
+func (t *ncclTransport) connect(ctx context.Context, library nccl.Library, device *gpu.Device) (_ *Comm, err error) {
+	g := t.group
+	if t.tokens, err = device.Alloc(g.size); err != nil {
+		return nil, err
+	}
+	if g.spans() && g.mpi == nil {
+		t.board = new(board)
+		if err := t.board.open(device, g.size); err != nil {
+			return nil, err
+		}
+	}
 	comm, devices, err := g.join(ctx, t.rank, device)
 	if err != nil {
 		return nil, err
 	}
-	for rank, peer := range devices {
-		if rank != t.rank && peer.Index() == device.Index() {
+	for at, peer := range devices {
+		if rank := g.first + at; rank != t.rank && peer.Index() == device.Index() {
 			return nil, fmt.Errorf("%s can't join ranks %d and %d, which share a GPU", t.description.Name, t.rank, rank)
 		}
 	}
-	var id nccl.ID
-	if t.rank == 0 {
-		if id, err = library.NewID(device); err != nil {
-			return nil, err
-		}
-	}
-	ids, err := comm.Exchange(ctx, id[:])
+	id, err := t.agreeOnID(ctx, library, device)
 	if err != nil {
 		return nil, err
 	}
-	t.comm, err = library.Join(ctx, device, nccl.ID(ids[0]), t.rank, g.size)
-	comm.transport = t
+	t.comm, err = library.Join(ctx, device, id, t.rank, g.size)
 	return comm, err
 }
 
-func (t *ncclTransport) broadcast(ctx context.Context, s *gpu.Stream, data gpu.Buffer, root int) error {
-	if data.Len() == 0 {
-		return nil
+// agreeOnID passes rank 0's ID to the others. With nothing to pass it by, each
+// rank makes its own, which NCCL derives from NCCL_COMM_ID.
+func (t *ncclTransport) agreeOnID(ctx context.Context, library nccl.Library, device *gpu.Device) (id nccl.ID, err error) {
+	if t.rank == 0 || t.board != nil {
+		id, err = library.NewID(device)
 	}
-	return t.comm.Queue(ctx, s, func(calls nccl.Calls) { calls.Broadcast(data.Address(), data.Len(), root) })
+	if err != nil || t.board != nil {
+		return id, err
+	}
+	ids, err := t.group.exchange(ctx, t.rank, id[:])
+	if err != nil {
+		return id, err
+	}
+	return nccl.ID(ids[0]), nil
+}
+
+// queue leaves out a call that would move no bytes.
+func (t *ncclTransport) queue(ctx context.Context, s *gpu.Stream, bytes int, issue func(nccl.Calls)) error {
+	if err := s.Err(); err != nil || bytes == 0 {
+		return err
+	}
+	return t.comm.Queue(ctx, s, issue)
+}
+
+func (t *ncclTransport) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
+	return t.queue(ctx, s, dst.Len(), func(calls nccl.Calls) { calls.Broadcast(dst, src, root) })
 }
 
 // allGather sends unequal parts as a group of broadcasts, since NCCL's own needs equal ones.
-func (t *ncclTransport) allGather(ctx context.Context, s *gpu.Stream, all parts, filled *gpu.Event) error {
+func (t *ncclTransport) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
 	if filled != nil {
 		s.Wait(filled)
 	}
-	if err := s.Err(); err != nil || all.whole.Len() == 0 {
-		return err
-	}
-	return t.comm.Queue(ctx, s, func(calls nccl.Calls) {
-		if own := all.of(t.rank); all.equal() {
-			calls.AllGather(all.whole.Address(), own.Address(), own.Len())
+	return t.queue(ctx, s, all.whole.Len(), func(calls nccl.Calls) {
+		if all.equal() {
+			calls.AllGather(all.whole, own)
 			return
 		}
-		for root := range all.count() {
-			if part := all.of(root); part.Len() > 0 {
-				calls.Broadcast(part.Address(), part.Len(), root)
+		for root, part := range all.each() {
+			if part.Len() > 0 {
+				calls.Broadcast(part, part, root)
 			}
 		}
 	})
 }
 
+func (t *ncclTransport) allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
+	return t.queue(ctx, s, dst.Len(), func(calls nccl.Calls) { calls.AllReduce(dst, src, nccl.Reduction(r)) })
+}
+
+func (t *ncclTransport) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	return t.queue(ctx, s, own.Len(), func(calls nccl.Calls) { calls.ReduceScatter(own, all.whole, nccl.Reduction(r)) })
+}
+
+func (t *ncclTransport) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
+	return t.queue(ctx, s, out.Len()+in.Len(), func(calls nccl.Calls) {
+		if out.Len() > 0 {
+			calls.Send(out, to)
+		}
+		if in.Len() > 0 {
+			calls.Recv(in, from)
+		}
+	})
+}
+
 func (t *ncclTransport) barrier(ctx context.Context, s *gpu.Stream) error {
-	own := t.tokens.Slice(t.rank, t.rank+1)
-	return t.comm.Queue(ctx, s, func(calls nccl.Calls) { calls.AllGather(t.tokens.Address(), own.Address(), 1) })
+	return t.queue(ctx, s, 1, func(calls nccl.Calls) { calls.AllGather(t.tokens, t.tokens.Slice(t.rank, t.rank+1)) })
+}
+
+func (t *ncclTransport) exchange(ctx context.Context, message []byte) ([][]byte, error) {
+	if t.board != nil {
+		return t.board.exchange(ctx, t, message)
+	}
+	return t.group.exchange(ctx, t.rank, message)
 }
 
 func (t *ncclTransport) failure() error { return t.comm.Err() }
@@ -103,5 +150,17 @@ func (t *ncclTransport) library() (gpu.Library, bool) { return t.description, tr
 func (t *ncclTransport) abort() error { return t.comm.Abort() }
 
 func (t *ncclTransport) close(ctx context.Context) error {
-	return errors.Join(t.comm.Close(ctx), t.tokens.Close())
+	err := t.comm.Close(ctx)
+	if t.board != nil && t.board.stream != nil {
+		err = errors.Join(err, gpu.Drain(ctx, t.board.stream))
+	}
+	return errors.Join(err, t.free())
+}
+
+func (t *ncclTransport) free() error {
+	err := t.tokens.Close()
+	if t.board != nil {
+		err = errors.Join(err, t.board.close())
+	}
+	return err
 }

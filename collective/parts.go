@@ -29,11 +29,39 @@ func (p parts) of(rank int) gpu.Buffer { return p.whole.Slice(p.bounds[rank], p.
 
 func (p parts) count() int { return len(p.bounds) - 1 }
 
-func (p parts) equal() bool {
-	for rank := range p.count() {
-		if p.of(rank).Len() != p.of(0).Len() {
-			return false
-		}
+func (p parts) each() []gpu.Buffer {
+	buffers := make([]gpu.Buffer, p.count())
+	for rank := range buffers {
+		buffers[rank] = p.of(rank)
 	}
-	return true
+	return buffers
+}
+
+func (p parts) equal() bool {
+	return !slices.ContainsFunc(p.each(), func(part gpu.Buffer) bool { return part.Len() != p.of(0).Len() })
+}
+
+// split cuts whole into count parts of whole elements, as equal as can be, the longer ones first.
+func split(whole gpu.Buffer, count, elementSize int) parts {
+	elements, bounds := whole.Len()/elementSize, make([]int, count+1)
+	for at := range bounds {
+		bounds[at] = (at*(elements/count) + min(at, elements%count)) * elementSize
+	}
+	return parts{whole, bounds}
+}
+
+// split cuts data for a reduction that needs room for one part in scratch.
+func (r Reduction) split(data gpu.Buffer, count int, scratch gpu.Buffer) (parts, error) {
+	if err := r.check(data); err != nil {
+		return parts{}, err
+	}
+	p := split(data, count, r.Type.Size())
+	return p, r.checkWithScratch(data, scratch, p.of(0).Len())
+}
+
+func (r Reduction) checkWithScratch(data, scratch gpu.Buffer, needed int) error {
+	if scratch.Len() < needed {
+		return fmt.Errorf("the scratch buffer has %d bytes, but %d are needed", scratch.Len(), needed)
+	}
+	return r.check(data)
 }

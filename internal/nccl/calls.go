@@ -174,14 +174,56 @@ func (g *group) add(call func() C.dl_status) {
 	}
 }
 
-func (g *group) Broadcast(data unsafe.Pointer, size, root int) {
+func (g *group) Broadcast(dst, src gpu.Buffer, root int) {
 	g.add(func() C.dl_status {
-		return C.ncclBroadcast(data, data, C.size_t(size), C.ncclUint8, C.int(root), g.comm, g.stream)
+		return C.ncclBroadcast(src.Address(), dst.Address(), C.size_t(dst.Len()), C.ncclUint8, C.int(root), g.comm, g.stream)
 	})
 }
 
-func (g *group) AllGather(all, own unsafe.Pointer, sizeEach int) {
+func (g *group) AllGather(all, own gpu.Buffer) {
 	g.add(func() C.dl_status {
-		return C.ncclAllGather(own, all, C.size_t(sizeEach), C.ncclUint8, g.comm, g.stream)
+		return C.ncclAllGather(own.Address(), all.Address(), C.size_t(own.Len()), C.ncclUint8, g.comm, g.stream)
 	})
+}
+
+func (g *group) AllReduce(dst, src gpu.Buffer, r Reduction) {
+	g.add(func() C.dl_status {
+		return C.ncclAllReduce(src.Address(), dst.Address(), r.count(dst), types[r.Type], r.op(), g.comm, g.stream)
+	})
+}
+
+func (g *group) ReduceScatter(own, all gpu.Buffer, r Reduction) {
+	g.add(func() C.dl_status {
+		return C.ncclReduceScatter(all.Address(), own.Address(), r.count(own), types[r.Type], r.op(), g.comm, g.stream)
+	})
+}
+
+func (g *group) Send(data gpu.Buffer, to int) {
+	g.add(func() C.dl_status {
+		return C.ncclSend(data.Address(), C.size_t(data.Len()), C.ncclUint8, C.int(to), g.comm, g.stream)
+	})
+}
+
+func (g *group) Recv(data gpu.Buffer, from int) {
+	g.add(func() C.dl_status {
+		return C.ncclRecv(data.Address(), C.size_t(data.Len()), C.ncclUint8, C.int(from), g.comm, g.stream)
+	})
+}
+
+var (
+	types = [...]C.ncclDataType_t{
+		gpu.Int8: C.ncclInt8, gpu.Uint8: C.ncclUint8, gpu.Int32: C.ncclInt32, gpu.Uint32: C.ncclUint32,
+		gpu.Int64: C.ncclInt64, gpu.Uint64: C.ncclUint64, gpu.Float16: C.ncclFloat16, gpu.Float32: C.ncclFloat32,
+		gpu.Float64: C.ncclFloat64, gpu.BFloat16: C.ncclBfloat16,
+	}
+	ops = [...]C.ncclRedOp_t{gpu.Sum: C.ncclSum, gpu.Product: C.ncclProd, gpu.Max: C.ncclMax, gpu.Min: C.ncclMin}
+)
+
+func (r Reduction) count(data gpu.Buffer) C.size_t { return C.size_t(data.Len() / r.Type.Size()) }
+
+func (r Reduction) op() C.ncclRedOp_t {
+	if r.Average {
+		return C.ncclAvg
+	}
+	return ops[r.Op]
 }

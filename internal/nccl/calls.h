@@ -10,11 +10,26 @@ typedef cudaStream_t nccl_stream;
 
 TYPE(ncclResult_t, unsigned)
 TYPE(ncclDataType_t, unsigned)
+TYPE(ncclRedOp_t, unsigned)
 TYPE(ncclComm_t, struct ncclComm *)
 STRUCT(ncclUniqueId, { char internal[128]; })
 
 CONSTANT(ncclSuccess, 0)
+CONSTANT(ncclInt8, 0)
 CONSTANT(ncclUint8, 1)
+CONSTANT(ncclInt32, 2)
+CONSTANT(ncclUint32, 3)
+CONSTANT(ncclInt64, 4)
+CONSTANT(ncclUint64, 5)
+CONSTANT(ncclFloat16, 6)
+CONSTANT(ncclFloat32, 7)
+CONSTANT(ncclFloat64, 8)
+CONSTANT(ncclBfloat16, 9)
+CONSTANT(ncclSum, 0)
+CONSTANT(ncclProd, 1)
+CONSTANT(ncclMax, 2)
+CONSTANT(ncclMin, 3)
+CONSTANT(ncclAvg, 4)
 
 TEXT(ncclGetErrorString, (ncclResult_t status), (status))
 TEXT(ncclGetLastError, (ncclComm_t comm), (comm))
@@ -31,6 +46,16 @@ CALL(ncclResult_t, ncclBroadcast,
 CALL(ncclResult_t, ncclAllGather,
      (const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, nccl_stream s),
      (src, dst, count, type, comm, s))
+CALL(ncclResult_t, ncclAllReduce,
+     (const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, nccl_stream s),
+     (src, dst, count, type, op, comm, s))
+CALL(ncclResult_t, ncclReduceScatter,
+     (const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, nccl_stream s),
+     (src, dst, count, type, op, comm, s))
+CALL(ncclResult_t, ncclSend, (const void *src, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, nccl_stream s),
+     (src, count, type, peer, comm, s))
+CALL(ncclResult_t, ncclRecv, (void *dst, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, nccl_stream s),
+     (dst, count, type, peer, comm, s))
 
 // Communicators that don't block came with API 2.14. Debian's rccl.h is older,
 // so the rest is held to NCCL's header only.

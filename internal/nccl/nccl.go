@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/dl"
@@ -35,10 +34,21 @@ type Comm interface {
 	Close(ctx context.Context) error
 }
 
-// Calls are the operations of a group. Sizes are in bytes, and the first error sticks.
+// Calls are the operations of a group. The first error sticks.
 type Calls interface {
-	Broadcast(data unsafe.Pointer, size, root int)
-	AllGather(all, own unsafe.Pointer, sizeEach int)
+	Broadcast(dst, src gpu.Buffer, root int)
+	AllGather(all, own gpu.Buffer)
+	AllReduce(dst, src gpu.Buffer, r Reduction)
+	ReduceScatter(own, all gpu.Buffer, r Reduction)
+	Send(data gpu.Buffer, to int)
+	Recv(data gpu.Buffer, from int)
+}
+
+// Reduction is how numbers are combined. Average is a sum divided by the number of ranks.
+type Reduction struct {
+	Type    gpu.Scalar
+	Op      gpu.Op
+	Average bool
 }
 
 var registry struct {

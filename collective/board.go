@@ -1,0 +1,73 @@
+package collective
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/nccl"
+)
+
+const (
+	// firstSlot carries a message's length, and all of a short one.
+	firstSlot = 64
+	laterSlot = 8 << 10
+)
+
+// board exchanges host messages through the GPUs, with a slot for each rank.
+type board struct {
+	stream *gpu.Stream
+	device gpu.Buffer
+	host   gpu.Pinned
+}
+
+func (b *board) open(device *gpu.Device, ranks int) (err error) {
+	if b.stream, err = device.NewStream(); err != nil {
+		return err
+	}
+	if b.device, err = device.Alloc(ranks * laterSlot); err != nil {
+		return err
+	}
+	b.host, err = device.Pin(hostmem.Alloc(ranks * laterSlot))
+	return err
+}
+
+func (b *board) exchange(ctx context.Context, t *ncclTransport, message []byte) ([][]byte, error) {
+	unsent := append(binary.LittleEndian.AppendUint32(nil, uint32(len(message))), message...)
+	received := make([][]byte, t.group.size)
+	end := func(received []byte) int { return 4 + int(binary.LittleEndian.Uint32(received)) }
+	for slot := firstSlot; ; slot = laterSlot {
+		host, device := b.host.Slice(0, len(received)*slot), b.device.Slice(0, len(received)*slot)
+		own := device.Slice(t.rank*slot, (t.rank+1)*slot)
+		unsent = unsent[copy(host.Bytes()[:slot], unsent):]
+		b.stream.Upload(own, host.Slice(0, slot))
+		if err := t.queue(ctx, b.stream, slot, func(calls nccl.Calls) { calls.AllGather(device, own) }); err != nil {
+			return nil, err
+		}
+		b.stream.Download(host, device)
+		if err := syncWatching(ctx, b.stream, t); err != nil {
+			return nil, err
+		}
+		for rank := range received {
+			received[rank] = append(received[rank], host.Bytes()[rank*slot:][:slot]...)
+		}
+		if !slices.ContainsFunc(received, func(r []byte) bool { return len(r) < end(r) }) {
+			break
+		}
+	}
+	for rank, r := range received {
+		received[rank] = r[4:end(r)]
+	}
+	return received, nil
+}
+
+func (b *board) close() error {
+	err := errors.Join(b.device.Close(), b.host.Close())
+	if b.stream != nil {
+		err = errors.Join(err, b.stream.Close())
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package collective
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/matmul/matmul/gpu"
+)
+
+// mail has a box for each ordered pair of ranks in a process.
+type mail struct{ boxes sync.Map }
+
+// letter offers data to its receiver, who copies it and answers.
+type letter struct {
+	data   gpu.Buffer
+	ready  *gpu.Event
+	copied chan *gpu.Event
+}
+
+func (m *mail) box(from, to int) chan letter {
+	box, exists := m.boxes.Load([2]int{from, to})
+	if !exists {
+		box, _ = m.boxes.LoadOrStore([2]int{from, to}, make(chan letter, 1))
+	}
+	return box.(chan letter)
+}
+
+// sendRecv posts its letter before it waits for anything, so a circle of ranks can't deadlock.
+func (l *local) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
+	mail, me := &l.comm.group.mail, l.comm.rank
+	sent := letter{data: out, ready: l.ready, copied: make(chan *gpu.Event, 1)}
+	if out.Len() > 0 {
+		if s.Record(l.ready); s.Err() != nil {
+			return s.Err()
+		}
+		mail.box(me, to) <- sent // empty, since the last letter was answered
+	}
+	if in.Len() > 0 {
+		got, err := receive(ctx, mail.box(from, me))
+		if err != nil {
+			return err
+		}
+		if got.data.Len() != in.Len() {
+			return fmt.Errorf("rank %d sent %d bytes, but rank %d expected %d", from, got.data.Len(), me, in.Len())
+		}
+		s.Wait(got.ready)
+		s.Copy(in, got.data)
+		if s.Record(l.received); s.Err() != nil {
+			return s.Err()
+		}
+		got.copied <- l.received // recording it again first would only make the sender wait longer
+	}
+	if out.Len() > 0 {
+		copied, err := receive(ctx, sent.copied)
+		if err != nil {
+			return err
+		}
+		s.Wait(copied)
+	}
+	return nil
+}
+
+func receive[T any](ctx context.Context, channel <-chan T) (value T, err error) {
+	select {
+	case value = <-channel:
+		return value, nil
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,66 @@
+package collective
+
+import (
+	"context"
+
+	"github.com/matmul/matmul/gpu"
+)
+
+// overMessages makes collectives of messages, for what a transport has no call of its own.
+type overMessages struct{ comm *Comm }
+
+// broadcast doubles the number of ranks that have the data in each step.
+func (m overMessages) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) (err error) {
+	p := m.comm.Size()
+	turn := (m.comm.rank - root + p) % p
+	if turn == 0 {
+		place(s, dst, src)
+	}
+	for have := 1; have < p && err == nil; have *= 2 {
+		switch {
+		case turn < have && turn+have < p:
+			err = m.comm.Send(ctx, s, dst, (m.comm.rank+have)%p)
+		case turn >= have && turn < 2*have:
+			err = m.comm.Recv(ctx, s, dst, (m.comm.rank-have+p)%p)
+		}
+	}
+	return err
+}
+
+func (m overMessages) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
+	if filled != nil {
+		s.Wait(filled)
+	}
+	place(s, all.of(m.comm.rank), own)
+	return newRing(m.comm, s, all).gather(ctx)
+}
+
+// reduceScatter sends each part straight to its owner, and so leaves all as it was.
+func (m overMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	p, me := m.comm.Size(), m.comm.rank
+	arrived, err := m.comm.borrow(own.Len())
+	if err != nil {
+		return err
+	}
+	sum := all.of(me)
+	for distance := 1; distance < p; distance++ {
+		to, from := (me+distance)%p, (me+p-distance)%p
+		if err := m.comm.SendRecv(ctx, s, all.of(to), to, arrived, from); err != nil {
+			return err
+		}
+		s.Combine(own, sum, arrived, r.Type, r.Op)
+		sum = own
+	}
+	place(s, own, sum)
+	r.finish(s, own, p)
+	return nil
+}
+
+func (m overMessages) allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
+	results := split(dst, m.comm.Size(), r.Type.Size())
+	own := results.of(m.comm.rank)
+	if err := m.reduceScatter(ctx, s, own, parts{src, results.bounds}, r); err != nil {
+		return err
+	}
+	return m.comm.transport.allGather(ctx, s, results, own, nil)
+}

@@ -1,0 +1,117 @@
+package collective
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/mpi"
+)
+
+// JoinMPI joins ranks by MPI, which the group must have. Ranks may share a GPU
+// or have none. A GPU's data passes through pinned host memory in overlapped
+// chunks, and each call waits for its stream and its data.
+func (g *Group) JoinMPI(ctx context.Context, rank int, device *gpu.Device) (*Comm, error) {
+	if g.mpi == nil {
+		return nil, errors.New("the group has no MPI")
+	}
+	comm, _, err := g.join(ctx, rank, device)
+	if err != nil {
+		return nil, err
+	}
+	base := &mpiMessages{overMessages: overMessages{comm}, world: g.mpi}
+	if base.staging, err = newStaging(device); err != nil {
+		return nil, err
+	}
+	if comm.transport = base; g.here == 1 {
+		comm.transport = mpiCollectives{base}
+	}
+	return comm, nil
+}
+
+// mpiMessages uses only MPI's messages, which is all that several ranks of one process can.
+type mpiMessages struct {
+	overMessages
+	staging
+	world mpi.World
+}
+
+func (t *mpiMessages) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
+	each, me := t.comm.group.here, t.comm.rank
+	tag := func(sender, receiver int) int { return sender%each*each + receiver%each }
+	return t.pipe(ctx, s, []gpu.Buffer{out}, []gpu.Buffer{in}, func(_ chunk, out, in []byte) error {
+		return t.world.Transfer(ctx, slices.DeleteFunc([]mpi.Message{
+			{Data: in, Peer: from / each, Tag: tag(from, me), Receive: true},
+			{Data: out, Peer: to / each, Tag: tag(me, to)},
+		}, func(m mpi.Message) bool { return len(m.Data) == 0 })...)
+	})
+}
+
+func (t *mpiMessages) barrier(ctx context.Context, s *gpu.Stream) error {
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	_, err := t.exchange(ctx, nil)
+	return err
+}
+
+func (t *mpiMessages) exchange(ctx context.Context, message []byte) ([][]byte, error) {
+	return t.comm.group.exchange(ctx, t.comm.rank, message)
+}
+
+func (t *mpiMessages) failure() error { return nil }
+
+func (t *mpiMessages) library() (gpu.Library, bool) { return t.world.Describe(), true }
+
+// abort has nothing to end: no MPI call outlives its context.
+func (t *mpiMessages) abort() error { return nil }
+
+func (t *mpiMessages) close(context.Context) error { return t.memory.Close() }
+
+// mpiCollectives uses MPI's own collectives, for one rank in each process.
+type mpiCollectives struct{ *mpiMessages }
+
+func (t mpiCollectives) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
+	if t.comm.rank == root {
+		place(s, dst, src)
+		return t.pipe(ctx, s, []gpu.Buffer{src}, nil, func(_ chunk, out, _ []byte) error { return t.world.Bcast(ctx, out, root) })
+	}
+	return t.pipe(ctx, s, nil, []gpu.Buffer{dst}, func(_ chunk, _, in []byte) error { return t.world.Bcast(ctx, in, root) })
+}
+
+func (t mpiCollectives) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
+	if all.count() == 1 {
+		return t.overMessages.allGather(ctx, s, all, own, filled) // MPI refuses to gather a buffer into itself
+	}
+	if filled != nil {
+		s.Wait(filled)
+	}
+	return t.pipe(ctx, s, []gpu.Buffer{own}, all.each(), func(c chunk, out, in []byte) error {
+		sizes := make([]int, len(c.in))
+		for rank, piece := range c.in {
+			sizes[rank] = piece.Len()
+		}
+		return t.world.Allgatherv(ctx, in, out, sizes)
+	})
+}
+
+func (t mpiCollectives) allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
+	if !t.world.Reduces(r.Type, r.Op) {
+		return t.overMessages.allReduce(ctx, s, dst, src, r)
+	}
+	defer r.finish(s, dst, t.comm.Size())
+	return t.pipe(ctx, s, []gpu.Buffer{src}, []gpu.Buffer{dst}, func(_ chunk, out, in []byte) error {
+		return t.world.Allreduce(ctx, in, out, r.Type, r.Op)
+	})
+}
+
+func (t mpiCollectives) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	if !t.world.Reduces(r.Type, r.Op) || all.count() == 1 {
+		return t.overMessages.reduceScatter(ctx, s, own, all, r)
+	}
+	defer r.finish(s, own, t.comm.Size())
+	return t.pipe(ctx, s, all.each(), []gpu.Buffer{own}, func(_ chunk, out, in []byte) error {
+		return t.world.ReduceScatter(ctx, in, out, r.Type, r.Op)
+	})
+}

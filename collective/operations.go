@@ -1,0 +1,162 @@
+package collective
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/matmul/matmul/gpu"
+)
+
+// Reduction says how the ranks' numbers become one.
+type Reduction struct {
+	Type gpu.Scalar
+	Op   gpu.Op
+	// Average divides a sum by the number of ranks.
+	Average bool
+}
+
+// Broadcast copies root's src into every rank's dst. The two may be the same.
+func (c *Comm) Broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
+	return c.collective(s, "Broadcast", func() error {
+		if err := cmp.Or(c.checkRank(root), sameOrApart(dst, src)); err != nil {
+			return err
+		}
+		return c.transport.broadcast(ctx, s, dst, src, root)
+	})
+}
+
+// AllGather fills all with every rank's own, in rank order. These are of one
+// size, and each may already be in its place within all.
+func (c *Comm) AllGather(ctx context.Context, s *gpu.Stream, all, own gpu.Buffer) error {
+	return c.collective(s, "AllGather", func() error {
+		p, err := c.cutEqually(all, own)
+		if err != nil {
+			return err
+		}
+		return c.transport.allGather(ctx, s, p, own, nil)
+	})
+}
+
+// AllGatherParts is an AllGather in place, of parts that may be unequal or
+// empty: all is cut into one for each rank, of the given sizes in bytes.
+//
+// If filled is not nil, the own part is read only once that event is reached.
+// Another stream can then compute it while the other parts already arrive.
+func (c *Comm) AllGatherParts(ctx context.Context, s *gpu.Stream, all gpu.Buffer, sizes []int, filled *gpu.Event) error {
+	return c.collective(s, "AllGather", func() error {
+		p, err := cut(all, sizes, c.Size())
+		if err != nil {
+			return err
+		}
+		return c.transport.allGather(ctx, s, p, p.of(c.rank), filled)
+	})
+}
+
+// AllReduce combines all ranks' src, element by element, into every rank's
+// dst. The two may be the same.
+func (c *Comm) AllReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
+	return c.collective(s, "AllReduce", func() error {
+		if err := cmp.Or(r.check(dst), sameOrApart(dst, src)); err != nil {
+			return err
+		}
+		return c.transport.allReduce(ctx, s, dst, src, r)
+	})
+}
+
+// ReduceScatter combines all ranks' all, and gives each rank its equal part of
+// the result in own, which may be that part of all.
+func (c *Comm) ReduceScatter(ctx context.Context, s *gpu.Stream, own, all gpu.Buffer, r Reduction) error {
+	return c.collective(s, "ReduceScatter", func() error {
+		p, err := c.cutEqually(all, own)
+		if err := cmp.Or(err, r.check(own)); err != nil {
+			return err
+		}
+		return c.transport.reduceScatter(ctx, s, own, p, r)
+	})
+}
+
+// Barrier holds back later work on s until every rank's stream has got this far.
+func (c *Comm) Barrier(ctx context.Context, s *gpu.Stream) error {
+	return c.collective(s, "Barrier", func() error { return c.transport.barrier(ctx, s) })
+}
+
+// Send sends data to another rank, which receives as many bytes. It may wait
+// until that rank does, so ranks that send in a circle need [Comm.SendRecv].
+func (c *Comm) Send(ctx context.Context, s *gpu.Stream, data gpu.Buffer, to int) error {
+	return c.SendRecv(ctx, s, data, to, gpu.Buffer{}, c.rank)
+}
+
+// Recv fills data with what another rank sends.
+func (c *Comm) Recv(ctx context.Context, s *gpu.Stream, data gpu.Buffer, from int) error {
+	return c.SendRecv(ctx, s, gpu.Buffer{}, c.rank, data, from)
+}
+
+// SendRecv is a [Comm.Send] and a [Comm.Recv] at the same time. An empty buffer is no message.
+func (c *Comm) SendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
+	return c.on(s, "SendRecv", func() error {
+		toSelf, fromSelf := to == c.rank && out.Len() > 0, from == c.rank && in.Len() > 0
+		switch err := cmp.Or(c.checkRank(to), c.checkRank(from)); {
+		case err != nil || out.Len()+in.Len() == 0:
+			return err
+		case out.Overlaps(in):
+			return errOverlap
+		case toSelf != fromSelf:
+			return errors.New("a rank can send to itself only while it receives from itself")
+		}
+		return c.transport.sendRecv(ctx, s, out, to, in, from)
+	})
+}
+
+var errOverlap = errors.New("the buffers overlap")
+
+func (c *Comm) checkRank(rank int) error {
+	if rank < 0 || rank >= c.Size() {
+		return fmt.Errorf("there is no rank %d", rank)
+	}
+	return nil
+}
+
+func (c *Comm) cutEqually(all, own gpu.Buffer) (parts, error) {
+	p, err := cut(all, slices.Repeat([]int{own.Len()}, c.Size()), c.Size())
+	if err == nil && own != p.of(c.rank) && own.Overlaps(all) {
+		err = errOverlap
+	}
+	return p, err
+}
+
+func sameOrApart(dst, src gpu.Buffer) error {
+	switch {
+	case dst.Len() != src.Len():
+		return fmt.Errorf("%d bytes don't match %d", src.Len(), dst.Len())
+	case dst != src && dst.Overlaps(src):
+		return errOverlap
+	}
+	return nil
+}
+
+func (r Reduction) check(data gpu.Buffer) error {
+	switch {
+	case r.Type > gpu.BFloat16 || r.Op > gpu.Min || r.Average && r.Op != gpu.Sum:
+		return fmt.Errorf("impossible reduction %+v", r)
+	case data.Len()%r.Type.Size() != 0:
+		return fmt.Errorf("%d bytes are no whole number of %v", data.Len(), r.Type)
+	}
+	return nil
+}
+
+// finish turns the sum over ranks into their average, if that is what r asks for.
+func (r Reduction) finish(s *gpu.Stream, sum gpu.Buffer, ranks int) {
+	if r.Average {
+		s.Divide(sum, r.Type, ranks)
+	}
+}
+
+// place copies src to dst, unless it is there already.
+func place(s *gpu.Stream, dst, src gpu.Buffer) {
+	if dst != src {
+		s.Copy(dst, src)
+	}
+}

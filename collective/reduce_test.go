@@ -1,0 +1,119 @@
+package collective_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/gputest"
+)
+
+// reduction is a case whose results are exact in its type, on up to 8 ranks.
+type reduction struct {
+	collective.Reduction
+	count int
+}
+
+// Every type meets a sum, and every operation a type that MPI has and one that it lacks.
+func reductions() (cases []reduction) {
+	for t := range gpu.BFloat16 + 1 {
+		cases = append(cases, reduction{collective.Reduction{Type: t}, 1 + 5*int(t)})
+	}
+	for _, t := range []gpu.Scalar{gpu.Int32, gpu.BFloat16} {
+		for _, op := range []gpu.Op{gpu.Product, gpu.Max, gpu.Min} {
+			cases = append(cases, reduction{collective.Reduction{Type: t, Op: op}, 33})
+		}
+	}
+	return append(cases, reduction{collective.Reduction{Type: gpu.Int64, Average: true}, 20}, reduction{})
+}
+
+func (r reduction) value(rank, i int) float64 {
+	if r.Op == gpu.Product {
+		return float64(1 + (rank*rank+i)%3%2)
+	}
+	return float64((rank*7 + i*3 + i/11) % 13)
+}
+
+func (r reduction) input(count int) func(rank int) []byte {
+	return func(rank int) []byte {
+		return gputest.Numbers(r.Type, count, func(i int) float64 { return r.value(rank, i) })
+	}
+}
+
+func (r reduction) result(ranks, from, count int) []byte {
+	return gputest.Numbers(r.Type, count, func(i int) float64 {
+		total := r.value(0, from+i)
+		for rank := 1; rank < ranks; rank++ {
+			total = gputest.Apply(r.Op, total, r.value(rank, from+i))
+		}
+		if r.Average {
+			total /= float64(ranks)
+		}
+		return total
+	})
+}
+
+// warm loads the kernel, which must not happen while NCCL is at work.
+func (m team) warm(t *testing.T) {
+	t.Helper()
+	numbers := m.alloc(8)
+	m.run(t, func(_ context.Context, at int, m member) error {
+		for scalar := range gpu.BFloat16 + 1 {
+			m.Stream.Divide(numbers[at], scalar, 1)
+		}
+		return nil
+	})
+}
+
+func TestEveryAllReduce(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		members.warm(t)
+		p := members.size()
+		cases := reductions()
+		if len(members) == 1 {
+			cases = append(cases, reduction{collective.Reduction{Type: gpu.Float64}, manyChunks / 8})
+		}
+		for trial, r := range cases {
+			want := r.result(p, 0, r.count)
+			e := exercise{name: fmt.Sprintf("AllReduce %+v", r), inPlace: trial%2 == 0, input: r.input(r.count), want: func(int) []byte { return want }}
+			e.call = func(ctx context.Context, m member, dst, src, _ gpu.Buffer) error {
+				return m.AllReduce(ctx, m.Stream, dst, src, r.Reduction)
+			}
+			e.run(t, members)
+
+			e.name, e.inPlace, e.scratch = fmt.Sprintf("RingAllReduce %+v", r), true, (r.count+p-1)/p*r.Type.Size()
+			e.call = func(ctx context.Context, m member, data, _, scratch gpu.Buffer) error {
+				return collective.RingAllReduce(ctx, m.Comm, m.Stream, data, scratch, r.Reduction)
+			}
+			e.run(t, members)
+
+			e.name, e.scratch = fmt.Sprintf("NaiveAllReduce %+v", r), p*len(want)
+			e.call = func(ctx context.Context, m member, data, _, scratch gpu.Buffer) error {
+				return collective.NaiveAllReduce(ctx, m.Comm, m.Stream, data, scratch, r.Reduction)
+			}
+			e.run(t, members)
+		}
+	})
+}
+
+func TestEveryReduceScatter(t *testing.T) {
+	eachTeam(t, func(t *testing.T, members team) {
+		members.warm(t)
+		p := members.size()
+		cases := reductions()
+		if len(members) == 1 {
+			cases = append(cases, reduction{collective.Reduction{Type: gpu.Float64}, manyChunks / 8 / p})
+		}
+		for trial, r := range cases {
+			exercise{
+				name: fmt.Sprintf("ReduceScatter %+v", r), inPlace: trial%2 == 0,
+				input: r.input(p * r.count), want: func(rank int) []byte { return r.result(p, rank*r.count, r.count) },
+				call: func(ctx context.Context, m member, own, all, _ gpu.Buffer) error {
+					return m.ReduceScatter(ctx, m.Stream, own, all, r.Reduction)
+				},
+			}.run(t, members)
+		}
+	})
+}

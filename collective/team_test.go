@@ -1,0 +1,143 @@
+package collective_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/gputest"
+	"github.com/matmul/matmul/internal/launcher"
+	"github.com/matmul/matmul/internal/mpi"
+)
+
+// world is set where TestTheSuiteUnderMPI has started this binary as one of several processes.
+var world mpi.World
+
+func TestMain(m *testing.M) {
+	process, err := launcher.Detect(os.Getenv)
+	if err == nil && os.Getenv("MATMUL_TEST_SPANNING") != "" {
+		world, err = mpi.Start(context.Background(), process.MPI)
+	}
+	status := 1
+	if err == nil {
+		status = m.Run()
+	}
+	if status == 0 && world != nil {
+		err = world.Close(context.Background())
+	}
+	if err != nil {
+		fmt.Println(err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func TestTheSuiteUnderMPI(t *testing.T) {
+	if os.Getenv("MATMUL_TEST_BACKEND") != "" {
+		gputest.Large(t)
+	}
+	self, err := os.Executable()
+	gputest.Must(t, err)
+	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
+		command := l.Command(2*time.Minute, []string{"MATMUL_TEST_SPANNING=1"},
+			"-n", "4", self, "-test.run=^TestEvery", "-test.failfast", "-test.v")
+		output, err := command.CombinedOutput()
+		if passes := strings.Count(string(output), "--- PASS: TestEveryAllReduce "); err != nil || passes != 4 {
+			t.Errorf("%v, and %d processes passed:\n%s", err, passes, output)
+		}
+	})
+}
+
+type member struct {
+	*gputest.Rig
+	*collective.Comm
+}
+
+// team is the ranks in this process.
+type team []member
+
+// together runs f for every member at once, and returns the first error.
+func (m team) together(ctx context.Context, f func(ctx context.Context, at int, m member) error) error {
+	ranks, ctx := errgroup.WithContext(ctx)
+	for at := range m {
+		ranks.Go(func() error { return f(ctx, at, m[at]) })
+	}
+	return ranks.Wait()
+}
+
+// run is together with a wait for each member's stream, and no error allowed.
+func (m team) run(t *testing.T, f func(ctx context.Context, at int, m member) error) {
+	t.Helper()
+	gputest.Must(t, m.together(t.Context(), func(ctx context.Context, at int, m member) error {
+		if err := f(ctx, at, m); err != nil {
+			return err
+		}
+		return m.Sync(ctx, m.Stream)
+	}))
+}
+
+func (m team) size() int { return m[0].Size() }
+
+// alloc returns a buffer for each member.
+func (m team) alloc(size int) (buffers []gpu.Buffer) {
+	for _, member := range m {
+		buffers = append(buffers, member.Alloc(size))
+	}
+	return buffers
+}
+
+func join(t *testing.T, backend *gpu.Backend, transport string, here int) (team, error) {
+	t.Helper()
+	group, members, first := collective.NewGroup(here), make(team, here), 0
+	if world != nil {
+		group, first = collective.NewSpanningGroup(here, world.Rank(), world.Size(), world), here*world.Rank()
+		t.Setenv("NCCL_HOSTID", fmt.Sprint("process-", world.Rank())) // they may share a GPU
+	}
+	for at := range members {
+		members[at].Rig = gputest.NewRig(t, backend, first+at)
+	}
+	joinBy := map[string]func(context.Context, int, *gpu.Device) (*collective.Comm, error){
+		"local": group.JoinLocal, "nccl": group.JoinNCCL, "mpi": group.JoinMPI,
+	}[transport]
+	err := members.together(t.Context(), func(ctx context.Context, at int, m member) (err error) {
+		members[at].Comm, err = joinBy(ctx, first+at, m.Device)
+		return err
+	})
+	if err == nil {
+		t.Cleanup(func() {
+			ctx := context.WithoutCancel(t.Context())
+			gputest.Must(t, members.together(ctx, func(ctx context.Context, _ int, m member) error { return m.Close(ctx) }))
+		})
+	}
+	return members, err
+}
+
+// eachTeam holds every transport on every back end to the same test.
+func eachTeam(t *testing.T, test func(*testing.T, team)) {
+	t.Helper()
+	sizes := map[string][]int{"local": {1, 3, 8}, "nccl": {1, 3, 8}}
+	if world != nil {
+		sizes = map[string][]int{"mpi": {1, 2}, "nccl": {1}}
+	}
+	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		for _, transport := range []string{"local", "mpi", "nccl"} {
+			for _, here := range sizes[transport] {
+				if transport == "nccl" && (backend.Name() == "cpu" || here > backend.Count()) {
+					continue
+				}
+				t.Run(fmt.Sprint(transport, here), func(t *testing.T) {
+					members, err := join(t, backend, transport, here)
+					gputest.Must(t, err)
+					test(t, members)
+				})
+			}
+		}
+	})
+}
