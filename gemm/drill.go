@@ -11,11 +11,9 @@ import (
 )
 
 // checkDrill refuses a drill that would change nothing, and so seem to be missed.
-func (r *run) checkDrill(world *launch.World) error {
-	for number, rank := range world.Ranks() {
-		if drill := rank.Drill(); drill != "" && drill != launch.Hang && r.shape.rows[number] == 0 {
-			return refusal.Newf("can't inject %s into rank %d: it gets none of the %d rows", drill, number, r.shape.m)
-		}
+func (r *run) checkDrill() error {
+	if drill, rank := r.world.Drill(); drill != "" && drill != launch.Hang && r.shape.rows[rank] == 0 {
+		return refusal.Newf("can't inject %s into rank %d: it gets none of the %d rows", drill, rank, r.shape.m)
 	}
 	return nil
 }

@@ -187,15 +187,20 @@ func TestImpossibleJobsAreRefused(t *testing.T) {
 			_, err := gemm.Run(t.Context(), world, job)
 			return err
 		}
+		prepare := func(typ matrix.Type, m, n, k int) error {
+			return gemm.Prepare(t.Context(), world, gemm.Problem{Type: typ, M: m, N: n, K: k}, gemm.CheckFull, func(context.Context) error {
+				return errors.New("went on to load the matrices")
+			})
+		}
 		single, double := uniformJob(matrix.F32, 2, 3, 4), uniformJob(matrix.F64, 2, 3, 4)
 		for want, err := range map[string]error{
 			"A is 2×4 and B is 2×4": run(gemm.Job{A: single.A, B: single.A}),
 			"A is f32 but B is f64": run(gemm.Job{A: single.A, B: double.B}),
 			"TF32 applies to f32":   run(gemm.Job{A: double.A, B: double.B, TF32: true}),
 			"gets none of the 2":    run(single),
-			"must be positive":      gemm.Fits(world, matrix.F32, 1, 0, 1, gemm.CheckFull),
-			"TiB o":                 gemm.Fits(world, matrix.F32, 1<<20, 1<<20, 1<<20, gemm.CheckFull),
-			"too large to address":  gemm.Fits(world, matrix.F64, math.MaxInt, math.MaxInt, 2, gemm.CheckFull),
+			"must be positive":      prepare(matrix.F32, 1, 0, 1),
+			"TiB o":                 prepare(matrix.F32, 1<<20, 1<<20, 1<<20),
+			"too large to address":  prepare(matrix.F64, math.MaxInt, math.MaxInt, 2),
 		} {
 			if !refusal.Is(err) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want a refusal with %q", err, want)

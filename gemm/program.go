@@ -23,7 +23,8 @@ func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 		{"warming up", w.warmUp},
 		{"multiplying", w.timeSteps},
 		{"downloading", w.downloadC},
-		{"comparing copies", w.digestC},
+		{"checking", w.startCheck},
+		{"checking", w.digestC},
 	} {
 		w.announce(Stage{Name: stage.name})
 		if err := stage.run(ctx); err != nil {
@@ -33,12 +34,23 @@ func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 	return nil
 }
 
-// scatterA gives each rank its rows of A, and rank 0 all of B.
+// scatterA gives each rank its rows of A, and rank 0 all of B. The ranks of the
+// process that holds A upload their own rows; rank 0 relays the others'.
 func (w *worker) scatterA(ctx context.Context) error {
 	s := w.shape
+	rowsOf := func(rank int) gpu.Pinned { return w.pinned.a.Slice(s.shard(rank, s.k)) }
 	return w.timeTransfer(ctx, &w.Upload, s.bytes(s.m, s.k)+s.bytes(s.k, s.n), func(stream *gpu.Stream) error {
-		stream.Upload(w.a, w.pinned.a.Slice(s.shard(w.rank.Number(), s.k)))
-		if w.leads() {
+		if !w.world.Leads() {
+			return w.comm.Recv(ctx, stream, w.a, 0)
+		}
+		for rank := len(w.world.Ranks()); w.leads() && rank < w.comm.Size(); rank++ {
+			relay := w.a.Slice(0, s.bytes(s.rows[rank], s.k)) // no shard is larger than rank 0's
+			stream.Upload(relay, rowsOf(rank))
+			if err := w.comm.Send(ctx, stream, relay, rank); err != nil {
+				return err
+			}
+		}
+		if stream.Upload(w.a, rowsOf(w.rank.Number())); w.leads() {
 			stream.Upload(w.b, w.pinned.b)
 		}
 		return nil
@@ -47,7 +59,7 @@ func (w *worker) scatterA(ctx context.Context) error {
 
 func (w *worker) broadcastB(ctx context.Context) error {
 	return w.timeTransfer(ctx, &w.Broadcast, (w.comm.Size()-1)*w.b.Len(), func(stream *gpu.Stream) error {
-		return w.comm.Broadcast(ctx, stream, w.b, 0)
+		return w.comm.Broadcast(ctx, stream, w.b, w.b, 0)
 	})
 }
 
@@ -55,6 +67,9 @@ func (w *worker) broadcastB(ctx context.Context) error {
 // it is done, while slower ranks still multiply.
 func (w *worker) step(ctx context.Context) error {
 	compute, transfer := w.rank.Compute(), w.rank.Transfer()
+	if w.comm.Size() == 1 {
+		transfer = compute // with nothing to overlap, changing streams would only add to the time
+	}
 
 	transfer.Fill(w.c, 0xff) // NaN, so that an earlier run's result can't pass for this one's
 	if err := w.comm.Barrier(ctx, transfer); err != nil {
@@ -71,7 +86,7 @@ func (w *worker) step(ctx context.Context) error {
 		return compute.Err()
 	}
 
-	if err := w.comm.AllGather(ctx, transfer, w.c, w.shardSizes, w.multiplied); err != nil {
+	if err := w.comm.AllGatherParts(ctx, transfer, w.c, w.shardSizes, w.multiplied); err != nil {
 		return err
 	}
 	transfer.Record(w.ended)
@@ -107,7 +122,7 @@ func (w *worker) warmUp(ctx context.Context) error {
 		return err
 	}
 	return w.timeTransfer(ctx, &w.Gather, (w.comm.Size()-1)*w.c.Len(), func(stream *gpu.Stream) error {
-		return w.comm.AllGather(ctx, stream, w.c, w.shardSizes, nil)
+		return w.comm.AllGatherParts(ctx, stream, w.c, w.shardSizes, nil)
 	})
 }
 
@@ -126,7 +141,7 @@ func (w *worker) timeSteps(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if w.leads() {
+		if w.records() {
 			w.Steps = append(w.Steps, Step{Time: times.longest, Compute: times.middle})
 		}
 		if halfARun := times.wall / time.Duration(2*run); budgeted && times.wall+halfARun > runBudget {

@@ -1,6 +1,9 @@
 package gemm
 
 import (
+	"context"
+	"slices"
+
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/internal/units"
@@ -37,64 +40,38 @@ func (s shape) shard(rank, cols int) (from, to int) {
 	return s.bytes(s.first[rank], cols), s.bytes(s.first[rank]+s.rows[rank], cols)
 }
 
-// Fits returns an error, with the bytes needed and free, unless the host and
-// the devices have room for an m×k matrix, a k×n one and their product. Call it
-// before making the matrices.
-func Fits(world *launch.World, t matrix.Type, m, n, k int, check Check) error {
-	if min(m, n, k) < 1 {
-		return refusal.Newf("sizes must be positive, but m = %d, n = %d, k = %d", m, n, k)
-	}
-	return newShape(t, m, n, k, len(world.Ranks())).fits(world, check, true)
-}
-
 // fits counts in floating point, which sizes can't overflow.
-func (s shape) fits(world *launch.World, check Check, withInputs bool) error {
+func (s shape) fits(ctx context.Context, world *launch.World, check Check, withInputs bool) error {
 	size := func(rows, cols int) float64 { return float64(rows) * float64(cols) * float64(s.typ.Size()) }
+	a, b, c := size(s.m, s.k), size(s.k, s.n), size(s.m, s.n)
+	const addressable = 1 << 47
+	if a+b+c > addressable {
+		free, _ := hostmem.Usage()
+		return refusal.Newf("m = %d, n = %d, k = %d is too large to address: need %s, %s free; use a smaller -n",
+			s.m, s.n, s.k, units.Bytes(a+b+c), units.Bytes(float64(free)))
+	}
 	remedy := "use a smaller -n"
 	if s.typ.Size() > 2 {
 		remedy += " or -dtype bf16"
 	}
-	host := size(s.m, s.n)
-	if withInputs {
-		host += size(s.m, s.k) + size(s.k, s.n)
+	if slices.ContainsFunc(world.Places(), func(p launch.Place) bool { return p.Virtual }) {
+		remedy += ", or fewer ranks: each virtual device has its own B and C"
 	}
-	const addressable = 1 << 47
-	if all := host + size(s.m, s.k) + size(s.k, s.n); all > addressable {
-		free, _ := hostmem.Usage()
-		return refusal.Newf("m = %d, n = %d, k = %d is too large to address: need %s, %s free; use a smaller -n",
-			s.m, s.n, s.k, units.Bytes(host), units.Bytes(float64(free)))
-	}
-	if check != CheckOff {
-		host += spotcheck.Workspace(s.typ, s.m, s.n, s.k) + float64(len(s.rows)-1)*min(size(s.m, s.n), stagingBytes)
-	}
-
-	needs, sharers := map[int]float64{}, map[int]int{}
-	for number, rank := range world.Ranks() {
-		device, rows := rank.Device(), s.rows[number]
-		need := size(rows, s.k) + size(s.k, s.n) + size(s.m, s.n)
+	return world.Fits(ctx, func(rank int) launch.Need {
+		rows := s.rows[rank]
+		need := launch.Need{Device: size(rows, s.k) + b + c, Host: min(c, stagingBytes)}
 		if rows > 0 {
-			need += float64(device.Workspace(s.typ, rows, s.n, s.k))
+			need.Device += float64(world.Ranks()[0].Device().Workspace(s.typ, rows, s.n, s.k))
 		}
-		if sharers[device.Index()]++; device.Info().Host {
-			host += need
-		} else {
-			needs[device.Index()] += need
+		if rank > 0 {
+			return need
 		}
-	}
-	if len(sharers) < len(s.rows) {
-		remedy += ", or fewer -gpus: each virtual device has its own B and C"
-	}
-	for _, rank := range world.Ranks()[:len(needs)] {
-		free, err := rank.Device().FreeMemory()
-		if err != nil {
-			return rank.Blame(err)
+		if need.Host += c; withInputs {
+			need.Host += a + b
 		}
-		if need := needs[rank.Device().Index()]; need > float64(free) {
-			return rank.Blame(refusal.Newf("need %s on the GPU, %s free; %s", units.Bytes(need), units.Bytes(float64(free)), remedy))
+		if check != CheckOff {
+			need.Host += spotcheck.Workspace(s.typ, s.m, s.n, s.k)
 		}
-	}
-	if free, total := hostmem.Usage(); total > 0 && host > float64(free) {
-		return refusal.Newf("need %s of host memory, %s free; %s", units.Bytes(host), units.Bytes(float64(free)), remedy)
-	}
-	return nil
+		return need
+	}, remedy)
 }

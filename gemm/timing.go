@@ -56,7 +56,7 @@ func (w *worker) timeTransfer(ctx context.Context, result *Transfer, bytes int, 
 		return err
 	}
 	times, err := w.shareTimes(ctx, w.ended, 0)
-	if err == nil && w.leads() && bytes > 0 {
+	if err == nil && w.records() && bytes > 0 {
 		*result = Transfer{Bytes: int64(bytes), Time: times.longest}
 	}
 	return err

@@ -36,12 +36,25 @@ type Fault struct {
 	Detail string
 }
 
-func (r *run) verify(ctx context.Context, world *launch.World) (*Verdict, error) {
-	flushes := func(rank *launch.Rank) bool { return rank.Device().Info().FlushesF16 }
-	report, err := spotcheck.Check(ctx, r.A, r.B, r.C, spotcheck.Options{
-		Shards: r.shape.rows, TF32: r.Result.TF32, FlushesF16: slices.ContainsFunc(world.Ranks(), flushes),
+// startCheck lets the host check rank 0's copy while the ranks digest theirs.
+func (w *worker) startCheck(context.Context) error {
+	if w.leads() && w.Check != CheckOff {
+		go func() { _, _ = w.checkProduct() }() // verify collects the result
+	}
+	return nil
+}
+
+func (r *run) spotcheck(ctx context.Context) (spotcheck.Report, error) {
+	flushes := func(p launch.Place) bool { return p.Info.FlushesF16 }
+	return spotcheck.Check(ctx, r.A, r.B, r.C, spotcheck.Options{
+		Shards: r.shape.rows, TF32: r.Result.TF32, FlushesF16: slices.ContainsFunc(r.world.Places(), flushes),
 		SpotsOnly: r.Check == CheckSpot, Seed: r.Seed,
 	})
+}
+
+func (r *run) verify(ctx context.Context) (*Verdict, error) {
+	defer context.AfterFunc(ctx, r.stopChecking)()
+	report, err := r.checkProduct()
 	if err != nil {
 		return nil, err
 	}

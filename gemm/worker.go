@@ -78,8 +78,11 @@ func (w *worker) pinMatrices() (err error) {
 
 func (w *worker) leads() bool { return w.rank.Number() == 0 }
 
+// records reports whether the rank is the one that fills in its process's result.
+func (w *worker) records() bool { return w.rank == w.world.Ranks()[0] }
+
 func (w *worker) announce(stage Stage) {
-	if w.leads() {
+	if w.records() {
 		w.run.announce(stage)
 	}
 }

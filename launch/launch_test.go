@@ -35,13 +35,13 @@ func TestRanksAreDealtToDevicesInTurn(t *testing.T) {
 		devices := backend.Count()
 		world := open(t, backend, launch.Config{Ranks: devices + 1})
 		for number, r := range world.Ranks() {
-			if r.Number() != number || r.Device().Index() != number%devices || r.Virtual() != (number%devices == 0) {
-				t.Errorf("%v is on device %d, virtual %v", r, r.Device().Index(), r.Virtual())
+			if r.Number() != number || r.Device().Index() != number%devices || world.Places()[number].Virtual != (number%devices == 0) {
+				t.Errorf("rank %d is on device %d, virtual %v", number, r.Device().Index(), world.Places()[number].Virtual)
 			}
 		}
 		whole := open(t, backend, launch.Config{})
 		wantComm := map[bool]string{true: "nccl", false: "local"}[devices > 1]
-		if world.Comm() != "local" || whole.Comm() != wantComm || len(whole.Ranks()) != devices || whole.Ranks()[0].Virtual() {
+		if world.Comm() != "local" || whole.Comm() != wantComm || len(whole.Ranks()) != devices || whole.Places()[0].Virtual {
 			t.Errorf("shared devices use %s; by default %d ranks use %s", world.Comm(), len(whole.Ranks()), whole.Comm())
 		}
 	})

@@ -15,29 +15,30 @@ import (
 // Rank is what one copy of a program works with.
 type Rank struct {
 	number, index int
-	virtual       bool
+	host          string
 	drill         Drill
-	// The watchdog reads these three while the rank runs.
-	device  atomic.Pointer[gpu.Device]
-	comm    atomic.Pointer[collective.Comm]
-	running atomic.Bool
+	// The watchdog reads these while the rank runs.
+	device           atomic.Pointer[gpu.Device]
+	comm             atomic.Pointer[collective.Comm]
+	running, joining atomic.Bool
 
 	compute, transfer *gpu.Stream
 	owned             []io.Closer
 }
 
-// newRank deals the ranks to the devices in turn, as PyTorch does.
-func (w *World) newRank(number int) *Rank {
-	devices := w.backend.Count()
-	r := &Rank{number: number, index: number % devices}
-	r.virtual = r.index+devices < w.config.Ranks
-	if number == w.config.DrillRank {
+// newRank deals the host's ranks to the visible devices in turn, as PyTorch does.
+func (w *World) newRank(local int) *Rank {
+	each := w.config.Ranks
+	r := &Rank{number: w.process.Index*each + local, index: (w.process.LocalIndex*each + local) % w.backend.Count()}
+	if r.host = w.shownHost(hostname()); r.number == w.config.DrillRank {
 		r.drill = w.config.Drill
 	}
 	return r
 }
 
-func (r *Rank) open(backend *gpu.Backend) error {
+// open makes transfers urgent, unless ranks share the device. Their copies
+// would then push each other's products aside, which costs a step 1.5%.
+func (r *Rank) open(backend *gpu.Backend, shared bool) error {
 	device, err := backend.Open(r.index)
 	if err != nil {
 		return err
@@ -46,15 +47,16 @@ func (r *Rank) open(backend *gpu.Backend) error {
 	if r.compute, err = device.NewStream(); err != nil {
 		return err
 	}
-	r.transfer, err = device.NewUrgentStream()
+	if shared {
+		r.transfer, err = device.NewStream()
+	} else {
+		r.transfer, err = device.NewUrgentStream()
+	}
 	return err
 }
 
-// Number returns the rank's number, from 0.
+// Number returns the rank's number in the whole job, from 0.
 func (r *Rank) Number() int { return r.number }
-
-// Virtual reports whether the rank shares its physical device with another.
-func (r *Rank) Virtual() bool { return r.virtual }
 
 // Drill returns the fault that this rank is to make, or "".
 func (r *Rank) Drill() Drill { return r.drill }
@@ -71,16 +73,14 @@ func (r *Rank) Compute() *gpu.Stream { return r.compute }
 // Transfer returns the stream for copies and collectives.
 func (r *Rank) Transfer() *gpu.Stream { return r.transfer }
 
-// String names the rank and its GPU, as in "rank 3 (GPU-8e00…)".
-func (r *Rank) String() string {
-	if device := r.Device(); device != nil && device.Info().UUID != "" {
-		return fmt.Sprintf("rank %d (%s)", r.number, device.Info().UUID)
+// blame returns err with the rank's name in front, as in "rank 3 (GPU-8e00…)".
+func (r *Rank) blame(err error) error {
+	uuid := ""
+	if device := r.Device(); device != nil {
+		uuid = device.Info().UUID
 	}
-	return fmt.Sprintf("rank %d", r.number)
+	return fmt.Errorf("%s: %w", nameRank(r.number, r.host, uuid), err)
 }
-
-// Blame returns err with the rank's name in front.
-func (r *Rank) Blame(err error) error { return fmt.Errorf("%v: %w", r, err) }
 
 // Alloc returns device memory that lasts until [World.Run] returns. A rank
 // can't free it sooner, since after a failure others may still be copying to it.

@@ -3,20 +3,26 @@ package launch
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"sync/atomic"
 	"time"
-
-	"github.com/matmul/matmul/internal/units"
 )
 
 // grace is how long ranks get to stop after a failure or an interrupt.
 const grace = 3 * time.Second
 
-// supervise runs program on every rank, and returns the first failure. The
-// ranks do their own stopping, since only a communicator's owner may abort it.
+// supervise runs program on this process's ranks, and returns the first failure in the whole job.
 func (w *World) supervise(ctx context.Context, timeout time.Duration, program func(context.Context, *Rank) error) error {
+	ctx, unlink := w.pulse.link(ctx)
+	defer unlink(nil)
+	return w.superviseAlone(ctx, timeout, program, w.pulse.announce)
+}
+
+// superviseAlone calls failed as soon as there is a failure, and returns it once the
+// ranks have stopped. They do that themselves, since only a communicator's owner may abort it.
+func (w *World) superviseAlone(ctx context.Context, timeout time.Duration, program func(context.Context, *Rank) error, failed func(error)) error {
+	if len(w.ranks) == 0 { // the back end failed to open
+		return nil
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	stopping, giveUp := context.WithCancel(context.Background())
@@ -31,7 +37,7 @@ func (w *World) supervise(ctx context.Context, timeout time.Duration, program fu
 			err := program(ctx, r)
 			r.running.Store(false)
 			if err != nil {
-				end(r.Blame(err))
+				end(r.blame(err))
 			} else if int(successes.Add(1)) == len(w.ranks) {
 				end(succeeded)
 			}
@@ -46,6 +52,7 @@ func (w *World) supervise(ctx context.Context, timeout time.Duration, program fu
 	if errors.Is(failure, succeeded) {
 		failure = nil
 	} else {
+		failed(failure)
 		deadline = time.After(grace)
 	}
 	for range w.ranks {
@@ -66,66 +73,16 @@ func (w *World) watch(ctx context.Context, timeout time.Duration) error {
 	const ticks = 20
 	ticker := time.NewTicker(max(timeout/ticks, time.Microsecond))
 	defer ticker.Stop()
-	for last, still := w.progress(), 0; still < ticks; still++ {
+	progress := func() uint64 { return progressOf(w.ranks) + w.pulse.progress() }
+	for last, still := progress(), 0; still < ticks; still++ {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
 		}
-		if now := w.progress(); now != last {
+		if now := progress(); now != last {
 			last, still = now, -1
 		}
 	}
-	return fmt.Errorf("timeout: %s made no progress for %v; if the work is just slow, raise -timeout", w.culprits(), timeout)
-}
-
-func (w *World) progress() (sum uint64) {
-	for _, r := range w.ranks {
-		if device := r.Device(); device != nil {
-			sum += device.Progress()
-		}
-		calls, _ := r.activity()
-		sum += calls
-	}
-	return sum
-}
-
-// culprits names the ranks that hold up the others: those that wait for no
-// peer or, if all do, those that have begun the fewest collectives or, if all
-// have begun as many, those that have not finished.
-func (w *World) culprits() string {
-	var stuck, behind, unfinished []int
-	fewest := uint64(math.MaxUint64)
-	for _, r := range w.ranks {
-		calls, waiting := r.activity()
-		if r.running.Load() {
-			unfinished = append(unfinished, r.number)
-			if !waiting {
-				stuck = append(stuck, r.number)
-			}
-		}
-		if calls < fewest {
-			fewest, behind = calls, nil
-		}
-		if calls == fewest {
-			behind = append(behind, r.number)
-		}
-	}
-	if len(behind) == len(w.ranks) && unfinished != nil {
-		behind = unfinished
-	}
-	if stuck == nil {
-		stuck = behind
-	}
-	if len(stuck) == 1 {
-		return w.ranks[stuck[0]].String()
-	}
-	return units.Ranges("rank", stuck)
-}
-
-func (r *Rank) activity() (calls uint64, waiting bool) {
-	if comm := r.Comm(); comm != nil {
-		return comm.Activity()
-	}
-	return 0, false
+	return w.timeout(timeout)
 }

@@ -1,5 +1,8 @@
 // Package launch runs one program on many ranks. Each rank has a device, streams
 // and a communicator, and the first failure stops them all.
+//
+// Under mpirun, srun or torchrun the ranks of all processes form one world, on
+// which every process makes the same calls in the same order.
 package launch
 
 import (
@@ -7,90 +10,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/launcher"
+	"github.com/matmul/matmul/internal/mpi"
 )
-
-// driverStartup is the least time that a driver gets to start, whatever the timeout.
-const driverStartup = 30 * time.Second
 
 // World is a set of ranks. One goroutine at a time may use it.
 type World struct {
 	config  Config
+	process launcher.Process
 	backend *gpu.Backend
 	noGPU   []error
 	ranks   []*Rank
+	places  []Place
+
+	// mpi and pulse are nil without MPI, and then noMPI says why.
+	mpi   mpi.World
+	pulse *pulse
+	noMPI error
+	// exchange swaps messages among the processes, once there is a way to.
+	exchange func(ctx context.Context, message []byte) ([][]byte, error)
+
 	// ended is why the world runs no more programs.
 	ended error
 	// abandoned is set once a rank or device has failed to stop. Nothing is
 	// freed after that, since it may still be in use.
 	abandoned bool
-}
-
-// Open starts the ranks that config asks for.
-func Open(ctx context.Context, config Config) (*World, error) {
-	config, err := config.withDefaults()
-	if err != nil {
-		return nil, err
-	}
-	w := &World{config: config}
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		w.backend, w.noGPU, err = openBackend(config.Backend)
-		opened <- err
-	}()
-	limit := max(config.Timeout, driverStartup)
-	select {
-	case err = <-opened:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	case <-time.After(limit):
-		err = fmt.Errorf("the GPU driver did not start within %v; see the kernel log, or raise -timeout", limit)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return w.start(ctx)
-}
-
-// OpenOn is [Open] on a given back end; config.Backend is not used.
-func OpenOn(ctx context.Context, backend *gpu.Backend, config Config) (*World, error) {
-	config, err := config.withDefaults()
-	if err != nil {
-		return nil, err
-	}
-	return (&World{config: config, backend: backend}).start(ctx)
-}
-
-func (w *World) start(ctx context.Context) (_ *World, err error) {
-	if w.config, err = w.config.fitTo(w.backend); err != nil {
-		return nil, err
-	}
-	for number := range w.config.Ranks {
-		w.ranks = append(w.ranks, w.newRank(number))
-	}
-	group := collective.NewGroup(len(w.ranks))
-	join := map[string]func(context.Context, int, *gpu.Device) (*collective.Comm, error){
-		"nccl": group.JoinNCCL, "local": group.JoinLocal,
-	}[w.config.Comm]
-
-	w.ended = w.supervise(ctx, max(w.config.Timeout, driverStartup), func(_ context.Context, r *Rank) error {
-		return r.open(w.backend)
-	})
-	if w.ended == nil {
-		w.ended = w.supervise(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
-			comm, err := join(ctx, r.number, r.Device())
-			r.comm.Store(comm)
-			return err
-		})
-	}
-	if failure := w.ended; failure != nil {
-		return nil, cmp.Or(failure, w.Close())
-	}
-	return w, nil
 }
 
 // Backend returns the back end that the ranks run on.
@@ -99,11 +45,23 @@ func (w *World) Backend() *gpu.Backend { return w.backend }
 // NoGPU returns why each vendor has no GPU to offer, if "auto" took the CPU.
 func (w *World) NoGPU() []error { return w.noGPU }
 
-// Comm returns "nccl" or "local".
+// Comm returns "nccl", "mpi" or "local".
 func (w *World) Comm() string { return w.config.Comm }
 
-// Ranks returns the ranks in order.
+// Launcher returns the name of what started the processes, or "".
+func (w *World) Launcher() string { return w.process.Launcher }
+
+// Leads reports whether this process has rank 0.
+func (w *World) Leads() bool { return w.process.Index == 0 }
+
+// Ranks returns this process's ranks in order.
 func (w *World) Ranks() []*Rank { return w.ranks }
+
+// Places returns where each rank of every process is.
+func (w *World) Places() []Place { return w.places }
+
+// Drill returns the fault that was asked for, or "", and its rank.
+func (w *World) Drill() (Drill, int) { return w.config.Drill, w.config.DrillRank }
 
 // Libraries returns what computes and what moves the data.
 func (w *World) Libraries() []gpu.Library {
@@ -118,8 +76,8 @@ func (w *World) Libraries() []gpu.Library {
 // what they got from their [Rank]. It ends in bounded time when a rank fails, ctx
 // ends or nothing advances for the timeout; the world can then only be closed.
 func (w *World) Run(ctx context.Context, program func(context.Context, *Rank) error) error {
-	if w.ended != nil {
-		return fmt.Errorf("the ranks have stopped: %w", w.ended)
+	if err := w.stopped(); err != nil {
+		return err
 	}
 	w.ended = w.supervise(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
 		if err := program(ctx, r); err != nil {
@@ -131,22 +89,58 @@ func (w *World) Run(ctx context.Context, program func(context.Context, *Rank) er
 	return w.ended
 }
 
-// Close stops the ranks and frees their devices.
-func (w *World) Close() error {
-	w.ended = cmp.Or(w.ended, errors.New("the world is closed"))
-	err := w.cleanUp(func(ctx context.Context, r *Rank) error {
-		if comm := r.Comm(); comm != nil {
-			return comm.Close(ctx)
-		}
-		return nil
-	})
-	return cmp.Or(err, w.cleanUp(func(_ context.Context, r *Rank) error { return r.close() }))
+func (w *World) stopped() error {
+	if w.ended != nil {
+		return fmt.Errorf("the ranks have stopped: %w", w.ended)
+	}
+	return nil
 }
 
-// cleanUp runs a step that frees resources, and that a cancelled context must not skip.
+var errClosed = errors.New("the world is closed")
+
+// Close stops the ranks and frees their devices. Unless something has failed it
+// waits for the other processes, so none exits before all have printed what they had to.
+func (w *World) Close() error {
+	if errors.Is(w.ended, errClosed) {
+		return nil
+	}
+	var err error
+	if w.ended == nil {
+		err = w.sayGoodbye()
+	}
+	healthy := w.ended == nil
+	w.ended = errClosed
+	w.pulse.stop()
+	w.pulse = nil
+
+	err = cmp.Or(err, w.cleanUp(func(ctx context.Context, r *Rank) error {
+		comm := r.Comm()
+		if comm == nil {
+			return nil
+		}
+		if !healthy {
+			_ = comm.Abort() // a clean close would wait for ranks that may be gone
+		}
+		return comm.Close(ctx)
+	}))
+	err = cmp.Or(err, w.cleanUp(func(_ context.Context, r *Rank) error { return r.close() }))
+	if w.mpi != nil && healthy && err == nil {
+		ctx, cancel := w.patience(context.Background(), "MPI_Finalize")
+		defer cancel()
+		return w.mpi.Close(ctx)
+	}
+	return err
+}
+
+// cleanUp runs a step that frees resources, and that no earlier failure may skip.
 func (w *World) cleanUp(step func(context.Context, *Rank) error) error {
 	if w.abandoned {
 		return nil
 	}
-	return w.supervise(context.Background(), w.config.Timeout, step)
+	return w.superviseAlone(context.Background(), w.config.Timeout, step, func(error) {})
+}
+
+// patience returns a context that ends after the timeout, for a wait that shows no progress.
+func (w *World) patience(ctx context.Context, what string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, w.config.Timeout, fmt.Errorf("timeout: %s took over %v", what, w.config.Timeout))
 }

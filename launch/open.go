@@ -1,0 +1,151 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/launcher"
+	"github.com/matmul/matmul/internal/mpi"
+	"github.com/matmul/matmul/internal/refusal"
+)
+
+// driverStartup is the least time that a driver gets to start, whatever the timeout.
+const driverStartup = 30 * time.Second
+
+// Open starts the ranks that config asks for, and joins them to those of the
+// launcher's other processes. A process that uses MPI can open only one world.
+func Open(ctx context.Context, config Config) (*World, error) { return OpenOn(ctx, nil, config) }
+
+// OpenOn is [Open] on a given back end, unless that is nil.
+func OpenOn(ctx context.Context, backend *gpu.Backend, config Config) (*World, error) {
+	process, err := launcher.Detect(os.Getenv)
+	if err != nil {
+		return nil, refusal.Mark(err)
+	}
+	return openAs(ctx, process, backend, config)
+}
+
+func openAs(ctx context.Context, process launcher.Process, backend *gpu.Backend, config Config) (*World, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	w := &World{config: config, process: process, backend: backend}
+	if w.process.Launcher != "" {
+		w.config.Ranks = cmp.Or(config.Ranks, 1)
+	}
+	if err := w.start(ctx); err != nil {
+		return nil, cmp.Or(err, w.Close())
+	}
+	return w, nil
+}
+
+func (w *World) start(ctx context.Context) error {
+	if err := w.startMPI(ctx); err != nil {
+		return err
+	}
+	if w.process.Count > 1 && w.mpi == nil {
+		return w.startWithoutMPI(ctx)
+	}
+	if err := w.introduce(ctx, w.openDevices); err != nil {
+		return err
+	}
+	if err := w.chooseComm(); err != nil {
+		return err
+	}
+	if w.config.Comm == "nccl" && slices.ContainsFunc(w.places, func(p Place) bool { return p.Virtual }) {
+		w.poseAsHost(!slices.ContainsFunc(w.places, func(p Place) bool { return p.Host != w.places[0].Host }))
+	}
+	return w.join(ctx)
+}
+
+// startMPI leaves w.mpi nil if MPI is not needed, or is absent and not asked for.
+func (w *World) startMPI(ctx context.Context) (err error) {
+	p, asked := w.process, w.config.Comm == "mpi"
+	if p.Count == 1 && !asked {
+		return nil
+	}
+	if p.Count == 1 && p.MPI == nil {
+		p.MPI = slices.Concat(mpi.OpenMPI, mpi.MPICH)
+	}
+	if p.MPI == nil {
+		w.noMPI = fmt.Errorf("%s has started these processes without MPI; use mpirun, or srun with --mpi=pmix or --mpi=pmi2", p.Launcher)
+		if asked {
+			return refusal.Newf("-comm mpi is impossible: %w", w.noMPI)
+		}
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, w.config.Timeout,
+		fmt.Errorf("timeout: MPI did not start within %v, so one of the %d processes may never have started", w.config.Timeout, p.Count))
+	defer cancel()
+	w.mpi, err = mpi.Start(ctx, p.MPI)
+	switch {
+	case errors.Is(err, mpi.ErrAbsent) && !asked:
+		w.noMPI = err
+		return nil
+	case err != nil:
+		return err
+	case w.mpi.Size() != p.Count || w.mpi.Rank() != p.Index:
+		return refusal.Newf("%s started this as process %d of %d, but %s sees it as %d of %d: the launcher and the library don't match; "+
+			"set MATMUL_MPI_LIBRARY to the launcher's own libmpi",
+			p.Launcher, p.Index, p.Count, w.mpi.Describe().Name, w.mpi.Rank(), w.mpi.Size())
+	case p.Count > 1:
+		w.pulse, w.exchange = startPulse(w.mpi, w.config), w.exchangeByMPI
+	}
+	return nil
+}
+
+func (w *World) openDevices(ctx context.Context) error {
+	patience := max(w.config.Timeout, driverStartup)
+	if w.backend == nil {
+		var backend *gpu.Backend
+		var noGPU []error
+		opened := make(chan error, 1)
+		go func() {
+			var err error
+			backend, noGPU, err = openBackend(w.config.Backend)
+			opened <- err
+		}()
+		select {
+		case err := <-opened:
+			if w.backend, w.noGPU = backend, noGPU; err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(patience):
+			return fmt.Errorf("the GPU driver did not start within %v; see the kernel log, or raise -timeout", patience)
+		}
+	}
+	if w.config.Ranks == 0 {
+		w.config.Ranks = w.backend.Count()
+	}
+	for local := range w.config.Ranks {
+		w.ranks = append(w.ranks, w.newRank(local))
+	}
+	w.pulse.watch(w.ranks)
+	open := func(_ context.Context, r *Rank) error { return r.open(w.backend, len(w.ranks) > w.backend.Count()) }
+	return w.superviseAlone(ctx, patience, open, func(error) {})
+}
+
+func (w *World) join(ctx context.Context) error {
+	group := collective.NewSpanningGroup(len(w.ranks), w.process.Index, w.process.Count, w.mpi)
+	join := map[string]func(context.Context, int, *gpu.Device) (*collective.Comm, error){
+		"nccl": group.JoinNCCL, "mpi": group.JoinMPI, "local": group.JoinLocal,
+	}[w.config.Comm]
+	w.ended = w.supervise(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
+		r.joining.Store(true)
+		comm, err := join(ctx, r.number, r.Device())
+		r.comm.Store(comm)
+		r.joining.Store(false)
+		return err
+	})
+	return w.ended
+}

@@ -1,0 +1,159 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/units"
+)
+
+// Place is where a rank runs.
+type Place struct {
+	Rank int
+	// Process is the launcher's number for the rank's process, and PID the system's.
+	Process, PID int
+	Host         string
+	// Index is the device's among those that the process sees.
+	Index int
+	Info  gpu.Info
+	// Virtual says that another rank uses the same physical device.
+	Virtual bool
+}
+
+// SharesDevice reports whether two ranks use one physical device. Processes may
+// number their GPUs differently, so between them only the UUID tells.
+func (p Place) SharesDevice(other Place) bool {
+	if p.Process == other.Process {
+		return p.Index == other.Index
+	}
+	return p.Host == other.Host && p.Info.UUID == other.Info.UUID
+}
+
+// introduction is what a process tells the others at the start.
+type introduction struct {
+	Settings map[string]string
+	Devices  int
+	Places   []Place
+}
+
+// introduce runs prepare, which opens the devices, then compares the processes'
+// settings and learns where every rank is.
+func (w *World) introduce(ctx context.Context, prepare func(context.Context) error) error {
+	all, err := Together(ctx, w, func(ctx context.Context) (own introduction, err error) {
+		if err := prepare(ctx); err != nil {
+			return own, err
+		}
+		own = introduction{Settings: w.settings(), Devices: w.backend.Count()}
+		for _, r := range w.ranks {
+			own.Places = append(own.Places, Place{
+				Rank: r.number, Process: w.process.Index, PID: os.Getpid(), Host: hostname(), Index: r.index, Info: r.Device().Info(),
+			})
+		}
+		return own, nil
+	})
+	if err != nil {
+		return err
+	}
+	for process, theirs := range all {
+		if err := compareSettings(all[0].Settings, theirs.Settings, process); err != nil {
+			return err
+		}
+		w.places = append(w.places, theirs.Places...)
+	}
+	if w.config.Drill != "" && (w.config.DrillRank < 0 || w.config.DrillRank >= len(w.places)) {
+		return refusal.Newf("can't inject a fault into rank %d: the ranks are 0 to %d", w.config.DrillRank, len(w.places)-1)
+	}
+	return w.markVirtual(all)
+}
+
+func (w *World) settings() map[string]string {
+	c := w.config
+	settings := map[string]string{
+		"the back end": w.backend.Name(), "-gpus": strconv.Itoa(c.Ranks), "-virtual": strconv.FormatBool(c.Virtual),
+		"-comm": c.Comm, "-timeout": c.Timeout.String(),
+	}
+	if c.Drill != "" {
+		settings["-inject"] = fmt.Sprintf("%s:%d", c.Drill, c.DrillRank)
+	}
+	maps.Copy(settings, c.Settings)
+	return settings
+}
+
+func compareSettings(first, theirs map[string]string, process int) error {
+	var differences []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(first)), maps.Keys(theirs))))) {
+		if first[name] != theirs[name] {
+			differences = append(differences, fmt.Sprintf("%s is %s there and %s on rank 0", name, cmp.Or(theirs[name], "unset"), cmp.Or(first[name], "unset")))
+		}
+	}
+	if differences == nil {
+		return nil
+	}
+	each, _ := strconv.Atoi(first["-gpus"])
+	return refusal.Newf("rank %d was started with other settings: %s", process*each, strings.Join(differences, "; "))
+}
+
+// markVirtual refuses ranks that share a GPU though their process sees several, unless that is allowed.
+func (w *World) markVirtual(all []introduction) error {
+	byHost := map[string][]Place{}
+	for _, place := range w.places {
+		byHost[place.Host] = append(byHost[place.Host], place)
+	}
+	for at, place := range w.places {
+		neighbours, devices := byHost[place.Host], all[place.Process].Devices
+		shares := slices.ContainsFunc(neighbours, func(p Place) bool { return p.Rank != place.Rank && p.SharesDevice(place) })
+		if w.places[at].Virtual = shares; shares && devices > 1 && !w.config.Virtual {
+			where := ""
+			if w.process.Count > 1 {
+				where = " on " + place.Host
+			}
+			return refusal.Newf("%d ranks were asked for%s but %d GPUs are visible, so one may have dropped out; "+
+				"add -virtual to let ranks share GPUs", len(neighbours), where, devices)
+		}
+	}
+	return nil
+}
+
+// chooseComm settles "auto", and refuses a communicator that can't join these ranks.
+func (w *World) chooseComm() error {
+	shared := slices.ContainsFunc(w.places, func(p Place) bool { return p.Virtual })
+	onCPU, alone := w.backend.Name() == "cpu", w.process.Count == 1
+	switch comm := w.config.Comm; {
+	case comm == "nccl":
+		return w.checkNCCL()
+	case comm == "local" && !alone:
+		return refusal.Newf("-comm local can't join %d processes; use -comm mpi or nccl", w.process.Count)
+	case comm != "auto":
+	case !shared && !onCPU && len(w.places) > 1:
+		w.config.Comm = "nccl"
+	case alone:
+		w.config.Comm = "local"
+	default:
+		w.config.Comm = "mpi"
+	}
+	return nil
+}
+
+func (w *World) checkNCCL() error {
+	switch devices := w.backend.Count(); {
+	case w.backend.Name() == "cpu":
+		return refusal.Newf("-comm nccl needs a GPU, and the back end is the CPU; leave -comm out")
+	case len(w.ranks) > devices:
+		return refusal.Newf("NCCL needs a GPU for each rank of a process, but %d ranks share %s; use -comm local or mpi",
+			len(w.ranks), units.Count(devices, "GPU"))
+	}
+	return nil
+}
+
+func hostname() string {
+	name, _ := os.Hostname()
+	return cmp.Or(name, "localhost")
+}

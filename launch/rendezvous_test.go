@@ -1,0 +1,106 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/gputest"
+	"github.com/matmul/matmul/internal/launcher"
+	"github.com/matmul/matmul/internal/refusal"
+)
+
+// asProcesses plays the first `started` of a torchrun job's processes as goroutines, and returns their errors.
+func asProcesses(t *testing.T, backend *gpu.Backend, count, started int, config func(process int) Config, use func(*World) error) []error {
+	t.Helper()
+	for _, name := range []string{"NCCL_COMM_ID", "NCCL_HOSTID", "NCCL_IB_DISABLE"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("NCCL_SOCKET_IFNAME", "lo")
+	t.Setenv("TMPDIR", t.TempDir())
+	errs := make([]error, started)
+	var processes sync.WaitGroup
+	for index := range started {
+		processes.Go(func() {
+			process := launcher.Process{Launcher: "torchrun", Index: index, Count: count, LocalIndex: index, LocalCount: count, Address: "127.0.0.1:29611"}
+			world, err := openAs(t.Context(), process, backend, config(index))
+			if errs[index] = err; err == nil {
+				errs[index] = errors.Join(use(world), world.Close())
+			}
+		})
+	}
+	processes.Wait()
+	return errs
+}
+
+func expectAll(t *testing.T, errs []error, refused bool, want string) {
+	t.Helper()
+	for process, err := range errs {
+		if refusal.Is(err) != refused || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("process %d: got %v, want %q", process, err, want)
+		}
+	}
+}
+
+func onStandIns(t *testing.T, test func(*testing.T, *gpu.Backend)) {
+	t.Helper()
+	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		if backend.Count() < 8 || os.Getenv("MATMUL_TEST_LARGE") != "" {
+			t.Skip("needs the stand-ins: real NCCL reads NCCL_COMM_ID once in a process")
+		}
+		test(t, backend)
+	})
+}
+
+func TestProcessesMeetByNCCLAlone(t *testing.T) {
+	onStandIns(t, func(t *testing.T, backend *gpu.Backend) {
+		long := strings.Repeat("more than a slot ", 1000)
+		errs := asProcesses(t, backend, 4, 4, func(int) Config { return Config{Ranks: 2} }, func(w *World) error {
+			for rank, place := range w.Places() {
+				if place.Rank != rank || place.Index != rank || place.Virtual || w.Comm() != "nccl" {
+					return fmt.Errorf("%+v by %s", place, w.Comm())
+				}
+			}
+			if got, err := Lead(t.Context(), w, func(context.Context) (string, error) { return long, nil }); got != long {
+				return fmt.Errorf("got %d bytes: %w", len(got), err)
+			}
+			_, err := Lead(t.Context(), w, func(context.Context) (int, error) { return 0, refusal.Newf("bad input") })
+			return err
+		})
+		expectAll(t, errs, true, "bad input")
+
+		errs = asProcesses(t, backend, 3, 3, func(process int) Config {
+			return Config{Settings: map[string]string{"-n": fmt.Sprint(100 + process/2)}}
+		}, nil)
+		expectAll(t, errs, true, "rank 2 was started with other settings: -n is 101 there and 100 on rank 0")
+	})
+}
+
+func TestProcessesWithoutMPINoticeASharedGPU(t *testing.T) {
+	onStandIns(t, func(t *testing.T, backend *gpu.Backend) {
+		errs := asProcesses(t, backend, 9, 9, func(int) Config { return Config{Virtual: true} }, func(w *World) error {
+			return fmt.Errorf("virtual %v %v %v", w.Places()[0].Virtual, w.Places()[1].Virtual, w.Places()[8].Virtual)
+		})
+		expectAll(t, errs, false, "virtual true false true")
+		expectAll(t, asProcesses(t, backend, 9, 9, func(int) Config { return Config{} }, nil), true, "add -virtual")
+	})
+}
+
+func TestAProcessThatNeverStartsEndsTheOthers(t *testing.T) {
+	onStandIns(t, func(t *testing.T, backend *gpu.Backend) {
+		config := func(int) Config { return Config{Timeout: time.Second, Virtual: true} }
+		expectAll(t, asProcesses(t, backend, 9, 8, config, nil), false, "local rank 8 of")
+		expectAll(t, asProcesses(t, backend, 3, 2, config, nil), false, "never started")
+	})
+}
+
+func TestProcessesOnTheCPUNeedMPI(t *testing.T) {
+	expectAll(t, asProcesses(t, cpu.Open(), 2, 1, func(int) Config { return Config{} }, nil), true, "without a GPU need MPI")
+}

@@ -1,0 +1,119 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/matmul/matmul/internal/units"
+)
+
+// reason is why a rank may be what holds up a stalled job. A greater one is stronger.
+type reason int
+
+const (
+	waiting reason = iota + 1 // for other ranks, or finished; the least advanced are suspected
+	stuck                     // though it waits for no other rank
+	silent                    // its process doesn't answer
+)
+
+// suspects is the ranks with the strongest reason.
+type suspects struct {
+	Reason reason
+	// Advance orders waiting ranks: by the collectives begun, then by having finished.
+	Advance uint64
+	Ranks   []int
+}
+
+func suspectsAmong(ranks []*Rank) (all suspects) {
+	for _, r := range ranks {
+		calls, waits := r.activity()
+		own := suspects{Reason: waiting, Advance: 2 * calls, Ranks: []int{r.number}}
+		switch {
+		case !r.running.Load():
+			own.Advance++
+		case !waits:
+			own.Reason, own.Advance = stuck, 0
+		}
+		all = all.or(own)
+	}
+	return all
+}
+
+func (s suspects) or(other suspects) suspects {
+	switch cmp.Or(cmp.Compare(s.Reason, other.Reason), cmp.Compare(other.Advance, s.Advance)) {
+	case -1:
+		return other
+	case 0:
+		s.Ranks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Ranks, other.Ranks))))
+	}
+	return s
+}
+
+// timeout returns the error for a job that has stood still, naming who holds it up.
+func (w *World) timeout(waited time.Duration) error {
+	var s suspects
+	if w.pulse != nil {
+		s = w.pulse.suspects()
+	} else {
+		s = suspectsAmong(w.ranks)
+	}
+	who := units.Ranges("rank", s.Ranks)
+	if len(s.Ranks) == 1 {
+		who = w.describe(s.Ranks[0])
+	}
+	switch {
+	case s.Reason == silent:
+		return fmt.Errorf("timeout: %s stopped answering, so its process was killed, stopped or cut off", who)
+	case s.Reason != stuck && w.process.Count > 1 && w.pulse == nil, s.Ranks == nil:
+		return fmt.Errorf("timeout: process %d waited %v for another, which may have been killed, stopped or never started",
+			w.process.Index, waited)
+	}
+	return fmt.Errorf("timeout: %s made no progress for %v; if the work is just slow, raise -timeout", who, waited)
+}
+
+// describe names any rank of the job as well as is known.
+func (w *World) describe(rank int) string {
+	if rank < len(w.places) {
+		return nameRank(rank, w.shownHost(w.places[rank].Host), w.places[rank].Info.UUID)
+	}
+	return nameRank(rank, "", "")
+}
+
+// shownHost leaves the host out where there is only one process.
+func (w *World) shownHost(host string) string {
+	if w.process.Count == 1 {
+		return ""
+	}
+	return host
+}
+
+func nameRank(rank int, host, uuid string) string {
+	name := fmt.Sprintf("rank %d", rank)
+	if host != "" {
+		name += " on " + host
+	}
+	if uuid != "" {
+		name += " (" + uuid + ")"
+	}
+	return name
+}
+
+func progressOf(ranks []*Rank) (sum uint64) {
+	for _, r := range ranks {
+		if device := r.Device(); device != nil {
+			sum += device.Progress()
+		}
+		calls, _ := r.activity()
+		sum += calls
+	}
+	return sum
+}
+
+func (r *Rank) activity() (calls uint64, waiting bool) {
+	if comm := r.Comm(); comm != nil {
+		return comm.Activity()
+	}
+	return 0, r.joining.Load()
+}

@@ -1,0 +1,157 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/matmul/matmul/internal/refusal"
+)
+
+// outcome is what a process tells the others of its work.
+type outcome[T any] struct {
+	Done, Left, Refused bool
+	Error               string
+	Value               T
+}
+
+// Together runs work on the host of every process, and returns their results in
+// order. T travels as JSON. If one fails, all get its error at once, and the
+// world stays usable. The work may take any time, but must end with its context.
+func Together[T any](ctx context.Context, w *World, work func(context.Context) (T, error)) ([]T, error) {
+	if err := w.stopped(); err != nil {
+		return nil, err
+	}
+	if w.exchange == nil {
+		value, err := work(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return []T{value}, nil
+	}
+
+	working, cancel := context.WithCancel(ctx)
+	ended := make(chan struct{})
+	var result outcome[T]
+	go func() {
+		defer close(ended)
+		value, err := work(working)
+		if result = (outcome[T]{Done: true, Value: value, Refused: refusal.Is(err)}); err != nil {
+			result.Error = err.Error()
+		}
+	}()
+	defer func() {
+		cancel()
+		<-ended
+	}()
+
+	// Meeting again and again tells a process that is busy from one that is gone.
+	for {
+		var own outcome[T]
+		select {
+		case <-ended:
+			own = result
+		case <-time.After(min(w.config.Timeout/8, 250*time.Millisecond)):
+		}
+		all, err := meet(ctx, w, own)
+		if err != nil {
+			return nil, err
+		}
+		var values []T
+		for process, theirs := range all {
+			if err := theirs.failure(w.nameOf(process), process == 0); err != nil {
+				return nil, err
+			}
+			if theirs.Done {
+				values = append(values, theirs.Value)
+			}
+		}
+		if len(values) == len(all) {
+			return values, nil
+		}
+	}
+}
+
+// Lead is [Together] for work that only the process with rank 0 does, such as reading a file.
+func Lead[T any](ctx context.Context, w *World, work func(context.Context) (T, error)) (value T, err error) {
+	values, err := Together(ctx, w, func(ctx context.Context) (none T, _ error) {
+		if !w.Leads() {
+			return none, nil
+		}
+		return work(ctx)
+	})
+	if err != nil {
+		return value, err
+	}
+	return values[0], nil
+}
+
+func (o outcome[T]) failure(name string, leads bool) error {
+	err := errors.New(o.Error)
+	switch {
+	case o.Left:
+		return fmt.Errorf("%s has left the job", name)
+	case o.Error == "":
+		return nil
+	case !leads && !strings.HasPrefix(o.Error, "rank "):
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	if o.Refused {
+		return refusal.Mark(err)
+	}
+	return err
+}
+
+// meet swaps outcomes. If that fails, the world has ended.
+func meet[T any](ctx context.Context, w *World, own outcome[T]) ([]outcome[T], error) {
+	message, err := json.Marshal(own)
+	var messages [][]byte
+	if err == nil {
+		messages, err = w.exchange(ctx, message)
+	}
+	all := make([]outcome[T], len(messages))
+	for process := 0; process < len(all) && err == nil; process++ {
+		err = json.Unmarshal(messages[process], &all[process])
+	}
+	if err != nil {
+		w.ended = err
+		w.pulse.announce(err)
+	}
+	return all, err
+}
+
+func (w *World) exchangeByMPI(ctx context.Context, message []byte) ([][]byte, error) {
+	ctx, end := w.pulse.link(ctx)
+	defer end(nil)
+	timer := time.AfterFunc(w.config.Timeout, func() { end(w.timeout(w.config.Timeout)) })
+	defer timer.Stop()
+	return w.mpi.Exchange(ctx, message)
+}
+
+// sayGoodbye waits until every process is closing.
+func (w *World) sayGoodbye() error {
+	if w.exchange == nil {
+		return nil
+	}
+	// Twice: rank 0 must go on answering notes until all have stopped sending them.
+	for range 2 {
+		all, err := meet(context.Background(), w, outcome[json.RawMessage]{Left: true})
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(all, func(o outcome[json.RawMessage]) bool { return !o.Left }) {
+			w.ended = errors.New("closed while other processes were at work")
+			return w.ended
+		}
+		if !w.Leads() {
+			w.pulse.stop()
+		}
+	}
+	return nil
+}
+
+func (w *World) nameOf(process int) string { return fmt.Sprintf("rank %d", process*w.config.Ranks) }
