@@ -20,7 +20,7 @@ SUITES := gpu collective launch gemm
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
 
-.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-rocm-libraries clean
+.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-kernels check-rocm-libraries clean
 
 all:
 	$(BUILD) ./cmd/matmul
@@ -40,13 +40,13 @@ prebuilt: all
 gpu-test: $(call IF_GO,prebuilt)
 	@status=0; for suite in $(SUITES) kernel; do \
 		echo "$$suite on $(BACKEND)"; \
-		MATMUL_TEST_BACKEND=$(BACKEND) MATMUL_TEST_LARGE=1 build/tests/$$suite.test -test.timeout 5m $(TESTFLAGS) || status=1; \
+		MATMUL_TEST_BACKEND=$(BACKEND) MATMUL_TEST_LARGE=1 build/tests/$$suite.test -test.timeout 10m $(TESTFLAGS) || status=1; \
 	done; exit $$status
 
 bench: $(call IF_GO,all)
 	$(PYTHON) bench/bench.py $(BENCH)
 
-check-headers check-rocm-libraries:
+check-headers check-kernels check-rocm-libraries:
 	scripts/$@.sh
 
 clean:

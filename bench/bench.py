@@ -4,11 +4,11 @@ import importlib
 import os
 import sys
 
-from harness import HEADER, matmul
+from harness import HEADER, has_gpu
 
 # In this order: a child's peak memory starts from its parent's, which PyTorch raises.
-GPU_GROUPS = ["process", "pytorch"]
-GROUPS = [*GPU_GROUPS, "openblas"]
+GPU_GROUPS = ["process", "pytorch", "collectives"]
+GROUPS = [*GPU_GROUPS, "ring", "openblas"]
 
 
 def main() -> int:
@@ -17,14 +17,14 @@ def main() -> int:
         return 2
     for variable in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):
         os.environ[variable] = os.environ.get(variable, "0").split(",")[0]  # the targets are for one card
-    has_gpu = '"backend": "cpu"' not in matmul("-n 8 -runs 1").text
+    os.environ.setdefault("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0))))  # or torchrun says that it sets it
 
     print(HEADER)
     missed = False
     for group in GROUPS:
         if sys.argv[1:] and group not in sys.argv[1:]:
             continue
-        if group in GPU_GROUPS and not has_gpu:
+        if group in GPU_GROUPS and not has_gpu():
             print(f"{group}: skipped, since there is no GPU")
             continue
         for row in importlib.import_module(group).rows():

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 MATMUL = str(Path(__file__).resolve().parent.parent / "matmul")
@@ -31,12 +32,12 @@ class Row:
     def __str__(self) -> str:
         target = f">= {self.at_least}" if self.at_least else f"<= {self.at_most}"
         return (
-            f"{self.name:<40}{self.ours:>9.4g}{self.peer:>9.4g} {self.unit:<8}"
+            f"{self.name:<42}{self.ours:>9.4g}{self.peer:>9.4g} {self.unit:<8}"
             f"{self.ours / self.peer:>6.3f}  {target:<8}{'met' if self.met else 'MISSED'}"
         )
 
 
-HEADER = f"{'':<40}{'ours':>9}{'peer':>9} {'':<8}{'ratio':>6}  target"
+HEADER = f"{'':<42}{'ours':>9}{'peer':>9} {'':<8}{'ratio':>6}  target"
 
 
 @dataclass
@@ -51,13 +52,13 @@ class Run:
         """Returns a number of the JSON report, such as "ms.step"."""
         value = json.loads(self.text)
         for key in path.split("."):
-            value = value[key]
+            value = value[int(key) if key.isdigit() else key]
         return float(value)
 
 
-def matmul(arguments: str) -> Run:
+def matmul(arguments: str, launcher: str = "") -> Run:
     """Runs ./matmul, and raises unless its check passed."""
-    command = [MATMUL, *arguments.split(), "-json"]
+    command = [*launcher.split(), MATMUL, *arguments.split(), "-json"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
@@ -66,6 +67,11 @@ def matmul(arguments: str) -> Run:
     if status != 0:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Run(text, time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+@cache
+def has_gpu() -> bool:
+    return bool(json.loads(matmul("-n 8 -runs 1").text)["backend"] != "cpu")
 
 
 def alternate(ours: Callable[[], float], peer: Callable[[], float], rounds: int = ROUNDS) -> tuple[float, float]:

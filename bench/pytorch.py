@@ -50,6 +50,11 @@ def copy_rate(direction: str) -> float:
     return device.nbytes / 1e6 / median_ms(lambda: dst.copy_(src, non_blocking=True), lambda: device.neg_())
 
 
+def device_copy_rate() -> float:
+    src, dst = random(torch.float32), random(torch.float32)
+    return src.nbytes / 1e6 / median_ms(lambda: dst.copy_(src), lambda: src.neg_())
+
+
 def ours(arguments: str, figure: str) -> Callable[[], float]:
     return lambda: matmul(f"-n {N} {arguments}").figure(figure)
 

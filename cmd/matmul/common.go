@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -23,14 +24,14 @@ type common struct {
 	json, verbose bool
 }
 
-// parse adds the common flags to a command's own and reads args. It reports
-// whether the command is to run, which it isn't after -help or -version.
-func (o *common) parse(flags cli.Flags, args []string, help string, c console) (proceed bool, err error) {
+// parse adds the common flags to a command's own and reads args. It returns
+// the arguments that are no flags, of which there may be at most mostOperands.
+func (o *common) parse(flags cli.Flags, args []string, help string, s *session, mostOperands int) ([]string, error) {
 	o.seed = 1
 	flags.Choice(&o.ranks.Backend, "backend", "auto takes a GPU if there is one, else the CPU", "auto", "cuda", "rocm", "cpu")
-	flags.Count(&o.ranks.Ranks, "gpus", "`N` ranks (default one for each GPU, or one on the CPU)")
+	flags.Count(&o.ranks.Ranks, "gpus", "`N` ranks in this process (default one for each GPU, or\none on the CPU or under a launcher)")
 	flags.Bool(&o.ranks.Virtual, "virtual", "let ranks share GPUs; implied with one GPU or none")
-	flags.Choice(&o.ranks.Comm, "comm", "auto takes NCCL or RCCL between separate GPUs", "auto", "nccl", "local")
+	flags.Choice(&o.ranks.Comm, "comm", "auto takes NCCL or RCCL between separate GPUs", "auto", "nccl", "mpi", "local")
 	flags.Duration(&o.ranks.Timeout, "timeout", "`TIME` the longest wait without progress (default 60s)")
 	flags.Func("seed", "`N` for generated inputs and the check's samples (default 1)", o.setSeed)
 	flags.Func("inject", "`KIND:RANK` a fault drill: flip, nan, slow or hang", o.setDrill)
@@ -45,15 +46,15 @@ func (o *common) parse(flags cli.Flags, args []string, help string, c console) (
 	switch {
 	case err != nil:
 	case wantsHelp:
-		_, err = fmt.Fprint(c.out, help, "\nFlags, with one dash or two:\n", flags.Usage(), exitStatuses)
+		_, err = fmt.Fprint(s.out, help, "\nFlags, with one dash or two:\n", flags.Usage(), exitStatuses)
 	case wantsVersion:
-		_, err = fmt.Fprintln(c.out, versionText())
-	case len(rest) > 0:
-		err = refusal.Newf("unexpected argument %q; see matmul -help", rest[0])
+		_, err = fmt.Fprintln(s.out, versionText())
+	case len(rest) > mostOperands:
+		err = refusal.Newf("unexpected argument %q; see matmul -help", rest[mostOperands])
 	default:
-		return true, nil
+		return rest, nil
 	}
-	return false, err
+	return nil, cmp.Or(err, errAnswered)
 }
 
 func (o *common) setSeed(text string) (err error) {

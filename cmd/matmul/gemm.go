@@ -4,18 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/matmul/matmul/gemm"
 	"github.com/matmul/matmul/internal/cli"
+	"github.com/matmul/matmul/internal/launcher"
 	"github.com/matmul/matmul/internal/matfile"
 	"github.com/matmul/matmul/internal/progress"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/internal/report"
-	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/launch"
+	"github.com/matmul/matmul/matrix"
 )
 
 const gemmHelp = `Usage: matmul [gemm] [flags]
+       matmul collective OP [flags]    see matmul collective -help
 
 Computes C (m×n) = A (m×k) · B (k×n) over several GPUs: splits A's rows,
 broadcasts B, multiplies, gathers C on every rank, and checks every element.
@@ -25,6 +31,7 @@ Examples:
   matmul -n 16384 -dtype bf16 -json   tensor cores, with a result for scripts
   matmul -a a.npy -b b.mtx -o c.npy   your own matrices
   matmul -gpus 4 -inject flip:2       see the check catch a flipped bit
+  mpirun -np 4 matmul -n 8192         a process a rank; also srun and torchrun
 `
 
 var checks = map[string]gemm.Check{"full": gemm.CheckFull, "spot": gemm.CheckSpot, "off": gemm.CheckOff}
@@ -36,7 +43,7 @@ type gemmOptions struct {
 	runs                int
 }
 
-func gemmCommand(ctx context.Context, args []string, c console) error {
+func gemmCommand(ctx context.Context, args []string, s *session) error {
 	o := gemmOptions{math: "ieee", check: "full"}
 	flags := cli.NewFlags()
 	o.addFlags(flags)
@@ -44,56 +51,41 @@ func gemmCommand(ctx context.Context, args []string, c console) error {
 	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact (default ieee)", "ieee", "tf32")
 	flags.Count(&o.runs, "runs", "`N` timed runs (default 25, or fewer after about 10 s)")
 	flags.Choice(&o.check, "check", "every element, samples only, or nothing (default full)", "full", "spot", "off")
-	if proceed, err := o.parse(flags, args, gemmHelp, c); !proceed {
+	if _, err := o.parse(flags, args, gemmHelp, s, 0); err != nil {
 		return err
 	}
 
-	line := progress.Start(c.err)
-	summary, err := o.multiply(ctx, line)
+	line := progress.Start(s.err)
+	summary, err := o.multiply(ctx, s, line)
 	line.Stop()
-	if summary == nil {
+	switch {
+	case summary == nil:
 		return err
+	case !s.world.Leads():
+	case o.json:
+		err = cmp.Or(err, summary.WriteJSON(s.out))
+	default:
+		err = cmp.Or(err, summary.WriteText(s.out, o.verbose))
 	}
-	if o.json {
-		err = cmp.Or(err, summary.WriteJSON(c.out))
-	} else {
-		err = cmp.Or(err, summary.WriteText(c.out, o.verbose))
-	}
-	if bad := summary.Check.BadRanks; len(bad) > 0 {
-		return fmt.Errorf("%w on %s", errWrong, units.Ranges("rank", bad))
-	}
-	return err
+	return cmp.Or(wrongOn(summary.Check.BadRanks), err)
 }
 
 // multiply returns a summary whenever there was a result, even if a later part failed.
-func (o *gemmOptions) multiply(ctx context.Context, line *progress.Line) (summary *report.Gemm, err error) {
+func (o *gemmOptions) multiply(ctx context.Context, s *session, line *progress.Line) (*report.Gemm, error) {
 	defer o.close()
-	if err := o.open(); err != nil {
-		return nil, refusal.Mark(err)
-	}
-	if o.math == "tf32" && o.dtype != "f32" {
-		return nil, refusal.Newf("-math tf32 applies to f32, but the type is %s; add -dtype f32", o.dtype)
-	}
-	if o.output != "" {
-		if err := matfile.CheckOutput(o.output); err != nil {
-			return nil, refusal.Mark(err)
-		}
-	}
-
-	world, err := launch.Open(ctx, o.ranks)
+	world, err := o.start(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = cmp.Or(err, world.Close()) }()
-	if err := gemm.Fits(world, types[o.dtype], o.m, o.n, o.k, checks[o.check]); err != nil {
-		return nil, err
-	}
-
 	line.Set("preparing A and B")
 	job := gemm.Job{TF32: o.math == "tf32", Runs: o.runs, Check: checks[o.check], Seed: o.seed}
-	notes, err := o.load(ctx, &job)
+	var notes []string
+	err = gemm.Prepare(ctx, world, o.Problem, job.Check, func(ctx context.Context) (err error) {
+		notes, err = o.load(ctx, &job)
+		return refusal.Mark(err)
+	})
 	if err != nil {
-		return nil, refusal.Mark(err)
+		return nil, err
 	}
 	job.Progress = func(stage gemm.Stage) {
 		if stage.Run > 0 {
@@ -106,18 +98,55 @@ func (o *gemmOptions) multiply(ctx context.Context, line *progress.Line) (summar
 		return nil, err
 	}
 
-	summary = report.NewGemm(world, job, result, notes)
+	summary := report.NewGemm(world, job, result, notes)
 	summary.A, summary.B = o.pathA, o.pathB
-	switch {
-	case o.output == "":
-	case len(summary.Check.BadRanks) > 0:
-		summary.Notes = append(summary.Notes, "no output file was written, since the product is wrong")
-	default:
-		line.Set("writing C")
-		if err := matfile.Write(ctx, o.output, result.C); err != nil {
-			return summary, refusal.Mark(err)
+	line.Set("writing C")
+	summary.Output, err = launch.Lead(ctx, world, func(ctx context.Context) (string, error) {
+		if o.output == "" {
+			return "", nil
 		}
-		summary.Output = o.output
+		if len(summary.Check.BadRanks) > 0 {
+			summary.Notes = append(summary.Notes, "no output file was written, since the product is wrong")
+			return "", nil
+		}
+		return o.output, refusal.Mark(matfile.Write(ctx, o.output, result.C))
+	})
+	return summary, err
+}
+
+// start opens the ranks, and gives every process the sizes and type that rank 0 has found.
+func (o *gemmOptions) start(ctx context.Context, s *session) (*launch.World, error) {
+	given := func(size int) string { return strings.TrimPrefix(strconv.Itoa(size), "0") }
+	settings := map[string]string{
+		"the command": "gemm", "-m": given(o.M), "-n": given(o.N), "-k": given(o.K), "-dtype": o.dtype,
+		"-math": o.math, "-runs": given(o.runs), "-check": o.check,
 	}
-	return summary, nil
+	// A process that is alone can refuse before it starts a GPU. Others have peers to tell.
+	inspect := sync.OnceValue(func() error { return refusal.Mark(o.inspect()) })
+	if process, _ := launcher.Detect(os.Getenv); process.Count == 1 && inspect() != nil {
+		return nil, inspect()
+	}
+	world, err := s.open(ctx, &o.common, settings)
+	if err != nil {
+		return nil, err
+	}
+	o.Problem, err = launch.Lead(ctx, world, func(context.Context) (gemm.Problem, error) {
+		err := inspect()
+		return o.Problem, err
+	})
+	return world, err
+}
+
+// inspect refuses what it can from the flags and the files' headers.
+func (o *gemmOptions) inspect() error {
+	if err := o.open(); err != nil {
+		return err
+	}
+	if o.math == "tf32" && o.Type != matrix.F32 {
+		return fmt.Errorf("-math tf32 applies to f32, but the type is %v; add -dtype f32", o.Type)
+	}
+	if o.output == "" {
+		return nil
+	}
+	return matfile.CheckOutput(o.output)
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/matmul/matmul/internal/launcher"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/internal/report"
 )
@@ -27,52 +28,75 @@ const (
 )
 
 var (
-	errWrong       = errors.New("the check failed")
 	errInterrupted = errors.New("interrupted")
+	errTerminated  = errors.New("ended by the launcher, as happens when another process has failed")
+	// errAnswered ends a command that has printed its help or version.
+	errAnswered = errors.New("nothing more to do")
 )
 
-// console is where a command writes: results to out, all else to err.
-type console struct{ out, err io.Writer }
-
-var commands = map[string]func(context.Context, []string, console) error{
-	"gemm": gemmCommand,
+var commands = map[string]func(context.Context, []string, *session) error{
+	"gemm":       gemmCommand,
+	"collective": collectiveCommand,
 }
 
 func main() {
-	os.Exit(run(interruptible(), os.Args[1:], console{os.Stdout, os.Stderr}))
+	os.Exit(run(interruptible(), os.Args[1:], &session{out: os.Stdout, err: os.Stderr}))
 }
 
-func run(ctx context.Context, args []string, c console) int {
-	err := dispatch(ctx, args, c)
-	status := statusFailed
-	switch {
-	case err == nil:
-		return statusDone
-	case ctx.Err() != nil:
-		err, status = errInterrupted, statusInterrupted
-	case errors.Is(err, errWrong):
-		status = statusWrong
-	case refusal.Is(err):
-		status = statusRefused
+func run(ctx context.Context, args []string, s *session) int {
+	err := dispatch(ctx, args, s)
+	if cause := context.Cause(ctx); cause != nil && (statusOf(err) == statusFailed || errors.Is(err, cause)) {
+		err = cause
 	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(c.err, "matmul:", report.Plain(line))
+	status := statusOf(err)
+	// All processes agree on a refusal or a verdict, but only one may know of a failure.
+	if agreed := status == statusWrong || status == statusRefused; s.world == nil || s.world.Leads() || !agreed {
+		complain(s.err, err)
+	}
+	if s.world != nil {
+		if err := s.world.Close(); status == statusDone {
+			complain(s.err, err)
+			return statusOf(err)
+		}
 	}
 	return status
 }
 
-func dispatch(ctx context.Context, args []string, c console) error {
+func statusOf(err error) int {
+	switch {
+	case err == nil || errors.Is(err, errAnswered):
+		return statusDone
+	case errors.Is(err, errInterrupted):
+		return statusInterrupted
+	case errors.Is(err, errWrong):
+		return statusWrong
+	case refusal.Is(err):
+		return statusRefused
+	}
+	return statusFailed
+}
+
+func complain(w io.Writer, err error) {
+	if statusOf(err) == statusDone {
+		return
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(w, "matmul:", report.Plain(line))
+	}
+}
+
+func dispatch(ctx context.Context, args []string, s *session) error {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
-		return gemmCommand(ctx, args, c)
+		return gemmCommand(ctx, args, s)
 	}
 	if args[0] == "help" || args[0] == "version" {
-		return dispatch(ctx, append(args[1:], "-"+args[0]), c)
+		return dispatch(ctx, append(args[1:], "-"+args[0]), s)
 	}
 	command, known := commands[args[0]]
 	if !known {
 		return refusal.Newf("unknown command %q; see matmul -help", args[0])
 	}
-	return command(ctx, args[1:], c)
+	return command(ctx, args[1:], s)
 }
 
 // interruptible returns a context that Ctrl-C ends. A second Ctrl-C exits at
@@ -83,14 +107,17 @@ func interruptible() context.Context {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
-		<-signals
-		cancel(errInterrupted)
+		cause := errInterrupted
+		if process, _ := launcher.Detect(os.Getenv); <-signals == syscall.SIGTERM && process.Count > 1 {
+			cause = errTerminated
+		}
+		cancel(cause)
 		select {
 		case <-signals:
 		case <-time.After(patience):
 		}
-		fmt.Fprintln(os.Stderr, "matmul:", errInterrupted)
-		os.Exit(statusInterrupted)
+		complain(os.Stderr, cause)
+		os.Exit(statusOf(cause))
 	}()
 	return ctx
 }

@@ -20,16 +20,16 @@ var types = map[string]matrix.Type{"f32": matrix.F32, "f64": matrix.F64, "f16": 
 
 // operands is where A and B come from: files, or the seed.
 type operands struct {
-	m, n, k      int
+	gemm.Problem
 	dtype        string
 	pathA, pathB string
 	fileA, fileB *matfile.File
 }
 
 func (o *operands) addFlags(flags cli.Flags) {
-	flags.Count(&o.n, "n", fmt.Sprintf("`N` columns of B and C (default %d)", defaultSize))
-	flags.Count(&o.m, "m", "`N` rows of A and C (default n)")
-	flags.Count(&o.k, "k", "`N` columns of A and rows of B (default n)")
+	flags.Count(&o.N, "n", fmt.Sprintf("`N` columns of B and C (default %d)", defaultSize))
+	flags.Count(&o.M, "m", "`N` rows of A and C (default n)")
+	flags.Count(&o.K, "k", "`N` columns of A and rows of B (default n)")
 	flags.Choice(&o.dtype, "dtype", "the element type (default f32, or that of the files)", "f32", "f64", "f16", "bf16")
 	flags.Path(&o.pathA, "a", "`FILE` read A from .npy or Matrix Market, gzipped or not")
 	flags.Path(&o.pathB, "b", "`FILE` read B likewise")
@@ -38,8 +38,8 @@ func (o *operands) addFlags(flags cli.Flags) {
 // open settles the sizes and the type, reading no more than the files' headers.
 func (o *operands) open() (err error) {
 	if o.pathA == "" && o.pathB == "" {
-		o.n, o.dtype = cmp.Or(o.n, defaultSize), cmp.Or(o.dtype, "f32")
-		o.m, o.k = cmp.Or(o.m, o.n), cmp.Or(o.k, o.n)
+		o.N, o.Type = cmp.Or(o.N, defaultSize), types[cmp.Or(o.dtype, "f32")]
+		o.M, o.K = cmp.Or(o.M, o.N), cmp.Or(o.K, o.N)
 		return nil
 	}
 	if o.pathA == "" || o.pathB == "" {
@@ -62,7 +62,7 @@ func (o *operands) open() (err error) {
 		flag    string
 		value   *int
 		inFiles int
-	}{{"m", &o.m, a.Rows}, {"n", &o.n, b.Cols}, {"k", &o.k, a.Cols}} {
+	}{{"m", &o.M, a.Rows}, {"n", &o.N, b.Cols}, {"k", &o.K, a.Cols}} {
 		if *size.value != 0 && *size.value != size.inFiles {
 			return fmt.Errorf("-%s %d contradicts the files, which make it %d; leave it out", size.flag, *size.value, size.inFiles)
 		}
@@ -72,18 +72,18 @@ func (o *operands) open() (err error) {
 	if b.Type.Size() > wider.Size() {
 		wider = b.Type
 	}
-	o.dtype = cmp.Or(o.dtype, wider.String())
+	o.Type = types[cmp.Or(o.dtype, wider.String())]
 	return nil
 }
 
 // load gives the job its matrices, and returns warnings about them.
 func (o *operands) load(ctx context.Context, job *gemm.Job) (notes []string, err error) {
-	t := types[o.dtype]
+	t := o.Type
 	if o.fileA == nil {
-		if job.A, err = generate.Uniform(ctx, t, o.m, o.k, job.Seed, generate.A); err != nil {
+		if job.A, err = generate.Uniform(ctx, t, o.M, o.K, job.Seed, generate.A); err != nil {
 			return nil, err
 		}
-		job.B, err = generate.Uniform(ctx, t, o.k, o.n, job.Seed, generate.B)
+		job.B, err = generate.Uniform(ctx, t, o.K, o.N, job.Seed, generate.B)
 		return nil, err
 	}
 	read := func(name string, file *matfile.File) (*matrix.Dense, error) {

@@ -12,10 +12,16 @@ import (
 // version is set by the Makefile. `go install` records the module's instead.
 var version string
 
-func versionText() string {
-	module, cgo, tags := "(devel)", false, []string(nil)
+func versionName() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		module = cmp.Or(info.Main.Version, module)
+		return cmp.Or(version, info.Main.Version, "(devel)")
+	}
+	return cmp.Or(version, "(devel)")
+}
+
+func versionText() string {
+	cgo, tags := false, []string(nil)
+	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
 			switch setting.Key {
 			case "CGO_ENABLED":
@@ -33,5 +39,5 @@ func versionText() string {
 	}
 	slices.Sort(backends)
 	return fmt.Sprintf("matmul %s (%s, %s/%s; back ends: %s)",
-		cmp.Or(version, module), runtime.Version(), runtime.GOOS, runtime.GOARCH, strings.Join(backends, ", "))
+		versionName(), runtime.Version(), runtime.GOOS, runtime.GOARCH, strings.Join(backends, ", "))
 }

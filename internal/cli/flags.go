@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +60,57 @@ func (f Flags) Count(p *int, name, usage string) {
 	})
 }
 
+// Number adds a flag for a number from 0 up.
+func (f Flags) Number(p *int, name, usage string) {
+	f.Func(name, usage, func(text string) (err error) {
+		if *p, err = strconv.Atoi(text); err != nil || *p < 0 {
+			return errors.New("need a whole number, 0 or more")
+		}
+		return nil
+	})
+}
+
+// Index adds a flag for a number from 0 to count−1.
+func (f Flags) Index(p *int, name, usage string, count int) {
+	f.Func(name, fmt.Sprintf("`0..%d` %s", count-1, usage), func(text string) (err error) {
+		if *p, err = strconv.Atoi(text); err != nil || *p < 0 || *p >= count {
+			return fmt.Errorf("need a number from 0 to %d", count-1)
+		}
+		return nil
+	})
+}
+
+// Word adds a flag whose text the command judges later.
+func (f Flags) Word(p *string, name, usage string) { f.set.StringVar(p, name, *p, usage) }
+
+var sizePattern = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+)(?:([KMGT])(?:i?B)?|B)?$`)
+
+// Size adds a flag for a number of bytes. K, M, G and T are powers of 1024, also with B or iB after them.
+func (f Flags) Size(p *int, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		match := sizePattern.FindStringSubmatch(text)
+		if match == nil {
+			return errors.New("need a size, such as 4096, 64K, 32M or 1.5G")
+		}
+		size, _ := strconv.ParseFloat(match[1], 64) // too many digits give +Inf
+		if match[2] != "" {
+			size = math.Ldexp(size, 10*(1+strings.Index("KMGT", strings.ToUpper(match[2]))))
+		}
+		if size > math.MaxInt/2 {
+			return errors.New("the size overflows")
+		}
+		*p = int(size)
+		return nil
+	})
+}
+
+// Aliases adds unlisted names for flags that exist.
+func (f Flags) Aliases(originals map[string]string) {
+	for alias, original := range originals {
+		f.set.Var(f.set.Lookup(original).Value, alias, "")
+	}
+}
+
 // Duration adds a flag for a positive time.
 func (f Flags) Duration(p *time.Duration, name, usage string) {
 	f.Func(name, usage, func(text string) (err error) {
@@ -96,6 +149,9 @@ func (f Flags) Parse(args []string) ([]string, error) {
 	return f.set.Args(), refusal.Mark(err)
 }
 
+// attached is a letter with a number right behind it, such as -g8, which getopt allows.
+var attached = regexp.MustCompile(`^-[a-zA-Z]\d`)
+
 // doubleDashes rewrites each -name as --name, and leaves values alone.
 func (f Flags) doubleDashes(args []string) ([]string, error) {
 	args = slices.Clone(args)
@@ -106,6 +162,9 @@ func (f Flags) doubleDashes(args []string) ([]string, error) {
 		bare := strings.TrimPrefix(args[at][1:], "-")
 		name, _, hasValue := strings.Cut(bare, "=")
 		flag := f.set.Lookup(name)
+		if flag == nil && attached.MatchString(args[at]) {
+			bare, hasValue, flag = bare[:1]+"="+bare[1:], true, f.set.Lookup(bare[:1])
+		}
 		if flag == nil {
 			return nil, refusal.Newf("unknown flag %q; -help lists them", "-"+name)
 		}

@@ -80,12 +80,11 @@ type Fault struct {
 
 // NewGemm summarises a result. Notes are warnings to pass on.
 func NewGemm(world *launch.World, job gemm.Job, result *gemm.Result, notes []string) *Gemm {
+	p := result.Problem
 	g := &Gemm{
-		Setup: setupOf(world), DType: result.C.Type().String(), Math: "ieee", Seed: job.Seed,
-		Runs: len(result.Steps), Notes: append([]string{}, notes...),
+		Setup: setupOf(world), M: p.M, N: p.N, K: p.K, DType: p.Type.String(), Math: "ieee", Seed: job.Seed,
+		Runs: len(result.Steps), Notes: append(append([]string{}, notes...), drillNotes(world)...),
 	}
-	g.M, g.K = job.A.Dims()
-	_, g.N = job.B.Dims()
 	switch {
 	case result.TF32 && g.Backend == "cpu":
 		g.Math, g.Notes = "tf32", append(g.Notes, "the CPU imitates TF32 by rounding its inputs, which is no faster")
@@ -115,16 +114,13 @@ func (g *Gemm) addTimes(world *launch.World, result *gemm.Result) {
 	g.TFLOPS = perMillisecond(2*float64(g.M)*float64(g.N)*float64(g.K), g.MS.Step) / 1e9
 
 	first := 0
-	for number, rank := range world.Ranks() {
+	for number, place := range placesOf(world) {
 		var own []float64
 		for _, step := range result.Steps {
 			own = append(own, milliseconds(step.Compute[number]))
 		}
-		g.Ranks = append(g.Ranks, GemmRank{placeOf(rank), result.Rows[number], first, median(own)})
+		g.Ranks = append(g.Ranks, GemmRank{place, result.Rows[number], first, median(own)})
 		first += result.Rows[number]
-		if drill := rank.Drill(); drill != "" {
-			g.Notes = append(g.Notes, fmt.Sprintf("this is a drill: %s was injected into rank %d", drill, number))
-		}
 	}
 }
 

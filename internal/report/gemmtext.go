@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/matmul/matmul/internal/units"
 )
@@ -65,14 +66,14 @@ func (g *Gemm) writeTransfers(p *page) {
 
 func (g *Gemm) writeRanks(p *page) {
 	listed := g.Ranks
-	if len(listed) > mostListed && !p.verbose {
+	if len(listed) > mostListed && !p.verbose && g.Launcher == "" { // under a launcher, the map is wanted whole
 		listed = slices.SortedStableFunc(slices.Values(listed), func(a, b GemmRank) int { return cmp.Compare(b.ComputeMS, a.ComputeMS) })
 		listed = listed[:mostListed-1]
 		slices.SortFunc(listed, func(a, b GemmRank) int { return a.Rank - b.Rank })
 	}
 	rows := [][]string{{"rank", "device", "rows", "done after ms"}}
 	for _, rank := range listed {
-		device, span, ms := rank.brief(g.Backend), "none", "-"
+		device, span, ms := rank.brief(g.Setup), "none", "-"
 		if p.verbose && rank.UUID != "" {
 			device += ", " + rank.UUID
 		}
@@ -123,8 +124,10 @@ func (g *Gemm) writeCheck(p *page) {
 			break
 		}
 		where := fault.rowsText
-		if uuid := g.Ranks[fault.Rank].UUID; uuid != "" {
-			where += " on " + uuid
+		if rank := g.Ranks[fault.Rank]; g.Launcher != "" {
+			where += " on " + strings.TrimSpace(rank.Host+" "+rank.UUID)
+		} else if rank.UUID != "" {
+			where += " on " + rank.UUID
 		}
 		p.field(fmt.Sprintf("rank %d", fault.Rank), where+": "+fault.Detail)
 	}

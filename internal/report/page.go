@@ -73,7 +73,7 @@ func (p *page) setup(s Setup, places []Place) {
 		}
 	}
 	for _, kind := range kinds {
-		label := units.Ranges("GPU", indices[kind])
+		label := units.Ranges("GPU", slices.Sorted(slices.Values(indices[kind])))
 		if s.Backend == "cpu" {
 			label = "CPU"
 		}
@@ -87,15 +87,7 @@ func (p *page) setup(s Setup, places []Place) {
 	case s.NoGPU != nil:
 		p.field("", "taken because no GPU is usable; -v says why")
 	}
-
-	var software []string
-	for _, library := range s.Libraries {
-		software = append(software, library.Name+" "+library.Version)
-	}
-	if s.Comm == "local" && len(places) > 1 {
-		software = append(software, "in-process collectives")
-	}
-	p.field("using", strings.Join(software, ", "))
+	p.field("using", s.software(len(places)))
 }
 
 func (place Place) describe(backend string) string {
@@ -110,10 +102,13 @@ func (place Place) describe(backend string) string {
 	return text
 }
 
-func (place Place) brief(backend string) string {
+func (place Place) brief(s Setup) string {
 	text := fmt.Sprintf("GPU %d", place.Index)
-	if backend == "cpu" {
+	if s.Backend == "cpu" {
 		text = "CPU"
+	}
+	if s.Launcher != "" {
+		text = Plain(place.Host) + ", " + text
 	}
 	if place.Virtual {
 		text += ", virtual"

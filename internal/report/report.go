@@ -4,8 +4,10 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/matmul/matmul/launch"
@@ -19,6 +21,8 @@ type Setup struct {
 	Backend   string    `json:"backend"`
 	Comm      string    `json:"comm"`
 	Libraries []Library `json:"libraries"`
+	Launcher  string    `json:"launcher,omitempty"`
+	Processes int       `json:"processes"`
 	// NoGPU says why there is no GPU, if the CPU was taken for that reason.
 	NoGPU []string `json:"no_gpu,omitempty"`
 }
@@ -34,6 +38,8 @@ type Place struct {
 	Rank     int    `json:"rank"`
 	Device   string `json:"device"`
 	Virtual  bool   `json:"virtual"`
+	Host     string `json:"host"`
+	PID      int    `json:"pid"`
 	Index    int    `json:"index"`
 	UUID     string `json:"uuid,omitempty"`
 	Memory   int64  `json:"memory_bytes"`
@@ -42,7 +48,8 @@ type Place struct {
 }
 
 func setupOf(world *launch.World) Setup {
-	setup := Setup{Schema: schema, Backend: world.Backend().Name(), Comm: world.Comm()}
+	setup := Setup{Schema: schema, Backend: world.Backend().Name(), Comm: world.Comm(), Launcher: world.Launcher()}
+	setup.Processes = len(world.Places()) / len(world.Ranks())
 	for _, library := range world.Libraries() {
 		setup.Libraries = append(setup.Libraries, Library(library))
 	}
@@ -52,12 +59,37 @@ func setupOf(world *launch.World) Setup {
 	return setup
 }
 
-func placeOf(rank *launch.Rank) Place {
-	info := rank.Device().Info()
-	return Place{
-		Rank: rank.Number(), Device: info.Name, Virtual: rank.Virtual(), Index: rank.Device().Index(),
-		UUID: info.UUID, Memory: info.Memory, ClockMHz: info.ClockMHz, Cores: info.Cores,
+func placesOf(world *launch.World) (places []Place) {
+	for _, p := range world.Places() {
+		places = append(places, Place{
+			Rank: p.Rank, Device: p.Info.Name, Virtual: p.Virtual, Host: p.Host, PID: p.PID, Index: p.Index,
+			UUID: p.Info.UUID, Memory: p.Info.Memory, ClockMHz: p.Info.ClockMHz, Cores: p.Info.Cores,
+		})
 	}
+	return places
+}
+
+func drillNotes(world *launch.World) []string {
+	if drill, rank := world.Drill(); drill != "" {
+		return []string{fmt.Sprintf("this is a drill: %s was injected into rank %d", drill, rank)}
+	}
+	return nil
+}
+
+// software lists what computes, what moves the data, and what started the processes.
+func (s Setup) software(ranks int) string {
+	var parts []string
+	for _, library := range s.Libraries {
+		parts = append(parts, library.Name+" "+library.Version)
+	}
+	if s.Comm == "local" && ranks > 1 {
+		parts = append(parts, "in-process collectives")
+	}
+	if s.Launcher == "" {
+		return strings.Join(parts, ", ")
+	}
+	processes := map[bool]string{true: "process", false: "processes"}[s.Processes == 1]
+	return fmt.Sprintf("%s; %d %s from %s", strings.Join(parts, ", "), s.Processes, processes, s.Launcher)
 }
 
 func writeJSON[T any](w io.Writer, report *T) error {

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/matmul/matmul/internal/cli"
+	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/report"
+	"github.com/matmul/matmul/internal/sweep"
+)
+
+const collectiveHelp = `Usage: matmul collective OP [flags]
+
+Times a collective over a range of sizes and verifies every result. It takes
+the flags of nccl-tests and prints its table. OP is one of
+` + sweep.Operations + `.
+
+Examples:
+  matmul collective all_reduce -b 8 -e 128M -f 2 -g 8
+  matmul collective all_reduce -gpus 4 -algo ring    our ring over Send and Recv
+  mpirun -np 4 matmul collective all_gather -b 64M -e 64M
+`
+
+type collectiveOptions struct {
+	common
+	sweep.Plan
+	least, most, step, factor int
+	threads                   int
+	types, ops                string
+}
+
+func collectiveCommand(ctx context.Context, args []string, s *session) error {
+	o := collectiveOptions{
+		Plan:  sweep.Plan{Algorithm: "native", WarmUps: 5, Iterations: 20, Checks: 1, Average: sweep.Mean},
+		least: -1, most: -1, step: 1 << 20, types: "float", ops: "sum",
+	}
+	flags := cli.NewFlags()
+	o.addFlags(flags)
+	operands, err := o.parse(flags, args, collectiveHelp, s, 1)
+	switch {
+	case err != nil:
+		return err
+	case len(operands) == 0:
+		return refusal.Newf("name a collective: one of %s", sweep.Operations)
+	}
+	o.Operation = operands[0]
+	if err := o.settle(); err != nil {
+		return err
+	}
+
+	world, err := s.open(ctx, &o.common, map[string]string{
+		"the command": "collective " + o.Operation, "-algo": o.Algorithm, "-d": o.types, "-o": o.ops,
+		"-b": fmt.Sprint(o.least), "-e": fmt.Sprint(o.most), "-i": fmt.Sprint(o.step), "-f": fmt.Sprint(o.factor),
+		"-n": fmt.Sprint(o.Iterations), "-w": fmt.Sprint(o.WarmUps), "-c": fmt.Sprint(o.Checks), "-r": fmt.Sprint(o.Root),
+		"-z": fmt.Sprint(o.Blocking),
+	})
+	if err != nil {
+		return err
+	}
+	if err := o.Prepare(ctx, world); err != nil {
+		return err
+	}
+	summary := report.NewCollective(world, o.Plan)
+	var unwritten error
+	write := func(text string) {
+		if world.Leads() && !o.json && unwritten == nil {
+			_, unwritten = io.WriteString(s.out, text)
+		}
+	}
+	write(summary.Header())
+	if err := sweep.Run(ctx, world, o.Plan, func(row sweep.Row) { write(summary.Add(row)) }); err != nil {
+		return err
+	}
+	if write(summary.Footer()); world.Leads() && o.json {
+		unwritten = summary.WriteJSON(s.out)
+	}
+	return cmp.Or(wrongOn(summary.Check.BadRanks), unwritten)
+}
+
+func (o *collectiveOptions) addFlags(flags cli.Flags) {
+	flags.Size(&o.least, "b", "`SIZE` the least size in bytes, with K, M or G (default 32M)")
+	flags.Size(&o.most, "e", "`SIZE` the greatest size (default 32M)")
+	flags.Size(&o.step, "i", "`SIZE` the step between sizes (default 1M)")
+	flags.Number(&o.factor, "f", "`N` the factor between sizes, in place of -i")
+	flags.Count(&o.ranks.Ranks, "g", "`N` the same as -gpus")
+	flags.Count(&o.threads, "t", "`N` multiplies -g, as nccl-tests' threads do")
+	flags.Count(&o.Iterations, "n", "`N` timed calls (default 20)")
+	flags.Number(&o.WarmUps, "w", "`N` calls before those (default 5)")
+	flags.Number(&o.Checks, "c", "`N` verified calls after those (default 1)")
+	flags.Word(&o.types, "d", "`TYPE` int8, uint8, int32, uint32, int64, uint64, half,\nfloat, double, bfloat16 or all (default float)")
+	flags.Word(&o.ops, "o", "`OP` sum, prod, max, min, avg or all (default sum)")
+	flags.Func("r", "`RANK` the root of a broadcast, or all (default 0)", func(text string) (err error) {
+		if o.Root, err = strconv.Atoi(text); text == "all" || text == "-1" {
+			o.Root = sweep.EveryRoot
+		} else if err != nil || o.Root < 0 {
+			return errors.New("need a rank, or all")
+		}
+		return nil
+	})
+	flags.Index((*int)(&o.Average), "a", "report rank 0's, the mean, the least or the greatest time\n(default 1)", 4)
+	flags.Func("z", "`0|1` wait after each call (default 0)", func(text string) error {
+		if o.Blocking = text == "1"; text != "0" && text != "1" {
+			return errors.New("use 0 or 1")
+		}
+		return nil
+	})
+	flags.Choice(&o.Algorithm, "algo", "the transport's own collective, or ours over messages", "native", "ring", "naive")
+	for name, neutral := range map[string]string{"m": "1", "agg_iters": "1", "G": "0", "cudagraph": "0", "N": "1", "p": "0", "R": "0"} {
+		flags.Func(name, "", func(text string) error {
+			if text != neutral {
+				return errors.New("of nccl-tests' values only " + neutral + " is supported")
+			}
+			return nil
+		})
+	}
+	flags.Aliases(map[string]string{
+		"minbytes": "b", "maxbytes": "e", "stepbytes": "i", "stepfactor": "f", "ngpus": "g", "nthreads": "t", "iters": "n",
+		"warmup_iters": "w", "check": "c", "datatype": "d", "op": "o", "root": "r", "average": "a", "blocking": "z",
+	})
+}
+
+// settle completes the plan.
+func (o *collectiveOptions) settle() (err error) {
+	const defaultSize, mostSizes = 32 << 20, 1 << 20
+	if o.most < 0 {
+		o.most = max(o.least, defaultSize)
+	}
+	if o.least < 0 {
+		o.least = min(o.most, defaultSize)
+	}
+	switch {
+	case o.least > o.most:
+		return refusal.Newf("-b %d is more than -e %d", o.least, o.most)
+	case o.factor < 2 && o.least < o.most && (o.step == 0 || (o.most-o.least)/o.step > mostSizes):
+		return refusal.Newf("-i %d makes too many sizes from -b to -e; use a larger step, or -f 2", o.step)
+	}
+	for size := o.least; ; {
+		o.Sizes = append(o.Sizes, size)
+		if o.factor < 2 && o.step > 0 && size <= o.most-o.step {
+			size += o.step
+		} else if o.factor >= 2 && size < o.most && size <= o.most/o.factor {
+			size = max(size*o.factor, 1)
+		} else {
+			break
+		}
+	}
+	if o.Seed = o.seed; o.threads > 0 {
+		o.ranks.Ranks = min(cmp.Or(o.ranks.Ranks, 1), 1<<15) * min(o.threads, 1<<15)
+	}
+	if o.Types, err = named(sweep.Types, "-d", o.types, func(t sweep.Type) string { return t.Name }); err != nil {
+		return err
+	}
+	if o.Ops, err = named(sweep.Ops, "-o", o.ops, func(op sweep.Op) string { return op.Name }); err != nil {
+		return err
+	}
+	return o.Validate()
+}
+
+// named returns the choice with the given name, or all of them.
+func named[T any](choices []T, flag, name string, nameOf func(T) string) ([]T, error) {
+	if name == "all" {
+		return choices, nil
+	}
+	var names []string
+	for _, choice := range choices {
+		names = append(names, nameOf(choice))
+	}
+	if at := slices.Index(names, name); at >= 0 {
+		return choices[at : at+1], nil
+	}
+	return nil, refusal.Newf("%s %q: use one of %s, or all", flag, name, strings.Join(names, ", "))
+}

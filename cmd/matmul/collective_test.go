@@ -1,0 +1,128 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/matmul/matmul/internal/gputest"
+)
+
+func sweepOf(t *testing.T, line string) outcome {
+	t.Helper()
+	return matmul(t, "collective -backend cpu -n 1 -w 0 "+line)
+}
+
+// rows reads the table as scripts for nccl-tests do.
+func (o outcome) rows(t *testing.T) (rows [][]string) {
+	t.Helper()
+	for line := range strings.Lines(o.out) {
+		if fields := strings.Fields(line); !strings.HasPrefix(line, "#") {
+			if rows = append(rows, fields); len(fields) != 13 {
+				t.Fatalf("not a row: %q", line)
+			}
+		}
+	}
+	return rows
+}
+
+func (o outcome) labels(t *testing.T) string {
+	t.Helper()
+	var labels []string
+	for _, row := range o.rows(t) {
+		labels = append(labels, strings.Join(row[:5], " "))
+	}
+	return strings.Join(labels, "; ")
+}
+
+func TestTheTableIsThatOfNCCLTests(t *testing.T) {
+	for line, want := range map[string]string{
+		"all_reduce -g 3 -b 8 -e 1K -f 8":                       "8 2 float sum -1; 64 16 float sum -1; 512 128 float sum -1",
+		"all_gather -g3 -b 8 -e 208 -i 100 -d half":             "0 0 half none -1; 96 16 half none -1; 192 32 half none -1",
+		"reduce_scatter -t 2 -g 2 -b 1k -e 1KiB -o max":         "1024 64 float max -1",
+		"broadcast --ngpus 2 --minbytes=0.5K -e 512 --root all": "512 128 float none 0; 512 128 float none 1",
+		"sendrecv -gpus 2 -e 10 -d double -z 1 -a 3 -m 1 -G 0":  "8 1 double none -1",
+		"all_reduce -b 0 -e 2 -f 2 -d int8 -o prod -algo naive": "0 0 int8 prod -1; 1 1 int8 prod -1; 2 2 int8 prod -1",
+	} {
+		o := sweepOf(t, line).expect(t, 0, "size count type redop root time algbw busbw #wrong time algbw busbw #wrong")
+		if got := o.labels(t); got != want || !strings.Contains(o.out, "\n# Out of bounds values : 0 OK\n# Avg bus bandwidth    : ") {
+			t.Errorf("%s\ngot  %s\nwant %s\n%s", line, got, want, o.out)
+		}
+	}
+}
+
+func TestBusBandwidthFollowsItsFormula(t *testing.T) {
+	for op, factor := range map[string]float64{"all_reduce": 1.5, "all_gather": 0.75, "reduce_scatter": 0.75, "broadcast": 1, "sendrecv": 1} {
+		var report struct {
+			Schema  int
+			Average float64 `json:"avg_busbw"`
+			Notes   []string
+			Results []struct {
+				InPlace    map[string]float64 `json:"in_place"`
+				OutOfPlace map[string]float64 `json:"out_of_place"`
+			}
+		}
+		gputest.Must(t, json.Unmarshal([]byte(sweepOf(t, op+" -g 4 -e 64K -json").expect(t, 0).out), &report))
+		in, out := report.Results[0].InPlace, report.Results[0].OutOfPlace
+		ratios := []float64{in["algbw"] * in["time_us"] / 65.536, in["busbw"] / in["algbw"] / factor, (in["busbw"] + out["busbw"]) / 2 / report.Average}
+		if slices.ContainsFunc(ratios, func(r float64) bool { return !(math.Abs(r-1) < 1e-9) }) ||
+			report.Schema != 1 || !strings.Contains(report.Notes[0], "not of a link") {
+			t.Errorf("%s: %+v", op, report)
+		}
+	}
+}
+
+var everySweep = []string{
+	"all_gather", "all_gather -algo ring", "all_reduce", "all_reduce -algo ring", "all_reduce -algo naive",
+	"broadcast -r 1", "reduce_scatter", "sendrecv",
+}
+
+func TestEveryCollectiveIsRightInEveryType(t *testing.T) {
+	for _, line := range everySweep {
+		for ranks, sizes := range map[int]string{3: "-b 1000 -e 200K -f 200 -d int64 -o avg", 5: "-b 400 -e 400 -d all -o all", 19: "-b 2000 -e 2000 -d bfloat16 -o all"} {
+			if rows := sweepOf(t, fmt.Sprint(line, " -g ", ranks, " ", sizes)).expect(t, 0, ": 0 OK").rows(t); len(rows) == 0 {
+				t.Errorf("%s: %d rows", line, len(rows))
+			}
+		}
+	}
+}
+
+func TestEveryCollectiveCatchesItsDrills(t *testing.T) {
+	for at, line := range everySweep {
+		drill := []string{"flip", "nan"}[at%2]
+		o := sweepOf(t, line+" -g 3 -e 100K -c 2 -o avg -d bfloat16 -inject "+drill+":2").expect(t, 1, ": 4 FAILED", "the check failed on rank 2")
+		if wrong, _ := strconv.Atoi(o.rows(t)[0][8]); wrong != 2 {
+			t.Errorf("%s:\n%s", line, o.out)
+		}
+	}
+	sweepOf(t, "all_reduce -g 3 -e 1K -d uint8 -inject flip:0").expect(t, 1, ": 2 FAILED")
+	sweepOf(t, "all_reduce -g 3 -e 1K -inject slow:1").expect(t, 0, "slow was injected")
+	sweepOf(t, "all_reduce -g 3 -e 1K -algo ring -inject hang:1 -timeout 500ms").expect(t, 3, "rank 1 made no progress")
+	sweepOf(t, "all_reduce -g 3 -e 1K -c 0").expect(t, 0, "N/A", "Nothing was verified")
+}
+
+func TestBadSweepsExitWith2(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                                 "name a collective",
+		"gossip":                           `unknown collective "gossip"`,
+		"all_reduce broadcast":             "unexpected argument",
+		"broadcast -algo ring":             "no -algo ring",
+		"broadcast -g 2 -r 2":              "ranks are 0 to 1",
+		"all_reduce -b 2M -e 1M":           "more than -e",
+		"all_reduce -b 1X":                 "need a size",
+		"all_reduce -e 99999999T":          "overflows",
+		"all_reduce -b 100T":               "free; use a smaller -e",
+		"all_reduce -b 8 -e 8G -i 1":       "too many sizes",
+		"all_reduce -d complex":            "use one of int8",
+		"all_reduce -o mulsum":             "use one of sum",
+		"all_reduce -G 5":                  "only 0 is supported",
+		"all_reduce -d int8 -inject nan:0": "no NaN",
+	} {
+		sweepOf(t, line).expect(t, 2, want)
+	}
+	matmul(t, "collective -help").expect(t, 0, "Examples:", "-algo native|ring|naive")
+}
