@@ -49,17 +49,13 @@ const (
 	Hang Drill = "hang" // the rank stops taking part
 )
 
-var backends = map[string]func() (*gpu.Backend, error){
-	"cuda": cuda.Open,
-	"rocm": rocm.Open,
-	"cpu":  func() (*gpu.Backend, error) { return cpu.Open(), nil },
-}
+var vendors = map[string]func() (*gpu.Backend, error){"cuda": cuda.Open, "rocm": rocm.Open}
 
 // withDefaults fills in what doesn't depend on the devices, and refuses what is wrong whatever they are.
 func (c Config) withDefaults() (Config, error) {
 	c.Backend, c.Comm, c.Timeout = cmp.Or(c.Backend, "auto"), cmp.Or(c.Comm, "auto"), cmp.Or(c.Timeout, time.Minute)
 	switch {
-	case c.Backend != "auto" && backends[c.Backend] == nil:
+	case c.Backend != "auto" && c.Backend != "cpu" && vendors[c.Backend] == nil:
 		return c, refusal.Newf("unknown back end %q; use auto, cuda, rocm or cpu", c.Backend)
 	case !slices.Contains([]string{"auto", "nccl", "mpi", "local"}, c.Comm):
 		return c, refusal.Newf("unknown communicator %q; use auto, nccl, mpi or local", c.Comm)
@@ -75,13 +71,16 @@ func (c Config) withDefaults() (Config, error) {
 
 // openBackend also returns why there is no GPU, if "auto" took the CPU.
 func openBackend(name string) (backend *gpu.Backend, noGPU []error, err error) {
+	if name == "cpu" {
+		return cpu.Open(), nil, nil
+	}
 	if name != "auto" {
-		backend, err = backends[name]()
+		backend, err = vendors[name]()
 		return backend, nil, err
 	}
 	var broken error
 	for _, name := range []string{"cuda", "rocm"} {
-		backend, err := backends[name]()
+		backend, err := vendors[name]()
 		switch {
 		case err == nil && broken == nil:
 			return backend, nil, nil

@@ -93,14 +93,15 @@ func TestAFailingRankStopsTheOthersAndAllIsFreed(t *testing.T) {
 }
 
 func TestATimeoutNamesTheRankThatOthersWaitFor(t *testing.T) {
-	for name, stall := range map[string]func(context.Context) error{
-		"hangs":  func(ctx context.Context) error { <-ctx.Done(); return nil },
-		"leaves": func(context.Context) error { return nil },
+	for name, stall := range map[string]func(context.Context){
+		"hangs":  func(ctx context.Context) { <-ctx.Done() },
+		"leaves": func(context.Context) {},
 	} {
 		world := open(t, cpu.Open(), launch.Config{Ranks: 4, Timeout: 300 * time.Millisecond})
 		err := world.Run(t.Context(), func(ctx context.Context, r *launch.Rank) error {
 			if r.Number() == 3 {
-				return stall(ctx)
+				stall(ctx)
+				return nil
 			}
 			return barrier(ctx, r)
 		})

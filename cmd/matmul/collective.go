@@ -141,15 +141,8 @@ func (o *collectiveOptions) settle() (err error) {
 	case o.factor < 2 && o.least < o.most && (o.step == 0 || (o.most-o.least)/o.step > mostSizes):
 		return refusal.Newf("-i %d makes too many sizes from -b to -e; use a larger step, or -f 2", o.step)
 	}
-	for size := o.least; ; {
+	for size, more := o.least, true; more; size, more = o.next(size) {
 		o.Sizes = append(o.Sizes, size)
-		if o.factor < 2 && o.step > 0 && size <= o.most-o.step {
-			size += o.step
-		} else if o.factor >= 2 && size < o.most && size <= o.most/o.factor {
-			size = max(size*o.factor, 1)
-		} else {
-			break
-		}
 	}
 	if o.Seed = o.seed; o.threads > 0 {
 		o.ranks.Ranks = min(cmp.Or(o.ranks.Ranks, 1), 1<<15) * min(o.threads, 1<<15)
@@ -161,6 +154,14 @@ func (o *collectiveOptions) settle() (err error) {
 		return err
 	}
 	return o.Validate()
+}
+
+// next returns the size after the given one, and whether that is still within the range.
+func (o *collectiveOptions) next(size int) (int, bool) {
+	if o.factor >= 2 {
+		return max(size*o.factor, 1), size < o.most && size <= o.most/o.factor
+	}
+	return size + o.step, o.step > 0 && size <= o.most-o.step
 }
 
 // named returns the choice with the given name, or all of them.

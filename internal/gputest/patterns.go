@@ -65,7 +65,7 @@ var Patterns = []Pattern{
 	{"cancelling halves", func(d *draw, _, t int) float64 { return d.signed(d.Float64(), 2*t >= d.k) }},
 	{"alternating", func(d *draw, _, t int) float64 { return d.signed(d.constant+d.Float64()/64, t%2 == 1) }},
 	{"alternating blocks", func(d *draw, _, t int) float64 { return d.signed(d.constant, t/8%2 == 1) }},
-	{"waves", func(d *draw, line, t int) float64 { return math.Cos(2 * math.Pi * float64(line*t) / 64) }},
+	{"waves", func(_ *draw, line, t int) float64 { return math.Cos(2 * math.Pi * float64(line*t) / 64) }},
 	{"one large term", func(d *draw, _, t int) float64 { return math.Pow(0x1p-12*d.constant, float64(min(t, 1))) }},
 	{"scaled lines", func(d *draw, line, _ int) float64 { return d.uniform() * d.spread(line) }},
 	{"scaled entries", func(d *draw, _, _ int) float64 { return d.uniform() * d.spread(d.IntN(1000)) }},
