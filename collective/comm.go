@@ -27,8 +27,8 @@ type Comm struct {
 	group     *Group
 	device    *gpu.Device
 	transport transport
-	// scratch has every buffer lent so far, the largest last. Queued work may still use the others.
-	scratch []gpu.Buffer
+	// scratch has every buffer lent to each stream, the largest last. Queued work may still use the others.
+	scratch map[*gpu.Stream][]gpu.Buffer
 	calls   atomic.Uint64
 	waits   atomic.Int64
 }
@@ -101,23 +101,25 @@ func (c *Comm) Close(ctx context.Context) error {
 	c.calls.Add(1)
 	return c.wait("Close", func() error {
 		err := c.transport.close(ctx)
-		for _, buffer := range c.scratch {
-			err = cmp.Or(err, buffer.Close())
+		for _, buffers := range c.scratch {
+			for _, buffer := range buffers {
+				err = cmp.Or(err, buffer.Close())
+			}
 		}
 		return err
 	})
 }
 
-// borrow returns device memory that is the caller's until its next call.
-func (c *Comm) borrow(size int) (gpu.Buffer, error) {
-	if last := len(c.scratch) - 1; last >= 0 && c.scratch[last].Len() >= size {
-		return c.scratch[last].Slice(0, size), nil
+// borrow returns device memory for the work of one call on s.
+func (c *Comm) borrow(s *gpu.Stream, size int) (gpu.Buffer, error) {
+	if lent := c.scratch[s]; len(lent) > 0 && lent[len(lent)-1].Len() >= size {
+		return lent[len(lent)-1].Slice(0, size), nil
 	}
 	buffer, err := c.device.Alloc(1 << bits.Len(uint(max(size, 1)-1)))
 	if err != nil {
 		return gpu.Buffer{}, err
 	}
-	c.scratch = append(c.scratch, buffer)
+	c.scratch[s] = append(c.scratch[s], buffer)
 	return buffer.Slice(0, size), nil
 }
 

@@ -43,7 +43,7 @@ func (g *Group) join(ctx context.Context, rank int, device *gpu.Device) (*Comm, 
 		return nil, nil, fmt.Errorf("rank %d is not among this process's ranks of the group", rank)
 	}
 	devices, err := g.devices.meet(ctx, rank-g.first, device)
-	return &Comm{rank: rank, group: g, device: device}, devices, err
+	return &Comm{rank: rank, group: g, device: device, scratch: map[*gpu.Stream][]gpu.Buffer{}}, devices, err
 }
 
 func (g *Group) spans() bool { return g.here < g.size }
@@ -60,7 +60,7 @@ func (g *Group) exchange(ctx context.Context, rank int, message []byte) ([][]byt
 		for _, message := range own {
 			bundle = append(binary.LittleEndian.AppendUint32(bundle, uint32(len(message))), message...)
 		}
-		if bundles, err = g.mpi.Exchange(ctx, bundle); err != nil {
+		if bundles, err = g.mpi.Exchange(ctx, mpi.AmongRanks, bundle); err != nil {
 			return nil, err
 		}
 	}

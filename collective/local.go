@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
@@ -25,8 +26,8 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 			return nil, err
 		}
 	}
-	l := &local{overMessages: overMessages{comm}, rank: rank, offers: g.offers}
-	for _, event := range []**gpu.Event{&l.ready, &l.done, &l.received} {
+	l := &local{overMessages: overMessages{comm}, rank: rank, offers: g.offers, received: map[int]*gpu.Event{}}
+	for _, event := range []**gpu.Event{&l.ready, &l.done} {
 		if *event, err = device.NewEvent(); err != nil {
 			return nil, errors.Join(err, l.close(ctx))
 		}
@@ -36,10 +37,12 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 }
 
 type local struct {
-	overMessages          // for reductions
-	rank                  int
-	offers                *meeting[offer]
-	ready, done, received *gpu.Event
+	overMessages // for reductions
+	rank         int
+	offers       *meeting[offer]
+	ready, done  *gpu.Event
+	// received has an event for each sender, who waits for it before sending again.
+	received map[int]*gpu.Event
 }
 
 // offer is a rank's side of one collective.
@@ -126,7 +129,7 @@ func (l *local) library() (gpu.Library, bool) { return gpu.Library{}, false }
 func (l *local) abort() error { return nil }
 
 func (l *local) close(context.Context) (err error) {
-	for _, event := range []*gpu.Event{l.ready, l.done, l.received} {
+	for _, event := range append(slices.Collect(maps.Values(l.received)), l.ready, l.done) {
 		if event != nil {
 			err = errors.Join(err, event.Close())
 		}

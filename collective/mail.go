@@ -44,12 +44,17 @@ func (l *local) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to 
 		if got.data.Len() != in.Len() {
 			return fmt.Errorf("rank %d sent %d bytes, but rank %d expected %d", from, got.data.Len(), me, in.Len())
 		}
+		if l.received[from] == nil {
+			if l.received[from], err = l.comm.device.NewEvent(); err != nil {
+				return err
+			}
+		}
 		s.Wait(got.ready)
 		s.Copy(in, got.data)
-		if s.Record(l.received); s.Err() != nil {
+		if s.Record(l.received[from]); s.Err() != nil {
 			return s.Err()
 		}
-		got.copied <- l.received // recording it again first would only make the sender wait longer
+		got.copied <- l.received[from]
 	}
 	if out.Len() > 0 {
 		copied, err := receive(ctx, sent.copied)

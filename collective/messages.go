@@ -38,7 +38,7 @@ func (m overMessages) allGather(ctx context.Context, s *gpu.Stream, all parts, o
 // reduceScatter sends each part straight to its owner, and so leaves all as it was.
 func (m overMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
 	p, me := m.comm.Size(), m.comm.rank
-	arrived, err := m.comm.borrow(own.Len())
+	arrived, err := m.comm.borrow(s, own.Len())
 	if err != nil {
 		return err
 	}

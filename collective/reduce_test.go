@@ -2,11 +2,13 @@ package collective_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/gpu/cpu"
 	"github.com/matmul/matmul/internal/gputest"
 )
 
@@ -116,4 +118,27 @@ func TestEveryReduceScatter(t *testing.T) {
 			}.run(t, members)
 		}
 	})
+}
+
+func TestReductionsOnTwoStreamsDontMix(t *testing.T) {
+	for seed := range uint64(20) {
+		members, err := join(t, cpu.OpenShuffled(seed), "local", 3)
+		gputest.Must(t, err)
+		var data [][2]gpu.Buffer
+		var sides []*gpu.Stream
+		for _, m := range members {
+			data, sides = append(data, [2]gpu.Buffer{m.Put([]byte{1, 1, 1}), m.Put([]byte{10, 10, 10})}), append(sides, m.NewStream())
+		}
+		members.run(t, func(ctx context.Context, at int, m member) error {
+			first, second := data[at][0], data[at][1]
+			return errors.Join(
+				m.AllReduce(ctx, m.Stream, first, first, collective.Reduction{}),
+				m.AllReduce(ctx, sides[at], second, second, collective.Reduction{}), m.Sync(ctx, sides[at]))
+		})
+		for at, m := range members {
+			if got := fmt.Sprint(m.Get(data[at][0]), m.Get(data[at][1])); got != "[3 3 3] [30 30 30]" {
+				t.Errorf("seed %d, rank %d: %s", seed, at, got)
+			}
+		}
+	}
 }

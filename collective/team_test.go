@@ -21,7 +21,7 @@ import (
 var world mpi.World
 
 func TestMain(m *testing.M) {
-	process, err := launcher.Detect(os.Getenv)
+	process, err := launcher.Detect()
 	if err == nil && os.Getenv("MATMUL_TEST_SPANNING") != "" {
 		world, err = mpi.Start(context.Background(), process.MPI)
 	}

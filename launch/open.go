@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -25,7 +24,7 @@ func Open(ctx context.Context, config Config) (*World, error) { return OpenOn(ct
 
 // OpenOn is [Open] on a given back end, unless that is nil.
 func OpenOn(ctx context.Context, backend *gpu.Backend, config Config) (*World, error) {
-	process, err := launcher.Detect(os.Getenv)
+	process, err := launcher.Detect()
 	if err != nil {
 		return nil, refusal.Mark(err)
 	}
@@ -45,6 +44,21 @@ func openAs(ctx context.Context, process launcher.Process, backend *gpu.Backend,
 		return nil, cmp.Or(err, w.Close())
 	}
 	return w, nil
+}
+
+// Decline is for a process that won't call [Open], over a bad flag for example.
+// It gives the reason to the launcher's other processes, which would otherwise wait for it.
+func Decline(ctx context.Context, reason error) {
+	process, err := launcher.Detect()
+	if err != nil || process.Count == 1 {
+		return
+	}
+	config, _ := Config{Ranks: 1}.withDefaults() // these are valid
+	w := &World{config: config, process: process}
+	if w.startMPI(ctx) == nil && w.mpi != nil {
+		_ = w.introduce(ctx, func(context.Context) error { return reason }) // fails with the reason
+	}
+	_ = w.Close() // the reason is the failure to report
 }
 
 func (w *World) start(ctx context.Context) error {

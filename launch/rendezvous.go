@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/units"
 )
 
 // startWithoutMPI joins the processes by NCCL's own rendezvous. They can compare
@@ -29,23 +31,51 @@ func (w *World) startWithoutMPI(ctx context.Context) error {
 	}
 	w.config.Comm = "nccl"
 
+	if err := w.checkAddress(ctx); err != nil {
+		return err
+	}
+
 	// More ranks than visible GPUs need not share: Slurm may show each task only its own.
+	advice := "NCCL_COMM_ID=HOST:PORT sets another address, which must be in a subnet of every host"
 	if p.LocalCount*len(w.ranks) > w.backend.Count() {
-		shared, leave, err := w.neighboursShareGPUs(ctx)
+		n, err := w.findNeighbours(ctx)
 		if err != nil {
 			return err
 		}
-		defer leave()
-		if shared {
+		defer n.leave()
+		if n.shareGPUs {
 			w.poseAsHost(p.LocalCount == p.Count)
+		}
+		if n.missing != nil {
+			advice = fmt.Sprintf("%s of %s left no sign of having started in %s", units.Ranges("local rank", n.missing), hostname(), os.TempDir())
 		}
 	}
 	setDefault("NCCL_COMM_ID", p.Address)
 	if err := w.join(ctx); err != nil {
-		return fmt.Errorf("meeting the other processes at %s: %w", p.Address, err)
+		return fmt.Errorf("meeting the other processes at %s: %w; %s", p.Address, err, advice)
 	}
 	w.exchange = w.exchangeByRanks
 	return w.introduce(ctx, func(context.Context) error { return nil })
+}
+
+// checkAddress refuses a name that leads to loopback in a job of several hosts,
+// as a host's own does on Debian and Ubuntu: rank 0 would listen only there.
+func (w *World) checkAddress(ctx context.Context) error {
+	p := w.process
+	host, _, err := net.SplitHostPort(p.Address)
+	if err != nil {
+		return refusal.Newf("the address %q at which to meet the other processes is not HOST:PORT", p.Address)
+	}
+	if p.LocalCount == 0 || p.LocalCount == p.Count {
+		return nil
+	}
+	ctx, cancel := w.patience(ctx, "looking up "+host)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // NCCL reports a name that is unknown
+	if len(addresses) > 0 && addresses[0].IsLoopback() {
+		return refusal.Newf("%s is %v on %s, where other hosts can't reach it; set MASTER_ADDR to rank 0's IP address", host, addresses[0], hostname())
+	}
+	return nil
 }
 
 // poseAsHost gets past NCCL's refusal of two ranks on one GPU. It then takes

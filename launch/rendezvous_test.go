@@ -95,7 +95,7 @@ func TestProcessesWithoutMPINoticeASharedGPU(t *testing.T) {
 
 func TestAProcessThatNeverStartsEndsTheOthers(t *testing.T) {
 	onStandIns(t, func(t *testing.T, backend *gpu.Backend) {
-		config := func(int) Config { return Config{Timeout: time.Second, Virtual: true} }
+		config := func(int) Config { return Config{Timeout: 2 * time.Second, Virtual: true} }
 		expectAll(t, asProcesses(t, backend, 9, 8, config, nil), false, "local rank 8 of")
 		expectAll(t, asProcesses(t, backend, 3, 2, config, nil), false, "never started")
 	})
@@ -103,4 +103,13 @@ func TestAProcessThatNeverStartsEndsTheOthers(t *testing.T) {
 
 func TestProcessesOnTheCPUNeedMPI(t *testing.T) {
 	expectAll(t, asProcesses(t, cpu.Open(), 2, 1, func(int) Config { return Config{} }, nil), true, "without a GPU need MPI")
+}
+
+func TestLoopbackIsNoAddressForSeveralHosts(t *testing.T) {
+	for localCount, refused := range map[int]bool{2: true, 4: false} {
+		w := &World{config: Config{Timeout: time.Second}, process: launcher.Process{Count: 4, LocalCount: localCount, Address: "127.0.1.1:1"}}
+		if err := w.checkAddress(t.Context()); refusal.Is(err) != refused {
+			t.Errorf("%d of 4 processes on this host: got %v", localCount, err)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/matmul/matmul/internal/mpi"
 	"github.com/matmul/matmul/internal/refusal"
 )
 
@@ -46,7 +47,10 @@ func Together[T any](ctx context.Context, w *World, work func(context.Context) (
 	}()
 	defer func() {
 		cancel()
-		<-ended
+		select {
+		case <-ended:
+		case <-time.After(grace): // it is stuck in a call
+		}
 	}()
 
 	// Meeting again and again tells a process that is busy from one that is gone.
@@ -129,7 +133,7 @@ func (w *World) exchangeByMPI(ctx context.Context, message []byte) ([][]byte, er
 	defer end(nil)
 	timer := time.AfterFunc(w.config.Timeout, func() { end(w.timeout(w.config.Timeout)) })
 	defer timer.Stop()
-	return w.mpi.Exchange(ctx, message)
+	return w.mpi.Exchange(ctx, mpi.AmongProcesses, message)
 }
 
 // sayGoodbye waits until every process is closing.

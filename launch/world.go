@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/launcher"
@@ -34,6 +35,8 @@ type World struct {
 
 	// ended is why the world runs no more programs.
 	ended error
+	// failed is set by Close if something had ended the world before.
+	failed bool
 	// abandoned is set once a rank or device has failed to stop. Nothing is
 	// freed after that, since it may still be in use.
 	abandoned bool
@@ -109,6 +112,7 @@ func (w *World) Close() error {
 		err = w.sayGoodbye()
 	}
 	healthy := w.ended == nil
+	w.failed = !healthy
 	w.ended = errClosed
 	w.pulse.stop()
 	w.pulse = nil
@@ -130,6 +134,17 @@ func (w *World) Close() error {
 		return w.mpi.Close(ctx)
 	}
 	return err
+}
+
+// EndJob is for a program that has closed a failed world and is about to exit.
+// MPICH's launcher would kill the other processes and report their signal, so
+// there EndJob has it end the job with the given status, and doesn't return.
+func (w *World) EndJob(status int) {
+	if w.failed && w.mpi != nil && w.process.Launcher == "MPICH" && w.process.Count > 1 {
+		// The launcher drops output that it has not passed on by the time of the abort.
+		time.AfterFunc(grace/8, func() { w.mpi.Abort(status) })
+		time.Sleep(grace)
+	}
 }
 
 // cleanUp runs a step that frees resources, and that no earlier failure may skip.

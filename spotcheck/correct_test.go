@@ -26,6 +26,7 @@ func TestNoOrderOfSummingFails(t *testing.T) {
 }
 
 func TestRandomDataRaisesNoNoise(t *testing.T) {
+	spotcheck.OnlyChecksums(t)
 	for _, pattern := range []gputest.Pattern{gputest.Uniform, gputest.Positive} {
 		for _, typ := range gputest.Types {
 			a, b := pattern.Operands(typ, 300, 300, 1000, 1)

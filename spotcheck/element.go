@@ -16,6 +16,8 @@ type element struct {
 	limit float64
 	// usual is an error that f32 rounding very seldom exceeds; 0 for other types.
 	usual float64
+	// slack is what rounding the terms and their sum may add, over the largest partial sum.
+	slack float64
 	// mass is Σ|a||b|.
 	mass float64
 }
@@ -90,12 +92,14 @@ func (j *judge) weigh(got, scale float64) element {
 
 	exact := mat.Dot(mat.NewVecDense(j.k, j.row), mat.NewVecDense(j.k, j.column))
 	reach := reachOf(j.terms)
-	limit := j.perTerm*j.unit*(count*reach+(1+math.Sqrt(count)/2)*e.mass) + j.input*e.mass + flushable + count*j.termFloor
-	if count > 0 {
-		limit += j.output*(math.Abs(exact)+limit) + j.sumFloor
-	}
+	limit := j.perTerm*j.unit*(count*reach+(1+math.Sqrt(count)/2)*e.mass) + j.input*e.mass
 	if j.mayPassForBetterType && e.mass > 0 {
 		e.usual = j.unit*(4*math.Sqrt(count)*reach+e.mass) + driftOf(j.terms, reach) + count*j.termFloor
+		limit = min(limit, 64*e.usual) // beyond k = 2¹⁶ the worst luck would excuse too much
+	}
+	e.slack = limit / reach
+	if limit += flushable + count*j.termFloor; count > 0 {
+		limit += j.output*(math.Abs(exact)+limit) + j.sumFloor
 	}
 	e.exact, e.limit = exact/scale/scale, limit/scale/scale
 

@@ -34,7 +34,10 @@ type probe struct {
 	special map[int][]int
 }
 
-func (p *product) stripCount() int { return min(p.strips, (p.n+minStripWidth-1)/minStripWidth) }
+// stripCount keeps strips as narrow as at n = 8192 while that stays O(n²).
+func (p *product) stripCount() int {
+	return min(p.strips*max(p.n/max(p.k, 8192), 1), (p.n+minStripWidth-1)/minStripWidth)
+}
 
 // columns returns the range of a strip.
 func (x *probe) columns(strip int) (from, to int) {

@@ -3,7 +3,6 @@ package spotcheck
 import (
 	"context"
 	"math"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -18,6 +17,10 @@ type suspect struct {
 	row, strip int
 	// excess is the residual in standard deviations; Inf if there is no finite checksum.
 	excess float64
+	// overflowing says that the operands are large enough to explain the strip's Inf or NaN.
+	overflowing bool
+	// routine says that nothing speaks against the strip, so its trials come out of a budget.
+	routine bool
 }
 
 // checkWhole screens every element by checksums, then examines the suspects.
@@ -26,22 +29,23 @@ func (p *product) checkWhole(ctx context.Context, report *Report) error {
 	if err != nil {
 		return err
 	}
-	var overflowed atomic.Int64
-	err = parallel.For(ctx, p.m, p.screenGrain(), func() func(from, to int) {
-		s := p.newScreen(x)
-		return func(from, to int) { overflowed.Add(int64(s.screen(from, to))) }
-	})
-	if err != nil {
+	p.trials.Store(examinedTerms / trialCost / int64(p.k))
+	if err := parallel.For(ctx, p.m, p.screenGrain(), func() func(from, to int) { return p.newScreen(x).screen }); err != nil {
 		return err
 	}
-	report.Overflowed = int(overflowed.Load())
+	report.Overflowed = int(p.overflowed.Load())
+	if report.Recomputed, err = p.examineEverything(ctx, x, int(p.nonzerosInA.Load())); err != nil {
+		return err
+	}
 	for _, s := range p.shards {
-		noisy, err := p.settle(ctx, s, x)
-		if err != nil {
+		if report.Recomputed {
+			break
+		}
+		if err := p.settle(ctx, s, x, report); err != nil {
 			return err
 		}
-		report.Noisy += noisy
 	}
+	report.Unchecked += int(p.unchecked.Load())
 	return nil
 }
 
@@ -87,8 +91,8 @@ func (p *product) newScreen(x *probe) *screener {
 	return s
 }
 
-// screen checks rows [from, to), and counts the elements that overflowed.
-func (s *screener) screen(from, to int) (overflowed int) {
+// screen checks rows [from, to).
+func (s *screener) screen(from, to int) {
 	rows := s.rows[:to-from]
 	for r := range rows {
 		s.load(&rows[r], from+r)
@@ -104,18 +108,20 @@ func (s *screener) screen(from, to int) (overflowed int) {
 	}
 	for r := range rows {
 		if s.checkSpecials(from+r, rows[r].special); rows[r].special == nil {
-			overflowed += s.compare(from+r, &rows[r])
+			s.compare(from+r, &rows[r])
 		}
 	}
-	return overflowed
 }
 
 func (s *screener) load(row *scaledRow, i int) {
 	s.a.Load(row.values, i, 0)
 	row.special = nil
 	largest := 0.0
+	nonzeros := len(row.values)
 	for t, v := range row.values {
 		switch {
+		case v == 0:
+			nonzeros--
 		case math.Abs(v) <= largest:
 		case finite(v):
 			largest = math.Abs(v)
@@ -123,6 +129,7 @@ func (s *screener) load(row *scaledRow, i int) {
 			row.special = noteSpecial(row.special, t, v)
 		}
 	}
+	s.nonzerosInA.Add(int64(nonzeros))
 	row.scale = inverse(largest)
 	floats.Scale(row.scale, row.values)
 	energy := 0.0
@@ -133,7 +140,7 @@ func (s *screener) load(row *scaledRow, i int) {
 	clear(row.expected)
 }
 
-func (s *screener) compare(i int, row *scaledRow) (overflowed int) {
+func (s *screener) compare(i int, row *scaledRow) {
 	for strip, expected := range row.expected {
 		first, end := s.x.columns(strip)
 		values := s.strip[:end-first]
@@ -147,23 +154,29 @@ func (s *screener) compare(i int, row *scaledRow) (overflowed int) {
 		}
 		switch residual := math.Abs(sum - expected); {
 		case !finite(residual + variance):
-			overflowed += s.countOverflows(i, first, values)
-			s.shardOf(i).suspect(suspect{i, strip, math.Inf(1)})
+			explained := s.countOverflows(i, first, row.scale, values)
+			s.shardOf(i).suspect(suspect{row: i, strip: strip, excess: math.Inf(1), overflowing: explained})
 		case residual > threshold*noise:
-			s.shardOf(i).suspect(suspect{i, strip, min(residual/noise, math.MaxFloat64)})
+			s.shardOf(i).suspect(suspect{row: i, strip: strip, excess: min(residual/noise, math.MaxFloat64)})
 		}
 	}
-	return overflowed
 }
 
-func (s *screener) countOverflows(i, first int, values []float64) (count int) {
+// countOverflows reports whether the strip has Inf or NaN, and operands large enough for each.
+func (s *screener) countOverflows(i, first int, rowScale float64, values []float64) (explained bool) {
 	s.c.Load(values, i, first)
+	count, explained := 0, true
 	for j, v := range values {
-		if !finite(v) && s.x.weights[first+j] != 0 {
-			count++
+		if weight := math.Abs(s.x.weights[first+j]); !finite(v) && weight != 0 {
+			needed := s.max
+			if math.IsNaN(v) {
+				needed = s.accumulatorMax
+			}
+			count, explained = count+1, explained && 2*float64(s.k)/rowScale/weight >= needed
 		}
 	}
-	return count
+	s.overflowed.Add(int64(count))
+	return explained && count > 0
 }
 
 // checkSpecials checks the elements of row i whose operands hold Inf or NaN,
@@ -176,7 +189,13 @@ func (s *screener) checkSpecials(i int, inRow []int) {
 				want += s.a.At(i, t) * s.b.At(t, j)
 			}
 		}
-		if got := s.c.At(i, j); got == want || math.IsNaN(got) && math.IsNaN(want) {
+		got := s.c.At(i, j)
+		if got == want || math.IsNaN(got) && math.IsNaN(want) {
+			return true
+		}
+		// A NaN may come from terms beyond the short lists, and finding them takes a trial.
+		if math.IsNaN(got) && s.trials.Add(-1) < 0 {
+			s.unchecked.Add(1)
 			return true
 		}
 		if s.onDemand == nil {

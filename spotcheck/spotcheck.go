@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/matmul/matmul/matrix"
 )
@@ -38,8 +39,16 @@ type Report struct {
 	Faults []Fault
 	// Spots is the number of sampled elements.
 	Spots int
-	// Error is ‖C − A·B‖ / ‖A·B‖ over the finite samples, or 0 if they are all 0.
+	// Error is ‖C − A·B‖ / ‖A·B‖ over the finite samples, or −1 if those are all 0 or there are none.
 	Error float64
+	// Slack is how far rounding could move a typical sample's sum, as a share of
+	// its largest partial sum. Near 1, only the grossest errors are caught.
+	Slack float64
+	// Recomputed says that the product was small or sparse enough to recompute every element.
+	Recomputed bool
+	// Unchecked counts the elements that went unverified, beyond being Inf or NaN
+	// where they may, because there were too many of those to examine.
+	Unchecked int
 	// Overflowed counts the elements that are Inf or NaN though their operands
 	// are finite. Without Faults, they are rightly so. It is 0 with SpotsOnly.
 	Overflowed int
@@ -88,6 +97,9 @@ type product struct {
 	m, n, k int
 	seed    uint64
 	shards  []*shard
+	// trials is how many more elements may be tried where nothing speaks against them.
+	trials                             atomic.Int64
+	nonzerosInA, overflowed, unchecked atomic.Int64
 }
 
 func newProduct(a, b, c *matrix.Dense, options Options) (*product, error) {

@@ -33,8 +33,12 @@ func (p *product) checkSpots(ctx context.Context, report *Report) error {
 	}
 
 	var errorNorm, exactNorm float64
+	var slacks []float64
 	byShard := map[*shard][]element{}
 	for _, e := range spots {
+		if e.slack > 0 && finite(e.slack) {
+			slacks = append(slacks, e.slack)
+		}
 		if finite(e.got) && finite(e.exact) {
 			errorNorm, exactNorm = math.Hypot(errorNorm, e.got-e.exact), math.Hypot(exactNorm, e.exact)
 			byShard[p.shardOf(e.i)] = append(byShard[p.shardOf(e.i)], e)
@@ -43,7 +47,10 @@ func (p *product) checkSpots(ctx context.Context, report *Report) error {
 	for s, own := range byShard {
 		s.checkPrecision(own)
 	}
-	if report.Spots = len(spots); finite(errorNorm / exactNorm) {
+	if slices.Sort(slacks); len(slacks) > 0 {
+		report.Slack = slacks[len(slacks)/2]
+	}
+	if report.Spots, report.Error = len(spots), -1; finite(errorNorm / exactNorm) {
 		report.Error = errorNorm / exactNorm
 	}
 	return nil

@@ -71,6 +71,7 @@ func TestTF32CannotPoseAsF32(t *testing.T) {
 }
 
 func TestFaultsNameTheirShardAndRows(t *testing.T) {
+	spotcheck.OnlyChecksums(t)
 	const n = 500
 	for _, typ := range gputest.Types {
 		a, b := gputest.Uniform.Operands(typ, 400, n, 300, 1)
@@ -106,6 +107,7 @@ func TestFaultsNameTheirShardAndRows(t *testing.T) {
 
 // Whatever the data, a row's largest element can't lose half its value unnoticed.
 func TestOneWrongElementIsFoundInEveryPattern(t *testing.T) {
+	spotcheck.OnlyChecksums(t)
 	for _, pattern := range gputest.Patterns {
 		for _, typ := range []matrix.Type{matrix.F32, matrix.F64} {
 			a, b := pattern.Operands(typ, 60, 400, 100, 3)
@@ -167,5 +169,54 @@ func TestSpotsCoverEachShardsCorners(t *testing.T) {
 	report := check(t, a, b, c, spotcheck.Options{Shards: []int{100, 100}, SpotsOnly: true})
 	if got := blamed(report); got != "0: rows 0, 99; 1: rows 100, 199" || !strings.HasPrefix(report.Faults[0].Detail, "C[0, 0] is 100 but") {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestASmallElementBesideLargeOnesIsCheckedInASparseProduct(t *testing.T) {
+	const n = 1500
+	for _, typ := range []matrix.Type{matrix.F32, matrix.F64, matrix.BF16} {
+		// Every row and column has an entry of 1e12, and (i, i+2) of the square is made of 1s alone.
+		a := gputest.Matrix(typ, n, n, func(i, j int) float64 { return map[int]float64{0: 1e12, 1: 1}[j-i] })
+		c := gputest.Matrix(typ, n, n, func(i, j int) float64 {
+			return map[int]float64{0: a.At(0, 0) * a.At(0, 0), 1: 2 * a.At(0, 0), 2: 1}[j-i]
+		})
+		c.Set(700, 702, -1)
+		if report := check(t, a, a, c, spotcheck.Options{}); blamed(report) != "0: row 700" || !report.Recomputed {
+			t.Errorf("%v: got %+v", typ, report)
+		}
+	}
+}
+
+func TestExtremeShapesStaySensitiveOrSayThatTheyAreNot(t *testing.T) {
+	spotcheck.OnlyChecksums(t)
+	for _, c := range []struct {
+		typ  matrix.Type
+		n, k int
+	}{{matrix.BF16, 1 << 20, 2}, {matrix.F32, 1, 1 << 22}} {
+		a, b := gputest.Uniform.Operands(c.typ, 1, c.n, c.k, 1)
+		product := multiply(t, a, b, false)
+		product.Set(0, c.n/2, product.At(0, c.n/2)+math.Sqrt(float64(c.k))/10)
+		if report := check(t, a, b, product, spotcheck.Options{}); report.Faults == nil || report.Slack > 0.1 {
+			t.Errorf("%+v: got %+v", c, report)
+		}
+	}
+	a, b := gputest.Uniform.Operands(matrix.BF16, 1, 1, 1<<21, 1)
+	if report := check(t, a, b, multiply(t, a, b, false), spotcheck.Options{}); report.Slack < 0.2 {
+		t.Errorf("matrix units may lose a third of so long a sum, but got %+v", report)
+	}
+}
+
+func TestTooManyOverflowsToExamineAreCounted(t *testing.T) {
+	const n = 1024
+	filled := func(v float64) *matrix.Dense {
+		return gputest.Matrix(matrix.F16, n, n, func(int, int) float64 { return v })
+	}
+	a, c := filled(100), filled(math.Inf(1))
+	if report := check(t, a, a, c, spotcheck.Options{}); report.Faults != nil || report.Overflowed != n*n || report.Unchecked == 0 {
+		t.Errorf("got %+v", report)
+	}
+	c.Set(1000, 500, math.NaN())
+	if got := blamed(check(t, a, a, c, spotcheck.Options{})); got != "0: row 1000" {
+		t.Errorf("a NaN, which no overflow of f16 explains: blamed %q", got)
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/matmul/matmul/internal/cli"
 	"github.com/matmul/matmul/internal/refusal"
@@ -38,7 +40,7 @@ type collectiveOptions struct {
 
 func collectiveCommand(ctx context.Context, args []string, s *session) error {
 	o := collectiveOptions{
-		Plan:  sweep.Plan{Algorithm: "native", WarmUps: 5, Iterations: 20, Checks: 1, Average: sweep.Mean},
+		Plan:  sweep.Plan{Algorithm: "native", WarmUps: 5, Iterations: 20, Checks: 1, Cycles: 1, Average: sweep.Mean},
 		least: -1, most: -1, step: 1 << 20, types: "float", ops: "sum",
 	}
 	flags := cli.NewFlags()
@@ -59,7 +61,7 @@ func collectiveCommand(ctx context.Context, args []string, s *session) error {
 		"the command": "collective " + o.Operation, "-algo": o.Algorithm, "-d": o.types, "-o": o.ops,
 		"-b": fmt.Sprint(o.least), "-e": fmt.Sprint(o.most), "-i": fmt.Sprint(o.step), "-f": fmt.Sprint(o.factor),
 		"-n": fmt.Sprint(o.Iterations), "-w": fmt.Sprint(o.WarmUps), "-c": fmt.Sprint(o.Checks), "-r": fmt.Sprint(o.Root),
-		"-z": fmt.Sprint(o.Blocking),
+		"-z": fmt.Sprint(o.Blocking), "-N": fmt.Sprint(o.Cycles), "-a": fmt.Sprint(o.Average), "NCCL_TESTS_MIN_BW": fmt.Sprint(o.LeastBus),
 	})
 	if err != nil {
 		return err
@@ -81,7 +83,11 @@ func collectiveCommand(ctx context.Context, args []string, s *session) error {
 	if write(summary.Footer()); world.Leads() && o.json {
 		unwritten = summary.WriteJSON(s.out)
 	}
-	return cmp.Or(wrongOn(summary.Check.BadRanks), unwritten)
+	var tooSlow error
+	if summary.TooSlow() {
+		tooSlow = fmt.Errorf("%w: %.4g GB/s is below nine tenths of NCCL_TESTS_MIN_BW", errWrong, summary.AverageBus)
+	}
+	return cmp.Or(wrongOn(summary.Check.BadRanks), tooSlow, unwritten)
 }
 
 func (o *collectiveOptions) addFlags(flags cli.Flags) {
@@ -111,8 +117,15 @@ func (o *collectiveOptions) addFlags(flags cli.Flags) {
 		}
 		return nil
 	})
+	flags.Count(&o.Cycles, "N", "`N` times to go through the sizes (default 1)")
+	flags.Func("T", "`SECONDS` the same as -timeout", func(text string) (err error) {
+		if o.ranks.Timeout, err = time.ParseDuration(text + "s"); err != nil {
+			return errors.New("need a number of seconds")
+		}
+		return nil
+	})
 	flags.Choice(&o.Algorithm, "algo", "the transport's own collective, or ours over messages", "native", "ring", "naive")
-	for name, neutral := range map[string]string{"m": "1", "agg_iters": "1", "G": "0", "cudagraph": "0", "N": "1", "p": "0", "R": "0"} {
+	for name, neutral := range map[string]string{"m": "1", "G": "0", "p": "0", "R": "0", "C": "0", "y": "0", "u": "0"} {
 		flags.Func(name, "", func(text string) error {
 			if text != neutral {
 				return errors.New("of nccl-tests' values only " + neutral + " is supported")
@@ -123,6 +136,7 @@ func (o *collectiveOptions) addFlags(flags cli.Flags) {
 	flags.Aliases(map[string]string{
 		"minbytes": "b", "maxbytes": "e", "stepbytes": "i", "stepfactor": "f", "ngpus": "g", "nthreads": "t", "iters": "n",
 		"warmup_iters": "w", "check": "c", "datatype": "d", "op": "o", "root": "r", "average": "a", "blocking": "z",
+		"run_cycles": "N", "agg_iters": "m", "cudagraph": "G", "parallel_init": "p", "local_register": "R", "report_cputime": "C",
 	})
 }
 
@@ -153,7 +167,24 @@ func (o *collectiveOptions) settle() (err error) {
 	if o.Ops, err = named(sweep.Ops, "-o", o.ops, func(op sweep.Op) string { return op.Name }); err != nil {
 		return err
 	}
-	return o.Validate()
+	if o.Cycles > mostSizes/len(o.Sizes)+1 {
+		return refusal.Newf("-N %d makes too many rows", o.Cycles)
+	}
+	return cmp.Or(o.readVariables(), o.Validate())
+}
+
+// readVariables heeds the variables of nccl-tests, or refuses them: ignoring one would measure something else.
+func (o *collectiveOptions) readVariables() (err error) {
+	for _, name := range []string{"NCCL_TESTS_SPLIT", "NCCL_TESTS_SPLIT_MASK", "NCCL_TESTS_DEVICE"} {
+		if value := os.Getenv(name); value != "" && (name != "NCCL_TESTS_SPLIT_MASK" || value != "0" && value != "0x0") {
+			return refusal.Newf("%s is not supported; unset it", name)
+		}
+	}
+	text := cmp.Or(os.Getenv("NCCL_TESTS_MIN_BW"), "0")
+	if o.LeastBus, err = strconv.ParseFloat(text, 64); err != nil {
+		return refusal.Newf("NCCL_TESTS_MIN_BW=%q is no number", text)
+	}
+	return nil
 }
 
 // next returns the size after the given one, and whether that is still within the range.

@@ -41,12 +41,12 @@ func (o outcome) labels(t *testing.T) string {
 
 func TestTheTableIsThatOfNCCLTests(t *testing.T) {
 	for line, want := range map[string]string{
-		"all_reduce -g 3 -b 8 -e 1K -f 8":                       "8 2 float sum -1; 64 16 float sum -1; 512 128 float sum -1",
-		"all_gather -g3 -b 8 -e 208 -i 100 -d half":             "0 0 half none -1; 96 16 half none -1; 192 32 half none -1",
-		"reduce_scatter -t 2 -g 2 -b 1k -e 1KiB -o max":         "1024 64 float max -1",
-		"broadcast --ngpus 2 --minbytes=0.5K -e 512 --root all": "512 128 float none 0; 512 128 float none 1",
-		"sendrecv -gpus 2 -e 10 -d double -z 1 -a 3 -m 1 -G 0":  "8 1 double none -1",
-		"all_reduce -b 0 -e 2 -f 2 -d int8 -o prod -algo naive": "0 0 int8 prod -1; 1 1 int8 prod -1; 2 2 int8 prod -1",
+		"all_reduce -g 3 -b 8 -e 1K -f 8":                                 "8 2 float sum -1; 64 16 float sum -1; 512 128 float sum -1",
+		"all_gather -g3 -b 8 -e 208 -i 100 -d half":                       "0 0 half none -1; 96 16 half none -1; 192 32 half none -1",
+		"reduce_scatter -t 2 -g 2 -b 1k -e 1KiB -o max":                   "1024 64 float max -1",
+		"broadcast --ngpus 2 --minbytes=0.5K -e 512 --root all":           "512 128 float none 0; 512 128 float none 1",
+		"sendrecv -gpus 2 -e 10 -d double -z 1 -a 3 -m 1 -G 0 -N 2 -T 60": "8 1 double sum -1; 8 1 double sum -1",
+		"all_reduce -b 0 -e 2 -f 2 -d int8 -o prod -algo naive":           "0 0 int8 prod -1; 1 1 int8 prod -1; 2 2 int8 prod -1",
 	} {
 		o := sweepOf(t, line).expect(t, 0, "size count type redop root time algbw busbw #wrong time algbw busbw #wrong")
 		if got := o.labels(t); got != want || !strings.Contains(o.out, "\n# Out of bounds values : 0 OK\n# Avg bus bandwidth    : ") {
@@ -125,4 +125,13 @@ func TestBadSweepsExitWith2(t *testing.T) {
 		sweepOf(t, line).expect(t, 2, want)
 	}
 	matmul(t, "collective -help").expect(t, 0, "Examples:", "-algo native|ring|naive")
+}
+
+func TestTheVariablesOfNCCLTestsAreHeeded(t *testing.T) {
+	t.Setenv("NCCL_TESTS_MIN_BW", "1e-9")
+	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 0)
+	t.Setenv("NCCL_TESTS_MIN_BW", "1e9")
+	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 1, ": 0 OK", "FAILED", "below nine tenths")
+	t.Setenv("NCCL_TESTS_SPLIT", "MOD 8")
+	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 2, "NCCL_TESTS_SPLIT is not supported")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -123,7 +122,7 @@ func (o *gemmOptions) start(ctx context.Context, s *session) (*launch.World, err
 	}
 	// A process that is alone can refuse before it starts a GPU. Others have peers to tell.
 	inspect := sync.OnceValue(func() error { return refusal.Mark(o.inspect()) })
-	if process, _ := launcher.Detect(os.Getenv); process.Count == 1 && inspect() != nil {
+	if process, _ := launcher.Detect(); process.Count == 1 && inspect() != nil {
 		return nil, inspect()
 	}
 	world, err := s.open(ctx, &o.common, settings)

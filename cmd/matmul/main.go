@@ -16,6 +16,7 @@ import (
 	"github.com/matmul/matmul/internal/launcher"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/internal/report"
+	"github.com/matmul/matmul/launch"
 )
 
 // The exit statuses.
@@ -53,11 +54,15 @@ func run(ctx context.Context, args []string, s *session) int {
 	if agreed := status == statusWrong || status == statusRefused; s.world == nil || s.world.Leads() || !agreed {
 		complain(s.err, err)
 	}
-	if s.world != nil {
+	switch {
+	case s.world != nil:
 		if err := s.world.Close(); status == statusDone {
 			complain(s.err, err)
-			return statusOf(err)
+			status = statusOf(err)
 		}
+		s.world.EndJob(status)
+	case !s.opened && status == statusRefused:
+		launch.Decline(ctx, err)
 	}
 	return status
 }
@@ -108,7 +113,7 @@ func interruptible() context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		cause := errInterrupted
-		if process, _ := launcher.Detect(os.Getenv); <-signals == syscall.SIGTERM && process.Count > 1 {
+		if process, _ := launcher.Detect(); <-signals == syscall.SIGTERM && process.Count > 1 {
 			cause = errTerminated
 		}
 		cancel(cause)

@@ -89,6 +89,7 @@ func TestRefusalsUnderMPI(t *testing.T) {
 			"-n 1 matmul _cpu_ : -n 1 matmul _cpu_ -gpus 2 -seed 2":       "-gpus is 2 there and 1 on rank 0; -seed is 2 there",
 			"-n 1 matmul _cpu_ : -n 1 matmul collective _cpu_ all_reduce": "the command is collective all_reduce there and gemm on rank 0",
 			"-n 3 matmul _cpu_ -a absent.npy -b absent.npy":               "absent.npy: no such file",
+			"-n 1 matmul _cpu_ -dtype f99 : -n 2 matmul _cpu_":            "use one of f32",
 			"-n 3 matmul _cpu_ -n 2000000":                                "TiB of host memory",
 			"-n 2 matmul _cpu_ -comm local":                               "can't join 2 processes",
 		} {
@@ -119,18 +120,14 @@ func TestTheWrongLibraryIsRefused(t *testing.T) {
 
 func TestARankThatHangsOrNeverStarts(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		finish(job(t, l, "-n 3 matmul _cpu_ -n 64 -inject hang:2 -timeout 3s")).expectFailure(t, l, "timeout: rank 2 on", "made no progress")
-		finish(job(t, l, "-n 2 matmul _cpu_ -n 64 -timeout 2s : -n 1 sleep 50")).expectFailure(t, l, "one of the 3 processes may never have started")
+		finish(job(t, l, "-n 3 matmul _cpu_ -n 64 -inject hang:2 -timeout 3s")).expect(t, 3, "timeout: rank 2 on", "made no progress")
+		o := finish(job(t, l, "-n 2 matmul _cpu_ -n 64 -timeout 2s : -n 1 sleep 6"))
+		status := 3
+		if l.Name == "MPICH" && o.status > 0 {
+			status = o.status // before MPI has started, its launcher mixes in the signals that it sends
+		}
+		o.expect(t, status, "one of the 3 processes may never have started")
 	})
-}
-
-// expectFailure allows for MPICH's launcher, which mixes the signal that it sends the other processes into its status.
-func (o outcome) expectFailure(t *testing.T, l gputest.Launcher, texts ...string) {
-	t.Helper()
-	if l.Name == "MPICH" && o.status > 0 {
-		o.status = 3
-	}
-	o.expect(t, 3, texts...)
 }
 
 // signalled sends a signal to one rank in the middle of an endless sweep.
@@ -174,9 +171,9 @@ func lives(pid int) bool {
 func TestARankThatIsStoppedOrKilled(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		for _, rank := range []int{0, 2} {
-			signalled(t, l, rank, syscall.SIGSTOP).expectFailure(t, l, fmt.Sprintf("timeout: rank %d on", rank), "stopped answering")
+			signalled(t, l, rank, syscall.SIGSTOP).expect(t, 3, fmt.Sprintf("timeout: rank %d on", rank), "stopped answering")
 		}
-		signalled(t, l, 1, syscall.SIGTERM).expectFailure(t, l, "ended by the launcher")
+		signalled(t, l, 1, syscall.SIGTERM).expect(t, 3, "ended by the launcher")
 		// Both launchers end the job themselves here, with a status of their own.
 		if o := signalled(t, l, 1, syscall.SIGKILL); o.status <= 0 {
 			t.Errorf("status %d after a kill:\n%s", o.status, o.err)

@@ -19,12 +19,13 @@ var errWrong = errors.New("the check failed")
 type session struct {
 	out, err io.Writer
 	world    *launch.World
+	opened   bool // or tried to
 }
 
 // open starts the ranks. All processes must have the same settings.
 func (s *session) open(ctx context.Context, o *common, settings map[string]string) (_ *launch.World, err error) {
 	settings["-seed"], settings["the version"] = strconv.FormatUint(o.seed, 10), versionName()
-	o.ranks.Settings = settings
+	o.ranks.Settings, s.opened = settings, true
 	s.world, err = launch.Open(ctx, o.ranks)
 	return s.world, err
 }

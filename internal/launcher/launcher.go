@@ -4,8 +4,11 @@ package launcher
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/term"
 
 	"github.com/matmul/matmul/internal/mpi"
 )
@@ -40,10 +43,12 @@ var launchers = []variables{
 	{"torchrun", "MASTER_ADDR", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
 }
 
-// Detect reads the environment through getenv.
-func Detect(getenv func(string) string) (Process, error) {
+// Detect reads the environment.
+func Detect() (Process, error) { return detect(os.Getenv, term.IsTerminal(int(os.Stdin.Fd()))) }
+
+func detect(getenv func(string) string, atTerminal bool) (Process, error) {
 	for _, v := range launchers {
-		if getenv(v.proof) != "" && getenv(v.index) != "" && (v.launcher != "Slurm" || isSlurmTask(getenv)) {
+		if getenv(v.proof) != "" && getenv(v.index) != "" && (v.launcher != "Slurm" || isSlurmTask(getenv, atTerminal)) {
 			return v.read(getenv)
 		}
 	}
@@ -75,13 +80,13 @@ func (v variables) read(getenv func(string) string) (Process, error) {
 	case "Slurm":
 		p.readSlurm(getenv)
 	}
-	// torchrun holds its own port, so the next one is ours.
+	// torchrun holds its own port, and other jobs tend to have the next few.
 	if host := getenv("MASTER_ADDR"); host != "" {
 		port, err := strconv.ParseUint(cmp.Or(getenv("MASTER_PORT"), "29500"), 10, 16)
 		if err != nil {
 			return p, fmt.Errorf("MASTER_PORT=%q is no port", getenv("MASTER_PORT"))
 		}
-		p.Address = address(host, int(port)%65535+1)
+		p.Address = address(host, 1024+int(port)%(1<<16-1024))
 	}
 	p.Address = cmp.Or(getenv("NCCL_COMM_ID"), p.Address)
 	if p.Address == "" && p.LocalCount == p.Count {

@@ -6,13 +6,13 @@ import (
 	"testing"
 )
 
-func detect(environment string) (Process, error) {
+func detectIn(environment string) (Process, error) {
 	variables := map[string]string{}
 	for pair := range strings.FieldsSeq(environment) {
 		name, value, _ := strings.Cut(pair, "=")
 		variables[name] = value
 	}
-	return Detect(func(name string) string { return variables[name] })
+	return detect(func(name string) string { return variables[name] }, variables["terminal"] != "")
 }
 
 const (
@@ -25,22 +25,23 @@ const (
 
 func TestDetect(t *testing.T) {
 	for environment, want := range map[string]string{
-		"":                                " 0/1 0/1 mpi 0 at ",
-		"RANK=3":                          " 0/1 0/1 mpi 0 at ",
-		batch:                             " 0/1 0/1 mpi 0 at ",
-		step + "SLURM_STEP_ID=4294967290": " 0/1 0/1 mpi 0 at ",
-		step + "SLURM_PTY_PORT=1":         " 0/1 0/1 mpi 0 at ",
-		step:                              "Slurm 5/7 1/3 mpi 0 at gpu007:20708",
-		step + "PMI_RANK=5 PMI_SIZE=7":    "Slurm 5/7 1/3 mpi 4 at gpu007:20708",
-		step + "NCCL_COMM_ID=there:1":     "Slurm 5/7 1/3 mpi 0 at there:1",
-		step + "MASTER_ADDR=fe80::1":      "Slurm 5/7 1/3 mpi 0 at [fe80::1]:29501",
-		step + openMPI:                    "Open MPI 2/4 2/4 mpi 1 at 127.0.0.1:29501",
-		step + mpich:                      "MPICH 3/4 1/2 mpi 3 at ",
-		torchEnv:                          "torchrun 9/16 1/8 mpi 0 at head:29401",
-		torchEnv + openMPI:                "Open MPI 2/4 2/4 mpi 1 at head:29401",
-		step + torchEnv + "TORCHELASTIC_RUN_ID=none": "torchrun 9/16 1/8 mpi 0 at head:29401",
+		"":                                   " 0/1 0/1 mpi 0 at ",
+		"RANK=3":                             " 0/1 0/1 mpi 0 at ",
+		batch:                                " 0/1 0/1 mpi 0 at ",
+		step + "SLURM_STEP_ID=4294967290":    " 0/1 0/1 mpi 0 at ",
+		step + "SLURM_PTY_PORT=1":            "Slurm 5/7 1/3 mpi 0 at gpu007:20708",
+		step + "SLURM_PTY_PORT=1 terminal=1": " 0/1 0/1 mpi 0 at ",
+		step:                                 "Slurm 5/7 1/3 mpi 0 at gpu007:20708",
+		step + "PMI_RANK=5 PMI_SIZE=7":       "Slurm 5/7 1/3 mpi 4 at gpu007:20708",
+		step + "NCCL_COMM_ID=there:1":        "Slurm 5/7 1/3 mpi 0 at there:1",
+		step + "MASTER_ADDR=fe80::1":         "Slurm 5/7 1/3 mpi 0 at [fe80::1]:30524",
+		step + openMPI:                       "Open MPI 2/4 2/4 mpi 1 at 127.0.0.1:29501",
+		step + mpich:                         "MPICH 3/4 1/2 mpi 3 at ",
+		torchEnv:                             "torchrun 9/16 1/8 mpi 0 at head:30424",
+		torchEnv + openMPI:                   "Open MPI 2/4 2/4 mpi 1 at head:30424",
+		step + torchEnv + "TORCHELASTIC_RUN_ID=none": "torchrun 9/16 1/8 mpi 0 at head:30424",
 	} {
-		p, err := detect(environment)
+		p, err := detectIn(environment)
 		got := fmt.Sprintf("%s %d/%d %d/%d mpi %d at %s", p.Launcher, p.Index, p.Count, p.LocalIndex, p.LocalCount, len(p.MPI), p.Address)
 		if got != want || err != nil {
 			t.Errorf("%s\ngot %q, %v; want %q", environment, got, err, want)
@@ -52,7 +53,7 @@ func TestNonsenseIsNamed(t *testing.T) {
 	for change, want := range map[string]string{
 		"RANK=x": `RANK="x"`, "RANK=16": "RANK=16, but WORLD_SIZE=16", "LOCAL_RANK=-1": "LOCAL_RANK", "MASTER_PORT=70000": "MASTER_PORT",
 	} {
-		if _, err := detect(torchEnv + change); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := detectIn(torchEnv + change); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", change, err)
 		}
 	}
@@ -76,7 +77,7 @@ func FuzzDetect(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, environment string) {
-		if p, err := detect(environment); err == nil && (p.Index < 0 || p.Index >= p.Count || p.LocalIndex < 0 || p.LocalCount < 0) {
+		if p, err := detectIn(environment); err == nil && (p.Index < 0 || p.Index >= p.Count || p.LocalIndex < 0 || p.LocalCount < 0) {
 			t.Errorf("impossible process %+v", p)
 		}
 	})

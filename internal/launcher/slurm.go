@@ -10,11 +10,12 @@ import (
 )
 
 // isSlurmTask is false in the shells of salloc and srun --pty, which are steps
-// too, but whose commands run only once.
-func isSlurmTask(getenv func(string) string) bool {
+// too, but whose commands run only once. An srun in such a shell may pass its
+// SLURM_PTY_PORT on, but gives its tasks no terminal.
+func isSlurmTask(getenv func(string) string, atTerminal bool) bool {
 	const firstSpecialStep = 0xfffffff0
 	step, err := strconv.ParseUint(getenv("SLURM_STEP_ID"), 10, 32)
-	return err == nil && step < firstSpecialStep && getenv("SLURM_PTY_PORT") == ""
+	return err == nil && step < firstSpecialStep && (getenv("SLURM_PTY_PORT") == "" || !atTerminal)
 }
 
 func (p *Process) readSlurm(getenv func(string) string) {

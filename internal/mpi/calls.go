@@ -112,6 +112,8 @@ func (l *library) init() (int, int, error) {
 
 func (l *library) finalize() error { return l.check(C.MPI_Finalize()) }
 
+func (l *library) Abort(status int) { C.MPI_Abort(l.comm, C.int(status)) }
+
 func address(data []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(data)) }
 
 func (l *library) anySource() int { return int(int32(l.values["MPI_ANY_SOURCE"])) }

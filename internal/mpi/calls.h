@@ -21,6 +21,7 @@ CONSTANT(MPI_SUCCESS, 0)
 CONSTANT(MPI_THREAD_MULTIPLE, 3)
 
 CALL(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided), (argc, argv, required, provided))
+CALL(int, MPI_Abort, (MPI_Comm comm, int status), (comm, status))
 CALL(int, MPI_Finalize, (void), ())
 CALL(int, MPI_Get_library_version, (char *text, int *length), (text, length))
 CALL(int, MPI_Error_string, (int code, char *text, int *length), (code, text, length))

@@ -32,7 +32,7 @@ type World interface {
 	// Notes returns the notes that have arrived, each padded with zeros.
 	Notes() ([][]byte, error)
 	// Exchange returns every process's message. It sleeps while it waits.
-	Exchange(ctx context.Context, message []byte) ([][]byte, error)
+	Exchange(ctx context.Context, topic Topic, message []byte) ([][]byte, error)
 
 	Bcast(ctx context.Context, data []byte, root int) error
 	// Allgatherv fills all with each process's own bytes; sizes has their lengths.
@@ -43,9 +43,20 @@ type World interface {
 	Allreduce(ctx context.Context, dst, src []byte, t gpu.Scalar, op gpu.Op) error
 	ReduceScatter(ctx context.Context, own, all []byte, t gpu.Scalar, op gpu.Op) error
 
+	// Abort has the launcher end all processes, this one too, with the given status.
+	Abort(status int)
 	// Close ends MPI for good, together with the other processes.
 	Close(ctx context.Context) error
 }
+
+// Topic says who an exchange is for, so that processes which are out of step notice.
+type Topic byte
+
+// The topics.
+const (
+	AmongRanks Topic = iota
+	AmongProcesses
+)
 
 // Message is bytes to send to a process, or to receive from it.
 type Message struct {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"regexp"
 	"runtime"
 	"sync/atomic"
@@ -113,17 +114,20 @@ func (w *world) Transfer(ctx context.Context, messages ...Message) error {
 	return nil
 }
 
-func (w *world) Exchange(ctx context.Context, message []byte) ([][]byte, error) {
+func (w *world) Exchange(ctx context.Context, topic Topic, message []byte) ([][]byte, error) {
 	sizes := make([]int, w.size)
 	for rank := range sizes {
-		sizes[rank] = 4
+		sizes[rank] = 5
 	}
-	lengths, err := w.gatherPatiently(ctx, binary.LittleEndian.AppendUint32(nil, uint32(len(message))), sizes)
+	lengths, err := w.gatherPatiently(ctx, binary.LittleEndian.AppendUint32([]byte{byte(topic)}, uint32(len(message))), sizes)
 	if err != nil {
 		return nil, err
 	}
 	for rank, length := range lengths {
-		sizes[rank] = int(binary.LittleEndian.Uint32(length))
+		if Topic(length[0]) != topic {
+			return nil, fmt.Errorf("processes %d and %d are out of step: one has left the job, or makes other calls", w.rank, rank)
+		}
+		sizes[rank] = int(binary.LittleEndian.Uint32(length[1:]))
 	}
 	return w.gatherPatiently(ctx, message, sizes)
 }

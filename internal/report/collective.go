@@ -120,8 +120,8 @@ func (c *Collective) Header() string {
 	comment := func(line string) { fmt.Fprintln(&text, strings.TrimRight("# "+Plain(line), " ")) }
 	p := c.plan
 	comment(fmt.Sprintf("matmul collective %s, algo %s, on %s", p.Operation, p.Algorithm, c.software(len(c.Ranks))))
-	comment(fmt.Sprintf("nRanks %d minBytes %d maxBytes %d warmup iters: %d iters: %d validation: %d",
-		len(c.Ranks), p.Sizes[0], slices.Max(p.Sizes), p.WarmUps, p.Iterations, p.Checks))
+	comment(fmt.Sprintf("nThread 1 nGpus %d minBytes %d maxBytes %d warmup iters: %d iters: %d agg iters: 1 validation: %d graph: 0",
+		len(c.Ranks)/c.Processes, p.Sizes[0], slices.Max(p.Sizes), p.WarmUps, p.Iterations, p.Checks))
 	comment("")
 	comment("Using devices")
 	for _, r := range c.Ranks {
@@ -145,15 +145,21 @@ func (c *Collective) Header() string {
 // Footer returns the text after the rows. As in nccl-tests, the count is OK
 // where nothing was checked, so another line says so.
 func (c *Collective) Footer() string {
-	verdict, remark := "OK", ""
+	verdict, speed, remark := "OK", "", ""
+	if c.plan.LeastBus > 0 {
+		speed = map[bool]string{false: " OK", true: " FAILED"}[c.TooSlow()]
+	}
 	switch {
 	case c.Check.Passed == nil:
 		remark = "# Nothing was verified\n"
 	case !*c.Check.Passed:
 		verdict, remark = "FAILED", "# Wrong results on "+units.Ranges("rank", c.Check.BadRanks)+"\n"
 	}
-	return fmt.Sprintf("# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g\n%s#\n", c.Check.Wrong, verdict, c.AverageBus, remark)
+	return fmt.Sprintf("# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g%s\n%s#\n", c.Check.Wrong, verdict, c.AverageBus, speed, remark)
 }
+
+// TooSlow reports whether the sweep has missed the bandwidth that its plan demands.
+func (c *Collective) TooSlow() bool { return c.AverageBus < 0.9*c.plan.LeastBus }
 
 // WriteJSON writes the report as one JSON object.
 func (c *Collective) WriteJSON(w io.Writer) error { return writeJSON(w, c) }

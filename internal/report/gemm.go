@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/gemm"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/launch"
+	"github.com/matmul/matmul/spotcheck"
 )
 
 // Gemm is the report of a product.
@@ -65,7 +66,9 @@ type Check struct {
 	BadRanks []int   `json:"bad_ranks"`
 	Faults   []Fault `json:"faults"`
 	Spots    int     `json:"spots"`
-	Error    float64 `json:"relative_error"`
+	// Error is nil if no sample is finite and nonzero.
+	Error     *float64 `json:"relative_error"`
+	Unchecked int      `json:"unchecked"`
 }
 
 // Fault is something wrong that one rank computed or holds.
@@ -95,6 +98,9 @@ func NewGemm(world *launch.World, job gemm.Job, result *gemm.Result, notes []str
 	}
 	g.addTimes(world, result)
 	g.addVerdict(job.Check, result.Verdict)
+	if drill, _ := world.Drill(); (drill == launch.Flip || drill == launch.NaN) && len(g.Check.Faults) == 0 {
+		g.Notes = append(g.Notes, "the drill was NOT caught: that element went unchecked, or rounding could explain the change")
+	}
 	return g
 }
 
@@ -130,17 +136,30 @@ func (g *Gemm) addVerdict(check gemm.Check, verdict *gemm.Verdict) {
 	if verdict == nil {
 		return
 	}
-	g.Check.Passed, g.Check.Spots, g.Check.Error = new(len(verdict.Faults) == 0), verdict.Report.Spots, verdict.Report.Error
+	g.Check.Passed, g.Check.Spots, g.Check.Unchecked = new(len(verdict.Faults) == 0), verdict.Report.Spots, verdict.Report.Unchecked
+	if verdict.Report.Error >= 0 {
+		g.Check.Error = new(verdict.Report.Error)
+	}
 	for _, fault := range verdict.Faults {
 		g.Check.BadRanks = slices.Compact(append(g.Check.BadRanks, fault.Rank))
 		g.Check.Faults = append(g.Check.Faults, Fault{fault.Rank, units.Runs(fault.Rows), fault.Detail, units.Ranges("row", fault.Rows)})
 	}
-	if count := verdict.Report.Overflowed; count > 0 && *g.Check.Passed {
-		g.Notes = append(g.Notes, fmt.Sprintf("%s of C overflowed %s; a wider -dtype may hold the product", units.Count(count, "element"), g.DType))
+	if *g.Check.Passed {
+		g.addCaveats(verdict.Report)
 	}
-	if count := verdict.Report.Noisy; count > 0 && *g.Check.Passed {
-		g.Notes = append(g.Notes, fmt.Sprintf("this data rounds worse than random data, so %s passed by a looser bound", units.Count(count, "checksum")))
+}
+
+// addCaveats says where a pass means less than usual.
+func (g *Gemm) addCaveats(r spotcheck.Report) {
+	note := func(applies bool, text string) {
+		if applies {
+			g.Notes = append(g.Notes, text)
+		}
 	}
+	note(r.Overflowed > 0, units.Count(r.Overflowed, "element")+" of C overflowed "+g.DType+"; a wider -dtype may hold the product")
+	note(r.Unchecked > 0, "there is too much Inf or NaN to examine, so "+units.Count(r.Unchecked, "element")+" went unverified")
+	note(r.Noisy > 0, "this data rounds worse than random data, so "+units.Count(r.Noisy, "checksum")+" passed by a looser bound")
+	note(r.Slack > 0.2, fmt.Sprintf("the check is weak here: rounding could explain errors of %.0f%% of a sum; f32 or f64 would be checked closely", 100*r.Slack))
 }
 
 // WriteJSON writes the report as one JSON object.

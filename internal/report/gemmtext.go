@@ -111,12 +111,8 @@ func (g *Gemm) writeCheck(p *page) {
 		p.field("check", "off: nothing was verified")
 	case !*c.Passed:
 		p.field("check", "FAILED on "+units.Ranges("rank", c.BadRanks))
-	case c.Mode == "spot":
-		p.field("check", fmt.Sprintf("PASSED: only %s; relative error %.1e", units.Count(c.Spots, "sampled element"), c.Error))
-	case len(g.Ranks) > 1:
-		p.field("check", fmt.Sprintf("PASSED: every element, on all %d ranks; relative error %.1e", len(g.Ranks), c.Error))
 	default:
-		p.field("check", fmt.Sprintf("PASSED: every element; relative error %.1e", c.Error))
+		p.field("check", "PASSED: "+g.coverage())
 	}
 	for at, fault := range c.Faults {
 		if at == mostListed && !p.verbose {
@@ -131,4 +127,20 @@ func (g *Gemm) writeCheck(p *page) {
 		}
 		p.field(fmt.Sprintf("rank %d", fault.Rank), where+": "+fault.Detail)
 	}
+}
+
+func (g *Gemm) coverage() string {
+	c, text := g.Check, "every element"
+	switch {
+	case c.Mode == "spot":
+		text = "only " + units.Count(c.Spots, "sampled element")
+	case c.Unchecked > 0:
+		text = fmt.Sprintf("only %d of %d elements", g.M*g.N-c.Unchecked, g.M*g.N)
+	case len(g.Ranks) > 1:
+		text += fmt.Sprintf(", on all %d ranks", len(g.Ranks))
+	}
+	if c.Error != nil {
+		text += fmt.Sprintf("; relative error %.1e", *c.Error)
+	}
+	return text
 }

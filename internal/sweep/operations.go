@@ -25,6 +25,8 @@ type operation struct {
 	// gathers and scatters say that src, or dst, is one rank's part of the array.
 	gathers, scatters bool
 	reduces, rooted   bool
+	// shownOp is what nccl-tests prints as the reduction where there is none.
+	shownOp string
 	// busFactor is what the busiest link carries, in units of the array's size.
 	busFactor  func(ranks float64) float64
 	algorithms map[string]algorithm
@@ -78,7 +80,7 @@ var operations = map[string]operation{
 		},
 	},
 	"sendrecv": {
-		busFactor: one, source: func(c call, _ int) int { return c.left() },
+		shownOp: "sum", busFactor: one, source: func(c call, _ int) int { return c.left() },
 		algorithms: map[string]algorithm{"native": sendRecv},
 	},
 }

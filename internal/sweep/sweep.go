@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,9 @@ type Plan struct {
 	Operation, Algorithm string
 	// Sizes are in bytes, ascending.
 	Sizes []int
-	Types []Type
+	// Cycles is how often the sizes are gone through.
+	Cycles int
+	Types  []Type
 	// Ops apply to reductions, and Root to a broadcast.
 	Ops  []Op
 	Root int
@@ -31,6 +34,8 @@ type Plan struct {
 	// Blocking waits after each call.
 	Blocking bool
 	Average  Average
+	// LeastBus, unless 0, is the average bus bandwidth below nine tenths of which the sweep fails.
+	LeastBus float64
 	Seed     uint64
 }
 
@@ -167,7 +172,7 @@ func (p Plan) trials(ranks int) (trials []trial) {
 	operation := operations[p.Operation]
 	ops, roots := p.Ops, []int{-1}
 	if !operation.reduces {
-		ops = []Op{{Name: "none"}}
+		ops = []Op{{Name: cmp.Or(operation.shownOp, "none")}}
 	}
 	if operation.rooted {
 		roots = nil
@@ -180,7 +185,7 @@ func (p Plan) trials(ranks int) (trials []trial) {
 	for _, typ := range p.Types {
 		for _, op := range ops {
 			for _, root := range roots {
-				for _, size := range p.Sizes {
+				for _, size := range slices.Repeat(p.Sizes, p.Cycles) {
 					trials = append(trials, trial{size, typ, op.Name, collective.Reduction{Type: typ.Scalar, Op: op.Op, Average: op.Average}, root})
 				}
 			}
