@@ -136,7 +136,7 @@ func TestReductionsOnTwoStreamsDontMix(t *testing.T) {
 				m.AllReduce(ctx, sides[at], second, second, collective.Reduction{}), m.Sync(ctx, sides[at]))
 		})
 		for at, m := range members {
-			if got := fmt.Sprint(m.Get(data[at][0]), m.Get(data[at][1])); got != "[3 3 3] [30 30 30]" {
+			if got := fmt.Sprintf("%d %d", m.Get(data[at][0]), m.Get(data[at][1])); got != "[3 3 3] [30 30 30]" {
 				t.Errorf("seed %d, rank %d: %s", seed, at, got)
 			}
 		}
