@@ -13,7 +13,7 @@ GOLANGCI_LINT ?= golangci-lint
 BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
-BUILD = $(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o matmul
+BUILD = $(GO) build -ldflags '-X main.version=$(VERSION)' -o matmul
 IF_GO = $(if $(shell command -v $(GO)),$1)
 SUITES := gpu collective launch gemm
 
