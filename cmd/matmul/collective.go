@@ -38,7 +38,7 @@ type collectiveOptions struct {
 	types, ops                string
 }
 
-func collectiveCommand(ctx context.Context, args []string, s *session) error {
+func collectiveCommand(ctx context.Context, args []string, s *invocation) error {
 	o := collectiveOptions{
 		Plan:  sweep.Plan{Algorithm: "native", WarmUps: 5, Iterations: 20, Checks: 1, Cycles: 1, Average: sweep.Mean},
 		least: -1, most: -1, step: 1 << 20, types: "float", ops: "sum",

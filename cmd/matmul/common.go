@@ -26,7 +26,7 @@ type common struct {
 
 // parse adds the common flags to a command's own and reads args. It returns
 // the arguments that are no flags, of which there may be at most mostOperands.
-func (o *common) parse(flags cli.Flags, args []string, help string, s *session, mostOperands int) ([]string, error) {
+func (o *common) parse(flags cli.Flags, args []string, help string, s *invocation, mostOperands int) ([]string, error) {
 	o.seed = 1
 	flags.Choice(&o.ranks.Backend, "backend", "auto takes a GPU if there is one, else the CPU", "auto", "cuda", "rocm", "cpu")
 	flags.Count(&o.ranks.Ranks, "gpus", "`N` ranks in this process (default one for each GPU, or\none on the CPU or under a launcher)")

@@ -42,7 +42,7 @@ type gemmOptions struct {
 	runs                int
 }
 
-func gemmCommand(ctx context.Context, args []string, s *session) error {
+func gemmCommand(ctx context.Context, args []string, s *invocation) error {
 	o := gemmOptions{math: "ieee", check: "full"}
 	flags := cli.NewFlags()
 	o.addFlags(flags)
@@ -70,7 +70,7 @@ func gemmCommand(ctx context.Context, args []string, s *session) error {
 }
 
 // multiply returns a summary whenever there was a result, even if a later part failed.
-func (o *gemmOptions) multiply(ctx context.Context, s *session, line *progress.Line) (*report.Gemm, error) {
+func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progress.Line) (*report.Gemm, error) {
 	defer o.close()
 	world, err := o.start(ctx, s)
 	if err != nil {
@@ -114,7 +114,7 @@ func (o *gemmOptions) multiply(ctx context.Context, s *session, line *progress.L
 }
 
 // start opens the ranks, and gives every process the sizes and type that rank 0 has found.
-func (o *gemmOptions) start(ctx context.Context, s *session) (*launch.World, error) {
+func (o *gemmOptions) start(ctx context.Context, s *invocation) (*launch.World, error) {
 	given := func(size int) string { return strings.TrimPrefix(strconv.Itoa(size), "0") }
 	settings := map[string]string{
 		"the command": "gemm", "-m": given(o.M), "-n": given(o.N), "-k": given(o.K), "-dtype": o.dtype,

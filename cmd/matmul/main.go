@@ -35,16 +35,16 @@ var (
 	errAnswered = errors.New("nothing more to do")
 )
 
-var commands = map[string]func(context.Context, []string, *session) error{
+var commands = map[string]func(context.Context, []string, *invocation) error{
 	"gemm":       gemmCommand,
 	"collective": collectiveCommand,
 }
 
 func main() {
-	os.Exit(run(interruptible(), os.Args[1:], &session{out: os.Stdout, err: os.Stderr}))
+	os.Exit(run(interruptible(), os.Args[1:], &invocation{out: os.Stdout, err: os.Stderr}))
 }
 
-func run(ctx context.Context, args []string, s *session) int {
+func run(ctx context.Context, args []string, s *invocation) int {
 	err := dispatch(ctx, args, s)
 	if cause := context.Cause(ctx); cause != nil && (statusOf(err) == statusFailed || errors.Is(err, cause)) {
 		err = cause
@@ -90,7 +90,7 @@ func complain(w io.Writer, err error) {
 	}
 }
 
-func dispatch(ctx context.Context, args []string, s *session) error {
+func dispatch(ctx context.Context, args []string, s *invocation) error {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return gemmCommand(ctx, args, s)
 	}

@@ -35,7 +35,7 @@ func matmul(t *testing.T, line string, more ...string) outcome {
 		args = append([]string{"-backend=cpu"}, args...)
 	}
 	var out, err bytes.Buffer
-	status := run(t.Context(), args, &session{out: &out, err: &err})
+	status := run(t.Context(), args, &invocation{out: &out, err: &err})
 	return outcome{status, out.String(), err.String()}
 }
 
