@@ -45,6 +45,18 @@ func (d *Device) Alloc(size int) (Buffer, error) {
 	return Buffer{block: b, size: size}, nil
 }
 
+// Borrow returns a buffer over device memory that other code allocated and will
+// free. It fails unless all of the range lies in one allocation on d's GPU.
+func (d *Device) Borrow(address unsafe.Pointer, size int) (Buffer, error) {
+	if address == nil || size < 1 {
+		return Buffer{}, fmt.Errorf("can't borrow %d bytes at %p", size, address)
+	}
+	if err := d.call(func() error { return d.driver.Owns(address, size) }); err != nil {
+		return Buffer{}, err
+	}
+	return Buffer{block: &block{device: d, address: address, lifetime: lifetime{release: func() error { return nil }}}, size: size}, nil
+}
+
 // Len returns the size in bytes.
 func (b Buffer) Len() int { return b.size }
 

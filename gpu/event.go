@@ -1,11 +1,13 @@
 package gpu
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/poll"
 )
 
 // Event marks a point in a stream, for other streams to wait for.
@@ -33,6 +35,22 @@ func (d *Device) newEvent(timed bool) (*Event, error) {
 	}
 	e.release = func() error { return d.call(e.driver.Close) }
 	return e, nil
+}
+
+// Sync waits until the point that e marks is reached. If ctx ends first, the work goes on.
+func (e *Event) Sync(ctx context.Context) error { return poll.Until(ctx, e.Reached) }
+
+// Reached reports, without waiting, whether the point that e marks is passed.
+// An event that was never recorded is.
+func (e *Event) Reached() (bool, error) {
+	if e.closed.Load() {
+		return false, fmt.Errorf("event %w", errClosed)
+	}
+	reached, err := e.driver.Reached()
+	if reached {
+		e.device.calls.Add(1)
+	}
+	return reached, err
 }
 
 // Since returns the time from start to e by the device's clock. Both must be

@@ -13,7 +13,9 @@ import (
 type Gemm struct {
 	Type matrix.Type
 	// TF32 lets an F32 product round its inputs to 11 bits, on a device that has TF32.
-	TF32        bool
+	TF32 bool
+	// WideC makes C of an F16 product F32.
+	WideC       bool
 	M, N, K     int
 	Alpha, Beta float64
 	A, B, C     Operand
@@ -38,6 +40,8 @@ func (s *Stream) Gemm(g Gemm) {
 			return fmt.Errorf("impossible sizes m = %d, n = %d, k = %d", g.M, g.N, g.K)
 		case g.TF32 && (g.Type != matrix.F32 || !s.device.Info().TF32):
 			return fmt.Errorf("%s has no TF32 for %v", s.device.Info().Name, g.Type)
+		case g.WideC && g.Type != matrix.F16:
+			return fmt.Errorf("only a product of f16 can have a wider C, not one of %v", g.Type)
 		case g.C.Transposed:
 			return errors.New("operand C can't be transposed")
 		case g.M == 0 || g.N == 0:
@@ -45,12 +49,16 @@ func (s *Stream) Gemm(g Gemm) {
 		}
 		a, errA := g.A.resolve("A", s.device, g.Type, g.M, g.K)
 		b, errB := g.B.resolve("B", s.device, g.Type, g.K, g.N)
-		c, errC := g.C.resolve("C", s.device, g.Type, g.M, g.N)
+		result := g.Type
+		if g.WideC {
+			result = matrix.F32
+		}
+		c, errC := g.C.resolve("C", s.device, result, g.M, g.N)
 		if err := errors.Join(errA, errB, errC); err != nil {
 			return err
 		}
 		return s.driver.Gemm(driver.Gemm{
-			Type: g.Type, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta, A: a, B: b, C: c,
+			Type: g.Type, Result: result, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta, A: a, B: b, C: c,
 		})
 	})
 }

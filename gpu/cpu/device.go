@@ -9,6 +9,7 @@ import (
 
 	"github.com/matmul/matmul/gpu/cpu/internal/kernel"
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/matrix"
 )
@@ -55,13 +56,26 @@ func (d *device) Alloc(size int) (unsafe.Pointer, error) {
 
 func (d *device) Free(unsafe.Pointer) error { return nil }
 
+// Owns refuses every address, since reading a GPU's would end the process.
+func (d *device) Owns(unsafe.Pointer, int) error {
+	return errors.New("the CPU back end can't use a GPU's memory")
+}
+
+func (d *device) Load(devcode.Kernel) error { return nil }
+
+func (d *device) TensorMap(devcode.Tiling) (devcode.TensorMap, error) {
+	return devcode.TensorMap{}, errors.New("the CPU has no tensor maps")
+}
+
 func (d *device) Pin([]byte) (func() error, error) { return func() error { return nil }, nil }
 
 func (d *device) Connect(driver.Device) error { return nil }
 
 func (d *device) NewStream(bool) (driver.Stream, error) { return &stream{device: d}, nil }
 
-func (d *device) NewEvent(bool) (driver.Event, error) { return &event{}, nil }
+func (d *device) NewEvent(bool) (driver.Event, error) {
+	return &event{scheduler: d.backend.scheduler}, nil
+}
 
 func (d *device) Bind(f func() error) error { return f() }
 

@@ -8,6 +8,9 @@ import (
 
 	"github.com/matmul/matmul/gpu/cpu/internal/kernel"
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
+	"github.com/matmul/matmul/internal/half"
+	"github.com/matmul/matmul/internal/hostmem"
 )
 
 type stream struct {
@@ -30,6 +33,27 @@ func (s *stream) Copy(dst, src driver.Region, size int) error {
 
 func (s *stream) copy(dst, src []byte) error {
 	return s.inPieces(len(dst), func(from, to int) { copy(dst[from:to], src[from:to]) })
+}
+
+func (s *stream) CopyRows(c driver.RowCopy) error {
+	s.queue(nil, func() {
+		for row := 0; row < c.Count && s.proceed(); row++ {
+			copy(bytesAt(unsafe.Add(c.Dst, row*c.DstPitch), c.Width), bytesAt(unsafe.Add(c.Src, row*c.SrcPitch), c.Width))
+		}
+	})
+	return nil
+}
+
+func (s *stream) Launch(l devcode.Launch) error {
+	if l.OnHost == nil {
+		return errors.New("the kernel has no version for the CPU")
+	}
+	s.queue(nil, func() {
+		if s.proceed() {
+			l.OnHost(s.proceed)
+		}
+	})
+	return nil
 }
 
 func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
@@ -55,11 +79,25 @@ func (s *stream) Gemm(g driver.Gemm) error {
 		C: bytesAt(g.C.Address, g.C.Size), LDC: g.C.Stride,
 	}
 	s.queue(nil, func() {
-		if s.proceed() {
-			kernel.Multiply(product, s.device.threads(), s.proceed)
+		if !s.proceed() {
+			return
 		}
+		if g.Result != g.Type {
+			product.Type, product.A, product.B = g.Result, widen(product.A), widen(product.B)
+		}
+		kernel.Multiply(product, s.device.threads(), s.proceed)
 	})
 	return nil
+}
+
+// widen returns f16 elements as f32.
+func widen(halves []byte) []byte {
+	wide := hostmem.Alloc(2 * len(halves))
+	values, table := hostmem.View[float32](wide), half.F16Table()
+	for at, bits := range hostmem.View[uint16](halves) {
+		values[at] = table[bits]
+	}
+	return wide
 }
 
 func (s *stream) Record(e driver.Event) error {
@@ -103,7 +141,17 @@ func (s *stream) proceed() bool {
 }
 
 type event struct {
-	mark atomic.Pointer[task]
+	scheduler scheduler
+	mark      atomic.Pointer[task]
+}
+
+func (e *event) Reached() (bool, error) {
+	mark := e.mark.Load()
+	if mark == nil {
+		return true, nil
+	}
+	e.scheduler.demand(mark)
+	return mark.finished(), nil
 }
 
 func (e *event) Since(start driver.Event) (time.Duration, error) {

@@ -80,15 +80,16 @@ func (blas) Arithmetic(p native.Properties) (tf32, flushesF16 bool, err error) {
 func (blas) Gemm(h native.Handle, g native.Gemm) error {
 	handle, opA, opB := C.cublasHandle_t(h), operations[g.A.Transposed], operations[g.B.Transposed]
 	data, compute := types[g.Type].data, types[g.Type].compute
+	result := types[g.Result].data
 	if g.TF32 {
 		compute = C.CUBLAS_COMPUTE_32F_FAST_TF32
 	}
 	if g.Wide {
 		return checkBLAS(C.cublasGemmEx_64(handle, opA, opB, C.int64_t(g.M), C.int64_t(g.N), C.int64_t(g.K),
 			g.Alpha, g.A.Address, data, C.int64_t(g.A.Stride), g.B.Address, data, C.int64_t(g.B.Stride),
-			g.Beta, g.C.Address, data, C.int64_t(g.C.Stride), compute, C.CUBLAS_GEMM_DEFAULT))
+			g.Beta, g.C.Address, result, C.int64_t(g.C.Stride), compute, C.CUBLAS_GEMM_DEFAULT))
 	}
 	return checkBLAS(C.cublasGemmEx(handle, opA, opB, C.int(g.M), C.int(g.N), C.int(g.K),
 		g.Alpha, g.A.Address, data, C.int(g.A.Stride), g.B.Address, data, C.int(g.B.Stride),
-		g.Beta, g.C.Address, data, C.int(g.C.Stride), compute, C.CUBLAS_GEMM_DEFAULT))
+		g.Beta, g.C.Address, result, C.int(g.C.Stride), compute, C.CUBLAS_GEMM_DEFAULT))
 }

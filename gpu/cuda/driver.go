@@ -3,6 +3,7 @@
 package cuda
 
 /*
+#include <stdlib.h>
 #define DECLARATIONS "driver.h"
 #define SYMBOLS driver_symbols
 #include "../../internal/dl/bind.h"
@@ -11,11 +12,13 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/devcode"
 	"github.com/matmul/matmul/internal/dl"
 )
 
@@ -89,6 +92,7 @@ func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
 	return native.Properties{
 		Name: C.GoString(&name[0]), UUID: fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
 		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
+		Architecture: fmt.Sprintf("sm_%d%d", major, minor),
 	}, err
 }
 
@@ -105,6 +109,24 @@ func (runtime) Alloc(size int) (unsafe.Pointer, error) {
 }
 
 func (runtime) Free(p unsafe.Pointer) error { return check(C.cuMemFree_v2(address(p))) }
+
+func (runtime) Locate(p unsafe.Pointer) (native.Allocation, error) {
+	var (
+		kind  C.CUmemorytype
+		index C.int
+		start C.CUdeviceptr
+		size  C.size_t
+	)
+	err := cmp.Or(
+		check(C.cuPointerGetAttribute(unsafe.Pointer(&kind), C.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address(p))),
+		check(C.cuPointerGetAttribute(unsafe.Pointer(&index), C.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address(p))),
+		check(C.cuPointerGetAttribute(unsafe.Pointer(&start), C.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address(p))),
+		check(C.cuPointerGetAttribute(unsafe.Pointer(&size), C.CU_POINTER_ATTRIBUTE_RANGE_SIZE, address(p))))
+	if err == nil && kind != C.CU_MEMORYTYPE_DEVICE {
+		err = errors.New("it is the host's")
+	}
+	return native.Allocation{Start: uintptr(start), Size: uintptr(size), GPU: int(index)}, err
+}
 
 func (runtime) Register(data []byte) error {
 	return check(C.cuMemHostRegister_v2(unsafe.Pointer(&data[0]), C.size_t(len(data)), C.CU_MEMHOSTREGISTER_PORTABLE))
@@ -144,8 +166,9 @@ func (runtime) DestroyStream(s native.Stream) error {
 	return check(C.cuStreamDestroy_v2(C.CUstream(s)))
 }
 
-func (runtime) Idle(s native.Stream) (bool, error) {
-	status := C.cuStreamQuery(C.CUstream(s))
+func (runtime) Idle(s native.Stream) (bool, error) { return ready(C.cuStreamQuery(C.CUstream(s))) }
+
+func ready(status C.dl_status) (bool, error) {
 	if status.code == C.CUDA_ERROR_NOT_READY {
 		return false, nil
 	}
@@ -169,6 +192,20 @@ func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, f
 		address(dst), C.CUcontext(to.Context), address(src), C.CUcontext(from.Context), C.size_t(size), C.CUstream(s)))
 }
 
+func (runtime) CopyRows(c driver.RowCopy, s native.Stream) error {
+	rows := C.CUDA_MEMCPY2D{
+		dstPitch: C.size_t(c.DstPitch), srcPitch: C.size_t(c.SrcPitch), WidthInBytes: C.size_t(c.Width), Height: C.size_t(c.Count),
+	}
+	if c.ToHost {
+		rows.dstMemoryType, rows.dstHost = C.CU_MEMORYTYPE_HOST, c.Dst
+		rows.srcMemoryType, rows.srcDevice = C.CU_MEMORYTYPE_DEVICE, address(c.Src)
+	} else {
+		rows.dstMemoryType, rows.dstDevice = C.CU_MEMORYTYPE_DEVICE, address(c.Dst)
+		rows.srcMemoryType, rows.srcHost = C.CU_MEMORYTYPE_HOST, c.Src
+	}
+	return check(C.cuMemcpy2DAsync_v2(&rows, C.CUstream(s)))
+}
+
 func (runtime) Fill(dst unsafe.Pointer, value byte, size int, s native.Stream) error {
 	return check(C.cuMemsetD8Async(address(dst), C.uchar(value), C.size_t(size), C.CUstream(s)))
 }
@@ -185,6 +222,8 @@ func (runtime) DestroyEvent(e native.Event) error { return check(C.cuEventDestro
 func (runtime) Record(e native.Event, s native.Stream) error {
 	return check(C.cuEventRecord(C.CUevent(e), C.CUstream(s)))
 }
+
+func (runtime) Reached(e native.Event) (bool, error) { return ready(C.cuEventQuery(C.CUevent(e))) }
 
 func (runtime) Wait(s native.Stream, e native.Event) error {
 	return check(C.cuStreamWaitEvent(C.CUstream(s), C.CUevent(e), 0))
@@ -210,6 +249,21 @@ func (runtime) Function(m native.Module, name string) (native.Function, error) {
 	return native.Function(f), err
 }
 
-func (runtime) Launch(f native.Function, blocks, threads int, parameters *unsafe.Pointer, s native.Stream) error {
-	return check(C.cuLaunchKernel(C.CUfunction(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, 0, C.CUstream(s), parameters, nil))
+func (runtime) AllowShared(f native.Function, bytes int) error {
+	return check(C.cuFuncSetAttribute(C.CUfunction(f), C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(bytes)))
+}
+
+func (runtime) Launch(f native.Function, blocks, threads, shared int, parameters *unsafe.Pointer, s native.Stream) error {
+	return check(C.cuLaunchKernel(C.CUfunction(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, C.uint(shared), C.CUstream(s), parameters, nil))
+}
+
+func (runtime) TensorMap(t devcode.Tiling) (devcode.TensorMap, error) {
+	aligned := C.aligned_alloc(128, 128)
+	defer C.free(aligned)
+	element := map[int]C.CUtensorMapDataType{2: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT32}[t.ElementSize]
+	sizes, pitch := [2]C.uint64_t{C.uint64_t(t.Cols), C.uint64_t(t.Rows)}, C.uint64_t(t.Pitch)
+	tile, steps := [2]C.uint32_t{C.uint32_t(t.TileCols), C.uint32_t(t.TileRows)}, [2]C.uint32_t{1, 1}
+	err := check(C.cuTensorMapEncodeTiled((*C.CUtensorMap)(aligned), element, 2, t.Address, &sizes[0], &pitch, &tile[0], &steps[0],
+		C.CU_TENSOR_MAP_INTERLEAVE_NONE, C.CU_TENSOR_MAP_SWIZZLE_128B, C.CU_TENSOR_MAP_L2_PROMOTION_L2_128B, C.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE))
+	return *(*devcode.TensorMap)(aligned), err
 }

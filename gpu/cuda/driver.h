@@ -9,7 +9,30 @@ TYPE(CUstream, struct CUstream_st *)
 TYPE(CUevent, struct CUevent_st *)
 TYPE(CUmodule, struct CUmod_st *)
 TYPE(CUfunction, struct CUfunc_st *)
+TYPE(CUarray, struct CUarray_st *)
+TYPE(CUmemorytype, unsigned)
+TYPE(CUpointer_attribute, unsigned)
+TYPE(CUfunction_attribute, unsigned)
+TYPE(CUtensorMapDataType, unsigned)
+TYPE(CUtensorMapInterleave, unsigned)
+TYPE(CUtensorMapSwizzle, unsigned)
+TYPE(CUtensorMapL2promotion, unsigned)
+TYPE(CUtensorMapFloatOOBfill, unsigned)
+TYPE(CUtensorMap, struct CUtensorMap_st)
 STRUCT(CUuuid, { char bytes[16]; })
+STRUCT(CUDA_MEMCPY2D, {
+  size_t srcXInBytes, srcY;
+  CUmemorytype srcMemoryType;
+  const void *srcHost;
+  CUdeviceptr srcDevice;
+  CUarray srcArray;
+  size_t srcPitch, dstXInBytes, dstY;
+  CUmemorytype dstMemoryType;
+  void *dstHost;
+  CUdeviceptr dstDevice;
+  CUarray dstArray;
+  size_t dstPitch, WidthInBytes, Height;
+})
 
 CONSTANT(CUDA_SUCCESS, 0)
 CONSTANT(CUDA_ERROR_STUB_LIBRARY, 34)
@@ -25,6 +48,19 @@ CONSTANT(CU_MEMHOSTREGISTER_PORTABLE, 1)
 CONSTANT(CU_STREAM_NON_BLOCKING, 1)
 CONSTANT(CU_EVENT_DEFAULT, 0)
 CONSTANT(CU_EVENT_DISABLE_TIMING, 2)
+CONSTANT(CU_MEMORYTYPE_HOST, 1)
+CONSTANT(CU_MEMORYTYPE_DEVICE, 2)
+CONSTANT(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)
+CONSTANT(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)
+CONSTANT(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)
+CONSTANT(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)
+CONSTANT(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)
+CONSTANT(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)
+CONSTANT(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)
+CONSTANT(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)
+CONSTANT(CU_TENSOR_MAP_SWIZZLE_128B, 3)
+CONSTANT(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)
+CONSTANT(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)
 
 CALL(CUresult, cuInit, (unsigned flags), (flags))
 CALL(CUresult, cuDriverGetVersion, (int *version), (version))
@@ -45,6 +81,7 @@ CALL(CUresult, cuCtxGetStreamPriorityRange, (int *least, int *greatest), (least,
 CALL(CUresult, cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total))
 CALL(CUresult, cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size))
 CALL(CUresult, cuMemFree_v2, (CUdeviceptr address), (address))
+CALL(CUresult, cuPointerGetAttribute, (void *value, CUpointer_attribute which, CUdeviceptr address), (value, which, address))
 CALL(CUresult, cuMemHostRegister_v2, (void *data, size_t size, unsigned flags), (data, size, flags))
 CALL(CUresult, cuMemHostUnregister, (void *data), (data))
 CALL(CUresult, cuMemcpyHtoDAsync_v2, (CUdeviceptr dst, const void *src, size_t size, CUstream s), (dst, src, size, s))
@@ -53,6 +90,7 @@ CALL(CUresult, cuMemcpyDtoDAsync_v2, (CUdeviceptr dst, CUdeviceptr src, size_t s
 CALL(CUresult, cuMemcpyPeerAsync,
      (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream s),
      (dst, to, src, from, size, s))
+CALL(CUresult, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy, CUstream s), (copy, s))
 CALL(CUresult, cuMemsetD8Async, (CUdeviceptr dst, unsigned char value, size_t size, CUstream s), (dst, value, size, s))
 
 CALL(CUresult, cuStreamCreateWithPriority, (CUstream *s, unsigned flags, int priority), (s, flags, priority))
@@ -62,10 +100,17 @@ CALL(CUresult, cuStreamWaitEvent, (CUstream s, CUevent e, unsigned flags), (s, e
 CALL(CUresult, cuEventCreate, (CUevent *e, unsigned flags), (e, flags))
 CALL(CUresult, cuEventDestroy_v2, (CUevent e), (e))
 CALL(CUresult, cuEventRecord, (CUevent e, CUstream s), (e, s))
+CALL(CUresult, cuEventQuery, (CUevent e), (e))
 
 CALL(CUresult, cuModuleLoadData, (CUmodule *module, const void *image), (module, image))
 CALL(CUresult, cuModuleUnload, (CUmodule module), (module))
 CALL(CUresult, cuModuleGetFunction, (CUfunction *f, CUmodule module, const char *name), (f, module, name))
+CALL(CUresult, cuFuncSetAttribute, (CUfunction f, CUfunction_attribute which, int value), (f, which, value))
+CALL(CUresult, cuTensorMapEncodeTiled,
+     (CUtensorMap *map, CUtensorMapDataType type, uint32_t rank, void *address, const uint64_t *sizes,
+      const uint64_t *pitches, const uint32_t *tile, const uint32_t *steps, CUtensorMapInterleave interleave,
+      CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill),
+     (map, type, rank, address, sizes, pitches, tile, steps, interleave, swizzle, promotion, fill))
 CALL(CUresult, cuLaunchKernel,
      (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared,
       CUstream s, void **parameters, void **extra),

@@ -11,7 +11,6 @@ package cuda
 import "C"
 
 import (
-	"fmt"
 	"sync"
 	"unsafe"
 
@@ -47,7 +46,10 @@ func (compiler) DestroyProgram(p native.Program) error {
 
 // Compile makes machine code rather than PTX, which a driver older than NVRTC would refuse.
 func (compiler) Compile(p native.Program, gpu native.Properties) error {
-	architecture := C.CString(fmt.Sprintf("--gpu-architecture=sm_%d%d", gpu.Major, gpu.Minor))
+	if gpu.Architecture == "sm_90" {
+		gpu.Architecture += "a" // with Hopper's own instructions
+	}
+	architecture := C.CString("--gpu-architecture=" + gpu.Architecture)
 	defer C.free(unsafe.Pointer(architecture))
 	return checkCompiler(C.nvrtcCompileProgram(C.nvrtcProgram(p), 1, &architecture))
 }

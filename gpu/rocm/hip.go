@@ -11,11 +11,13 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/gpu/internal/native"
+	"github.com/matmul/matmul/internal/devcode"
 	"github.com/matmul/matmul/internal/dl"
 )
 
@@ -80,6 +82,7 @@ func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
 		Name:     cmp.Or(C.GoString(&name[0]), "AMD GPU"), // empty where libdrm doesn't know the card
 		UUID:     uuidText(C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_hipUUID)),
 		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
+		Architecture: fmt.Sprintf("gfx%d.%d", major, minor),
 	}, err
 }
 
@@ -106,6 +109,22 @@ func (runtime) Alloc(size int) (unsafe.Pointer, error) {
 }
 
 func (runtime) Free(p unsafe.Pointer) error { return check(C.hipFree(p)) }
+
+func (runtime) Locate(p unsafe.Pointer) (native.Allocation, error) {
+	var (
+		kind, index C.int
+		start       C.hipDeviceptr_t
+		size        C.size_t
+	)
+	err := cmp.Or(
+		check(C.hipPointerGetAttribute(unsafe.Pointer(&kind), C.HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, C.hipDeviceptr_t(p))),
+		check(C.hipPointerGetAttribute(unsafe.Pointer(&index), C.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, C.hipDeviceptr_t(p))),
+		check(C.hipMemGetAddressRange(&start, &size, C.hipDeviceptr_t(p))))
+	if err == nil && kind != C.hipMemoryTypeDevice {
+		err = errors.New("it is the host's")
+	}
+	return native.Allocation{Start: uintptr(start), Size: uintptr(size), GPU: int(index)}, err
+}
 
 func (runtime) Register(data []byte) error {
 	return check(C.hipHostRegister(unsafe.Pointer(&data[0]), C.size_t(len(data)), C.hipHostRegisterPortable))
@@ -141,8 +160,9 @@ func (runtime) DestroyStream(s native.Stream) error {
 	return check(C.hipStreamDestroy(C.hipStream_t(s)))
 }
 
-func (runtime) Idle(s native.Stream) (bool, error) {
-	status := C.hipStreamQuery(C.hipStream_t(s))
+func (runtime) Idle(s native.Stream) (bool, error) { return ready(C.hipStreamQuery(C.hipStream_t(s))) }
+
+func ready(status C.dl_status) (bool, error) {
 	return status.code == C.hipSuccess, tolerate(status, C.hipErrorNotReady)
 }
 
@@ -162,6 +182,12 @@ func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, f
 	return check(C.hipMemcpyPeerAsync(dst, C.int(to.Index), src, C.int(from.Index), C.size_t(size), C.hipStream_t(s)))
 }
 
+func (runtime) CopyRows(c driver.RowCopy, s native.Stream) error {
+	kind := map[bool]C.hipMemcpyKind{false: C.hipMemcpyHostToDevice, true: C.hipMemcpyDeviceToHost}[c.ToHost]
+	return check(C.hipMemcpy2DAsync(
+		c.Dst, C.size_t(c.DstPitch), c.Src, C.size_t(c.SrcPitch), C.size_t(c.Width), C.size_t(c.Count), kind, C.hipStream_t(s)))
+}
+
 func (runtime) Fill(dst unsafe.Pointer, value byte, size int, s native.Stream) error {
 	return check(C.hipMemsetAsync(dst, C.int(value), C.size_t(size), C.hipStream_t(s)))
 }
@@ -178,6 +204,8 @@ func (runtime) DestroyEvent(e native.Event) error { return check(C.hipEventDestr
 func (runtime) Record(e native.Event, s native.Stream) error {
 	return check(C.hipEventRecord(C.hipEvent_t(e), C.hipStream_t(s)))
 }
+
+func (runtime) Reached(e native.Event) (bool, error) { return ready(C.hipEventQuery(C.hipEvent_t(e))) }
 
 func (runtime) Wait(s native.Stream, e native.Event) error {
 	return check(C.hipStreamWaitEvent(C.hipStream_t(s), C.hipEvent_t(e), 0))
@@ -203,6 +231,14 @@ func (runtime) Function(m native.Module, name string) (native.Function, error) {
 	return native.Function(f), err
 }
 
-func (runtime) Launch(f native.Function, blocks, threads int, parameters *unsafe.Pointer, s native.Stream) error {
-	return check(C.hipModuleLaunchKernel(C.hipFunction_t(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, 0, C.hipStream_t(s), parameters, nil))
+// AllowShared has nothing to do: every kernel may take all that there is.
+func (runtime) AllowShared(native.Function, int) error { return nil }
+
+func (runtime) Launch(f native.Function, blocks, threads, shared int, parameters *unsafe.Pointer, s native.Stream) error {
+	return check(C.hipModuleLaunchKernel(
+		C.hipFunction_t(f), C.uint(blocks), 1, 1, C.uint(threads), 1, 1, C.uint(shared), C.hipStream_t(s), parameters, nil))
+}
+
+func (runtime) TensorMap(devcode.Tiling) (devcode.TensorMap, error) {
+	return devcode.TensorMap{}, errors.New("AMD GPUs have no tensor maps")
 }

@@ -4,6 +4,8 @@ TYPE(hipError_t, unsigned)
 TYPE(hipDevice_t, int)
 TYPE(hipDeviceAttribute_t, unsigned)
 TYPE(hipMemcpyKind, unsigned)
+TYPE(hipPointer_attribute, unsigned)
+TYPE(hipDeviceptr_t, void *)
 TYPE(hipStream_t, struct ihipStream_t *)
 TYPE(hipEvent_t, struct ihipEvent_t *)
 TYPE(hipModule_t, struct ihipModule_t *)
@@ -25,6 +27,9 @@ CONSTANT(hipHostRegisterPortable, 1)
 CONSTANT(hipStreamNonBlocking, 1)
 CONSTANT(hipEventDefault, 0)
 CONSTANT(hipEventDisableTiming, 2)
+CONSTANT(hipMemoryTypeDevice, 2)
+CONSTANT(HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)
+CONSTANT(HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)
 
 TEXT(hipGetErrorString, (hipError_t status), (status))
 CALL(hipError_t, hipGetLastError, (void), ())
@@ -42,12 +47,19 @@ CALL(hipError_t, hipDeviceGetStreamPriorityRange, (int *least, int *greatest), (
 CALL(hipError_t, hipMemGetInfo, (size_t *available, size_t *total), (available, total))
 CALL(hipError_t, hipMalloc, (void **address, size_t size), (address, size))
 CALL(hipError_t, hipFree, (void *address), (address))
+CALL(hipError_t, hipPointerGetAttribute, (void *value, hipPointer_attribute which, hipDeviceptr_t address),
+     (value, which, address))
+CALL(hipError_t, hipMemGetAddressRange, (hipDeviceptr_t *start, size_t *size, hipDeviceptr_t address), (start, size, address))
 CALL(hipError_t, hipHostRegister, (void *data, size_t size, unsigned flags), (data, size, flags))
 CALL(hipError_t, hipHostUnregister, (void *data), (data))
 CALL(hipError_t, hipMemcpyAsync, (void *dst, const void *src, size_t size, hipMemcpyKind kind, hipStream_t s),
      (dst, src, size, kind, s))
 CALL(hipError_t, hipMemcpyPeerAsync, (void *dst, int to, const void *src, int from, size_t size, hipStream_t s),
      (dst, to, src, from, size, s))
+CALL(hipError_t, hipMemcpy2DAsync,
+     (void *dst, size_t dst_pitch, const void *src, size_t src_pitch, size_t width, size_t height, hipMemcpyKind kind,
+      hipStream_t s),
+     (dst, dst_pitch, src, src_pitch, width, height, kind, s))
 CALL(hipError_t, hipMemsetAsync, (void *dst, int value, size_t size, hipStream_t s), (dst, value, size, s))
 
 CALL(hipError_t, hipStreamCreateWithPriority, (hipStream_t *s, unsigned flags, int priority), (s, flags, priority))
@@ -57,6 +69,7 @@ CALL(hipError_t, hipStreamWaitEvent, (hipStream_t s, hipEvent_t e, unsigned flag
 CALL(hipError_t, hipEventCreateWithFlags, (hipEvent_t *e, unsigned flags), (e, flags))
 CALL(hipError_t, hipEventDestroy, (hipEvent_t e), (e))
 CALL(hipError_t, hipEventRecord, (hipEvent_t e, hipStream_t s), (e, s))
+CALL(hipError_t, hipEventQuery, (hipEvent_t e), (e))
 CALL(hipError_t, hipEventElapsedTime, (float *ms, hipEvent_t start, hipEvent_t end), (ms, start, end))
 
 CALL(hipError_t, hipModuleLoadData, (hipModule_t *module, const void *image), (module, image))

@@ -83,17 +83,18 @@ func (b blas) Arithmetic(p native.Properties) (tf32, flushesF16 bool, err error)
 func (blas) Gemm(h native.Handle, g native.Gemm) error {
 	handle, opA, opB := C.rocblas_handle(h), operations[g.A.Transposed], operations[g.B.Transposed]
 	data, compute := types[g.Type].data, types[g.Type].compute
+	result := types[g.Result].data
 	if err := checkBLAS(C.rocblas_set_math_mode(handle, mathModes[g.TF32])); err != nil {
 		return err
 	}
 	if g.Wide {
 		return checkBLAS(C.rocblas_gemm_ex_64(handle, opA, opB, C.int64_t(g.M), C.int64_t(g.N), C.int64_t(g.K),
 			g.Alpha, g.A.Address, data, C.int64_t(g.A.Stride), g.B.Address, data, C.int64_t(g.B.Stride),
-			g.Beta, g.C.Address, data, C.int64_t(g.C.Stride), g.C.Address, data, C.int64_t(g.C.Stride),
+			g.Beta, g.C.Address, result, C.int64_t(g.C.Stride), g.C.Address, result, C.int64_t(g.C.Stride),
 			compute, C.rocblas_gemm_algo_standard, 0, 0))
 	}
 	return checkBLAS(C.rocblas_gemm_ex(handle, opA, opB, C.rocblas_int(g.M), C.rocblas_int(g.N), C.rocblas_int(g.K),
 		g.Alpha, g.A.Address, data, C.rocblas_int(g.A.Stride), g.B.Address, data, C.rocblas_int(g.B.Stride),
-		g.Beta, g.C.Address, data, C.rocblas_int(g.C.Stride), g.C.Address, data, C.rocblas_int(g.C.Stride),
+		g.Beta, g.C.Address, result, C.rocblas_int(g.C.Stride), g.C.Address, result, C.rocblas_int(g.C.Stride),
 		compute, C.rocblas_gemm_algo_standard, 0, 0))
 }

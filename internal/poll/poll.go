@@ -24,7 +24,7 @@ func Until(ctx context.Context, done func() (bool, error)) error {
 		if waited := time.Since(start); waited < spin {
 			runtime.Gosched()
 		} else {
-			time.Sleep(min(waited/64, maxSleep))
+			nap(min(waited/256, maxSleep))
 		}
 	}
 	return context.Cause(ctx)

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/matmul/matmul/internal/devcode"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -31,6 +32,8 @@ type Info struct {
 	Memory   int64  // bytes, or 0 if unknown
 	ClockMHz int    // 0 if unknown
 	Cores    int    // multiprocessors, compute units or CPU cores
+	// Architecture is "sm_90" or the like for NVIDIA, "gfx9.4" for AMD, and empty for the CPU.
+	Architecture string
 	// Host is set for the CPU, whose memory is the host's.
 	Host bool
 	// TF32 is set if the device has TF32, which AMD calls xf32.
@@ -48,6 +51,11 @@ type Device interface {
 	Workspace(t matrix.Type, m, n, k int) int64
 	Alloc(size int) (unsafe.Pointer, error)
 	Free(address unsafe.Pointer) error
+	// Owns returns an error unless the range lies in one allocation on this device.
+	Owns(address unsafe.Pointer, size int) error
+	// Load compiles and loads a kernel, unless that is done.
+	Load(k devcode.Kernel) error
+	TensorMap(t devcode.Tiling) (devcode.TensorMap, error)
 	// Pin makes data usable in copies by every device of the back end.
 	Pin(data []byte) (unpin func() error, err error)
 	// Connect prepares direct copies to and from peer, where they are possible.
@@ -72,7 +80,9 @@ type Stream interface {
 	Upload(dst unsafe.Pointer, src []byte) error
 	Download(dst []byte, src unsafe.Pointer) error
 	Copy(dst, src Region, size int) error
+	CopyRows(c RowCopy) error
 	Fill(dst unsafe.Pointer, value byte, size int) error
+	Launch(l devcode.Launch) error
 	Gemm(g Gemm) error
 	Combine(c Combine) error
 	Record(e Event) error
@@ -86,8 +96,24 @@ type Stream interface {
 	Close() error
 }
 
+// Rows is the shape of a copy of Count rows of Width bytes each. The pitches are
+// the bytes from the start of one row to the start of the next.
+type Rows struct {
+	Count, Width       int
+	DstPitch, SrcPitch int
+}
+
+// RowCopy is a copy of at least two rows between a device and pinned memory.
+type RowCopy struct {
+	Rows
+	Dst, Src unsafe.Pointer
+	ToHost   bool
+}
+
 // Event marks a point in a stream.
 type Event interface {
+	// Reached reports whether the point that the event marks is passed. It doesn't wait.
+	Reached() (bool, error)
 	// Since returns the time from start to this event, both of which were reached.
 	Since(start Event) (time.Duration, error)
 	Close() error
@@ -96,11 +122,12 @@ type Event interface {
 // Gemm is C = Alpha·op(A)·op(B) + Beta·C, where op(A) is M×K and op(B) is K×N.
 // A [Stream] gets it in row-major order.
 type Gemm struct {
-	Type        matrix.Type
-	TF32        bool
-	M, N, K     int
-	Alpha, Beta float64
-	A, B, C     Operand
+	// Type is A's and B's. Result, C's, is the same, or F32 for F16.
+	Type, Result matrix.Type
+	TF32         bool
+	M, N, K      int
+	Alpha, Beta  float64
+	A, B, C      Operand
 }
 
 // Operand is a matrix in device memory.

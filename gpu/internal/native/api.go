@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -38,7 +39,14 @@ type GPU struct {
 type Properties struct {
 	Name, UUID      string
 	ClockKHz, Cores int
-	Major, Minor    int // the architecture: compute capability or gfx number
+	Major, Minor    int // compute capability or gfx number
+	Architecture    string
+}
+
+// Allocation is a range of device memory, and the index of the GPU that has it.
+type Allocation struct {
+	Start, Size uintptr
+	GPU         int
 }
 
 // Runtime is the CUDA driver or HIP. Apart from Attach, Detach and Select, a
@@ -52,6 +60,8 @@ type Runtime interface {
 
 	Alloc(size int) (unsafe.Pointer, error)
 	Free(address unsafe.Pointer) error
+	// Locate fails unless address is in device memory.
+	Locate(address unsafe.Pointer) (Allocation, error)
 	Register(data []byte) error
 	Unregister(data []byte) error
 	CanReach(gpu, peer GPU) (bool, error)
@@ -66,18 +76,23 @@ type Runtime interface {
 	Download(dst []byte, src unsafe.Pointer, s Stream) error
 	Copy(dst, src unsafe.Pointer, size int, s Stream) error
 	CopyPeer(dst unsafe.Pointer, to GPU, src unsafe.Pointer, from GPU, size int, s Stream) error
+	CopyRows(c driver.RowCopy, s Stream) error
 	Fill(dst unsafe.Pointer, value byte, size int, s Stream) error
 
 	NewEvent(timed bool) (Event, error)
 	DestroyEvent(e Event) error
 	Record(e Event, s Stream) error
+	Reached(e Event) (bool, error)
 	Wait(s Stream, e Event) error
 	Milliseconds(start, end Event) (float32, error)
 
 	LoadModule(image []byte) (Module, error)
 	UnloadModule(m Module) error
 	Function(m Module, name string) (Function, error)
-	Launch(f Function, blocks, threads int, parameters *unsafe.Pointer, s Stream) error
+	// AllowShared lets f take more dynamic shared memory than kernels may unasked.
+	AllowShared(f Function, bytes int) error
+	Launch(f Function, blocks, threads, shared int, parameters *unsafe.Pointer, s Stream) error
+	TensorMap(t devcode.Tiling) (devcode.TensorMap, error)
 }
 
 // Compiler is NVRTC or hiprtc. Its library is loaded by the first NewProgram.
@@ -103,11 +118,12 @@ type BLAS interface {
 
 // Gemm is a column-major product, with scalars of the type that it accumulates in.
 type Gemm struct {
-	Type        matrix.Type
-	TF32        bool
-	M, N, K     int
-	Alpha, Beta unsafe.Pointer
-	A, B, C     driver.Operand
+	// Type is A's and B's, and Result is C's.
+	Type, Result matrix.Type
+	TF32         bool
+	M, N, K      int
+	Alpha, Beta  unsafe.Pointer
+	A, B, C      driver.Operand
 	// Wide says that a size or stride needs more than 32 bits.
 	Wide bool
 }

@@ -2,6 +2,7 @@ package native
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"time"
 	"unsafe"
@@ -45,7 +46,7 @@ func (d *device) describe() error {
 		return err
 	}
 	d.properties = p
-	d.info = driver.Info{Name: p.Name, UUID: p.UUID, ClockMHz: p.ClockKHz / 1000, Cores: p.Cores}
+	d.info = driver.Info{Name: p.Name, UUID: p.UUID, ClockMHz: p.ClockKHz / 1000, Cores: p.Cores, Architecture: p.Architecture}
 	if _, d.info.Memory, err = d.runtime.Memory(); err != nil {
 		return err
 	}
@@ -71,6 +72,19 @@ func (d *device) Alloc(size int) (unsafe.Pointer, error) {
 
 func (d *device) Free(address unsafe.Pointer) error {
 	return d.Bind(func() error { return d.runtime.Free(address) })
+}
+
+func (d *device) Owns(address unsafe.Pointer, size int) error {
+	a, err := bound(d, func() (Allocation, error) { return d.runtime.Locate(address) })
+	switch room := a.Start + a.Size - uintptr(address); {
+	case err != nil:
+		return fmt.Errorf("%p is not in a GPU's memory: %w", address, err)
+	case a.GPU != d.gpu.Index:
+		return fmt.Errorf("%p is on GPU %d, not %d", address, a.GPU, d.gpu.Index)
+	case uintptr(size) > room:
+		return fmt.Errorf("%d bytes are needed at %p, but its allocation ends after %d", size, address, room)
+	}
+	return nil
 }
 
 func (d *device) Pin(data []byte) (func() error, error) {
@@ -124,6 +138,10 @@ func (d *device) Close() error { return errors.Join(d.unloadKernels(), d.runtime
 type event struct {
 	device *device
 	event  Event
+}
+
+func (e *event) Reached() (bool, error) {
+	return bound(e.device, func() (bool, error) { return e.device.runtime.Reached(e.event) })
 }
 
 func (e *event) Since(start driver.Event) (time.Duration, error) {

@@ -1,62 +1,58 @@
 package native
 
 import (
-	_ "embed" // for the kernels' source
 	"errors"
 	"fmt"
 	"runtime"
 	"sync"
 	"unsafe"
 
-	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
 )
 
-//go:embed kernels/combine.cu
-var combineSource string
-
-// combineArguments is the kernel's struct Arguments.
-type combineArguments struct {
-	dst, a, b   unsafe.Pointer
-	count       uint64
-	op, divisor int32
-}
-
-func (s *stream) Combine(c driver.Combine) error {
-	const threads, bytesPerThread, blocksPerCore = 256, 16, 32
-	blocks := min(c.Count*c.Type.Size()/(threads*bytesPerThread)+1, blocksPerCore*s.info.Cores)
-	arguments := &combineArguments{c.Dst, c.A, c.B, uint64(c.Count), int32(c.Op), int32(c.Divisor)}
+func (s *stream) Launch(l devcode.Launch) error {
+	arguments := unsafe.Pointer(&l.Arguments[0])
 	var pinner runtime.Pinner // the launch takes a pointer to a pointer to them
 	pinner.Pin(arguments)
 	defer pinner.Unpin()
 	return s.Bind(func() error {
-		function, err := s.kernel(combineSource, "combine_"+c.Type.String())
+		function, err := s.function(l.Kernel)
 		if err != nil {
 			return err
 		}
-		return s.runtime.Launch(function, blocks, threads, new(unsafe.Pointer(arguments)), s.stream)
+		return s.runtime.Launch(function, l.Blocks, l.Threads, l.Shared, &arguments, s.stream)
 	})
+}
+
+func (d *device) Load(k devcode.Kernel) error {
+	_, err := bound(d, func() (Function, error) { return d.function(k) })
+	return err
+}
+
+func (d *device) TensorMap(t devcode.Tiling) (devcode.TensorMap, error) {
+	return bound(d, func() (devcode.TensorMap, error) { return d.runtime.TensorMap(t) })
 }
 
 // kernels is the code that a device has loaded.
 type kernels struct {
 	mutex     sync.Mutex
-	modules   map[string]Module // by source
-	functions map[string]Function
+	modules   map[*devcode.Source]Module
+	functions map[devcode.Kernel]Function
 }
 
-// kernel returns a function of source, compiling and loading it at first use. The device is bound.
-func (d *device) kernel(source, name string) (Function, error) {
+// function compiles and loads a kernel at first use. The device is bound.
+func (d *device) function(kernel devcode.Kernel) (Function, error) {
 	k := &d.kernels
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	if function, known := k.functions[name]; known {
+	if function, known := k.functions[kernel]; known {
 		return function, nil
 	}
 	if k.modules == nil {
-		k.modules, k.functions = map[string]Module{}, map[string]Function{}
+		k.modules, k.functions = map[*devcode.Source]Module{}, map[devcode.Kernel]Function{}
 	}
-	if _, loaded := k.modules[source]; !loaded {
-		image, err := d.image(source)
+	if _, loaded := k.modules[kernel.Source]; !loaded {
+		image, err := d.image(kernel.Source.Text)
 		if err != nil {
 			return nil, err
 		}
@@ -64,11 +60,14 @@ func (d *device) kernel(source, name string) (Function, error) {
 		if err != nil {
 			return nil, err
 		}
-		k.modules[source] = module
+		k.modules[kernel.Source] = module
 	}
-	function, err := d.runtime.Function(k.modules[source], name)
+	function, err := d.runtime.Function(k.modules[kernel.Source], kernel.Name)
+	if err == nil && kernel.Shared > 0 {
+		err = d.runtime.AllowShared(function, kernel.Shared)
+	}
 	if err == nil {
-		k.functions[name] = function
+		k.functions[kernel] = function
 	}
 	return function, err
 }

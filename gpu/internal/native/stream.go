@@ -35,6 +35,24 @@ func (s *stream) Copy(dst, src driver.Region, size int) error {
 	})
 }
 
+// CopyRows goes row by row where the pitch is beyond what the runtimes take.
+func (s *stream) CopyRows(c driver.RowCopy) error {
+	return s.Bind(func() (err error) {
+		if max(c.DstPitch, c.SrcPitch) <= math.MaxInt32 {
+			return s.runtime.CopyRows(c, s.stream)
+		}
+		for row := 0; row < c.Count && err == nil; row++ {
+			dst, src := unsafe.Add(c.Dst, row*c.DstPitch), unsafe.Add(c.Src, row*c.SrcPitch)
+			if c.ToHost {
+				err = s.runtime.Download(unsafe.Slice((*byte)(dst), c.Width), src, s.stream)
+			} else {
+				err = s.runtime.Upload(dst, unsafe.Slice((*byte)(src), c.Width), s.stream)
+			}
+		}
+		return err
+	})
+}
+
 func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
 	return s.Bind(func() error { return s.runtime.Fill(dst, value, size, s.stream) })
 }
@@ -58,7 +76,7 @@ func (s *stream) Gemm(g driver.Gemm) error {
 // order, and that Cᵀ = op(B)ᵀ·op(A)ᵀ.
 func columnMajor(g driver.Gemm) Gemm {
 	return Gemm{
-		Type: g.Type, TF32: g.TF32, M: g.N, N: g.M, K: g.K, A: g.B, B: g.A, C: g.C,
+		Type: g.Type, Result: g.Result, TF32: g.TF32, M: g.N, N: g.M, K: g.K, A: g.B, B: g.A, C: g.C,
 		Alpha: scalar(g.Type, g.Alpha), Beta: scalar(g.Type, g.Beta),
 		Wide: max(g.M, g.N, g.K, g.A.Stride, g.B.Stride, g.C.Stride) > math.MaxInt32,
 	}

@@ -1,0 +1,58 @@
+// Package devcode describes this module's own device kernels to package gpu,
+// which compiles them at first use. It is internal so that running kernels is
+// no part of the public API.
+package devcode
+
+import "unsafe"
+
+// Source is a file of CUDA or HIP code. It includes nothing, since the run-time
+// compilers come without headers. Keep each in one package-level variable.
+type Source struct {
+	Name, Text string
+}
+
+// Kernel is an extern "C" __global__ function that takes one struct by value.
+type Kernel struct {
+	Source *Source
+	Name   string
+	// Shared is the dynamic shared memory of each block, in bytes.
+	Shared int
+}
+
+// Launch is one run of a kernel.
+type Launch struct {
+	Kernel
+	Blocks, Threads int
+	// Arguments is the kernel's struct; see [Bytes].
+	Arguments []byte
+	// OnHost does the same work on the CPU back end, where addresses are Go's. It
+	// calls proceed every few milliseconds, and returns early if that reports false.
+	OnHost func(proceed func() bool)
+}
+
+// Address is a device pointer in a kernel's struct.
+type Address uint64
+
+// AddressOf converts a buffer's address.
+func AddressOf(p unsafe.Pointer) Address { return Address(uintptr(p)) }
+
+// Bytes returns the memory of a struct that holds no Go pointer.
+func Bytes[T any](arguments *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(arguments)), unsafe.Sizeof(*arguments))
+}
+
+// TensorMap lets a kernel on Hopper copy tiles of a matrix in bulk. The kernel's
+// struct must hold it at a multiple of 64 bytes.
+type TensorMap [16]uint64
+
+// Tiling is a row-major matrix in device memory and the tiles to copy from it.
+// Tiles land with the 128-byte swizzle, and with zeros for what lies outside.
+type Tiling struct {
+	// Address and Pitch, the bytes between rows, are multiples of 16.
+	Address     unsafe.Pointer
+	Pitch       int
+	ElementSize int // 2 or 4
+	Rows, Cols  int
+	// TileRows is at most 256, and TileCols elements take at most 128 bytes.
+	TileRows, TileCols int
+}

@@ -1,0 +1,16 @@
+package poll
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// nap asks the kernel itself for a short sleep, which Go would stretch to a millisecond.
+func nap(d time.Duration) {
+	if d >= time.Millisecond {
+		time.Sleep(d)
+		return
+	}
+	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // waking early does no harm
+}
