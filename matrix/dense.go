@@ -5,7 +5,9 @@ package matrix
 import (
 	"fmt"
 	"math"
+	"unsafe"
 
+	"github.com/matmul/matmul/internal/filemap"
 	"github.com/matmul/matmul/internal/half"
 	"github.com/matmul/matmul/internal/hostmem"
 )
@@ -19,20 +21,44 @@ type Dense struct {
 	typ        Type
 	rows, cols int
 	data       []byte
+	mapped     bool
 }
 
 // New returns a rows×cols matrix of zeros. It fails if a size is not positive
 // or the matrix can't be addressed; it doesn't ask whether memory is free.
 func New(t Type, rows, cols int) (*Dense, error) {
+	size, err := sizeOf(t, rows, cols)
+	if err != nil {
+		return nil, err
+	}
+	return &Dense{typ: t, rows: rows, cols: cols, data: hostmem.Alloc(size)}, nil
+}
+
+// Wrap returns a rows×cols matrix whose elements are data itself, not a copy.
+// The data must be of just that size, and aligned for t.
+func Wrap(t Type, rows, cols int, data []byte) (*Dense, error) {
+	size, err := sizeOf(t, rows, cols)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) != size:
+		return nil, fmt.Errorf("a %d×%d matrix of %v has %d bytes, not %d", rows, cols, t, size, len(data))
+	case uintptr(unsafe.Pointer(&data[0]))%uintptr(t.Size()) != 0:
+		return nil, fmt.Errorf("elements of %v must be aligned to %d bytes", t, t.Size())
+	}
+	return &Dense{typ: t, rows: rows, cols: cols, data: data[:size:size], mapped: filemap.Holds(data)}, nil
+}
+
+func sizeOf(t Type, rows, cols int) (int, error) {
 	switch {
 	case int(t) >= len(types):
-		return nil, fmt.Errorf("unknown element type %v", t)
+		return 0, fmt.Errorf("unknown element type %v", t)
 	case rows < 1 || cols < 1:
-		return nil, fmt.Errorf("a %d×%d matrix has no elements", rows, cols)
+		return 0, fmt.Errorf("a %d×%d matrix has no elements", rows, cols)
 	case rows > maxBytes/t.Size()/cols:
-		return nil, fmt.Errorf("a %d×%d matrix of %v is too large to address", rows, cols, t)
+		return 0, fmt.Errorf("a %d×%d matrix of %v is too large to address", rows, cols, t)
 	}
-	return &Dense{typ: t, rows: rows, cols: cols, data: hostmem.Alloc(rows * cols * t.Size())}, nil
+	return rows * cols * t.Size(), nil
 }
 
 // Type returns the element type.
@@ -43,6 +69,11 @@ func (d *Dense) Dims() (rows, cols int) { return d.rows, d.cols }
 
 // Bytes returns the elements themselves, not a copy, in the machine's byte order.
 func (d *Dense) Bytes() []byte { return d.data }
+
+// Mapped reports whether the elements are the pages of a file that the command
+// has mapped. They can be neither changed nor pinned, and take no memory that
+// the system can't reclaim.
+func (d *Dense) Mapped() bool { return d.mapped }
 
 // At returns the element in row i and column j, both counted from 0.
 func (d *Dense) At(i, j int) float64 {
@@ -78,7 +109,11 @@ func (d *Dense) Load(dst []float64, i, j int) {
 
 // Store rounds src to the element type, to nearest, and stores it from (i, j)
 // on, continuing into the next rows. A value beyond the type's range becomes Inf.
+// It panics if the matrix is [Dense.Mapped].
 func (d *Dense) Store(i, j int, src []float64) {
+	if d.mapped {
+		panic("matrix: a mapped matrix can't be changed")
+	}
 	data := d.run(i, j, len(src))
 	switch d.typ {
 	case F32:

@@ -26,6 +26,8 @@ type File struct {
 	path  string
 	body  body // nil once read
 	close func() error
+	// mapping returns the stored elements, or nil if mapping fails. It is nil if they aren't to be mapped.
+	mapping func() []byte
 }
 
 // body is what follows a format's header.
@@ -47,6 +49,7 @@ func Open(path string) (*File, error) {
 		return nil, naming(path, err)
 	}
 	f.path, f.close = path, sync.OnceValue(file.Close)
+	f.mapping = mapOnce(file, f)
 	return f, nil
 }
 
@@ -74,12 +77,22 @@ func (f *File) AsRow() {
 // Read returns the matrix rounded to t, and how many nonzero values rounded to
 // zero. A finite value beyond t's range is an error. If ctx ends, so does
 // Read, with the cause. A file can be read only once.
+//
+// Where [File.Maps] says so, the matrix is [matrix.Dense.Mapped]. It then stays
+// valid until the process ends, whether or not the File is closed.
 func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanished int, err error) {
 	body := f.body
 	if body == nil {
 		return nil, 0, naming(f.path, errors.New("the file has already been read"))
 	}
 	f.body = nil
+	if f.Maps(t) {
+		if ctx.Err() != nil {
+			return nil, 0, context.Cause(ctx)
+		}
+		m, err = matrix.Wrap(t, f.Rows, f.Cols, f.mapping())
+		return m, 0, err
+	}
 	if m, err = matrix.New(t, f.Rows, f.Cols); err != nil {
 		return nil, 0, naming(f.path, err)
 	}

@@ -17,6 +17,7 @@ type npyBody struct {
 	bigEndian bool
 	byColumns bool
 	claim     string // the header's size in words, for errors
+	offset    int64  // of the elements in the content
 	consumed  int64  // bytes of elements
 }
 
@@ -54,7 +55,7 @@ func openNpy(src *source) (*File, error) {
 	}
 	need := int64(f.Rows * f.Cols * npyTypes[code].size)
 	claim := fmt.Sprintf("the header claims %d×%d elements in %d bytes", f.Rows, f.Cols, need)
-	f.body = &npyBody{src: src, code: code, bigEndian: bigEndian, byColumns: header.fortran && !f.Vector, claim: claim}
+	f.body = &npyBody{src: src, code: code, bigEndian: bigEndian, byColumns: header.fortran && !f.Vector, claim: claim, offset: offset}
 	return f, src.checkRoom(offset, need, claim)
 }
 
