@@ -98,6 +98,8 @@ catches list gpu/cuda/driver.h cuda.h 'NOT_READY, 600' 'NOT_READY, 601' CUDA_ERR
 catches list gpu/cuda/driver.h cuda.h '*address, size_t size' '*address, unsigned size' cuMemAlloc_v2
 catches list gpu/cuda/driver.h cuda.h cuStreamQuery cuStreamQeury cuStreamQeury
 catches list gpu/cuda/driver.h cuda.h cuMemAlloc_v2 cuMemAlloc cuMemAlloc
+catches list gpu/cuda/driver.h cuda.h 'WidthInBytes, Height' 'Height, WidthInBytes' CUDA_MEMCPY2D.Height
+catches standin internal/standin/c/cuda.c cuda.h 'WidthInBytes, Height' 'Height, WidthInBytes' CUDA_MEMCPY2D.Height
 catches standin internal/standin/c/cuda.c cuda.h 'NOT_READY, 600' 'NOT_READY, 601' CUDA_ERROR_NOT_READY
 catches standin internal/standin/c/cuda.c cuda.h '*address, size_t size' '*address, unsigned size' cuMemAlloc_v2
 catches standin internal/standin/c/cuda.c cuda.h cuStreamQuery cuStreamQeury cuStreamQeury

@@ -6,6 +6,7 @@
 //
 //   TYPE(name, type)                      a typedef; a C enum is unsigned or int
 //   STRUCT(name, members)                 a struct
+//   FIELD(name, member)                   a member in use, of a struct that has several
 //   CONSTANT(name, value)                 an enum value or macro
 //   CALL(status, name, (params), (args))  a function that returns a status
 //   OPTIONAL(...)                         a CALL that older versions lack
@@ -21,6 +22,7 @@
 
 #define TYPE(name, type) typedef type name;
 #define STRUCT(name, ...) typedef struct __VA_ARGS__ name;
+#define FIELD(...)
 #define CONSTANT(name, value) enum { name = value };
 #define CALL(status, name, parameters, arguments)                                  \
   static status(*name##_pointer) parameters;                                       \

@@ -21,6 +21,10 @@
   _Static_assert(sizeof(name) == sizeof(our_##name) &&           \
                      _Alignof(name) == _Alignof(our_##name),     \
                  #name " has another size");
+#define FIELD(name, member)                                                                          \
+  _Static_assert(offsetof(name, member) == offsetof(our_##name, member) &&                           \
+                     DL_SAME_TYPE(__typeof__(((name *)0)->member), __typeof__(((our_##name *)0)->member)), \
+                 #name "." #member " has another place or type");
 #define CONSTANT(name, value) _Static_assert(name == value, #name " has another value");
 #define CALL(status, name, parameters, arguments) DL_FUNCTION(status, name, #name, parameters)
 #define OPTIONAL(status, name, parameters, arguments) DL_FUNCTION(status, name, #name, parameters)

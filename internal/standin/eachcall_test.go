@@ -103,6 +103,7 @@ func (s stack) requireCovered(t *testing.T, targets map[string]target) {
 		"cublasGemmEx_64", "rocblas_gemm_ex_64", // see TestStridesBeyond32Bits
 		"ncclCommAbort", // see TestHangs
 	}
+	exempt = append(exempt, s.libraryCalls()...) // see TestEachLibraryCallFails
 	for _, l := range s.libraries() {
 		for _, name := range l.declared(t) {
 			if _, covered := targets[name]; !covered && !slices.Contains(exempt, name) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -68,6 +69,18 @@ func sweepIn(t *testing.T, environment []string, words string) outcome {
 	t.Helper()
 	return execute(t, environment, matmul(t, ""), strings.Fields("collective -json -gpus 8 -b 1K -e 1K -n 1 -w 0 "+words)...)
 }
+
+// restart runs the current top-level test in a new process on the stack, since the loader reads its path only once.
+func (s stack) restart(t *testing.T, variables ...string) outcome {
+	t.Helper()
+	self, err := os.Executable()
+	must(t, err)
+	name, _, _ := strings.Cut(t.Name(), "/")
+	return execute(t, append(s.environment(t, variables...), "MATMUL_TEST_BACKEND="+s.backend, "TMPDIR="+t.TempDir()), self, "-test.run=^"+name+"$")
+}
+
+// restarted reports whether this is the process of a restart.
+func restarted() bool { return os.Getenv("STANDIN_LEDGER") != "" }
 
 // exits requires the status, and a match of each pattern in standard error.
 func (o outcome) exits(status int, patterns ...string) outcome {

@@ -2,7 +2,6 @@ package standin
 
 import (
 	"math"
-	"os"
 	"strings"
 	"testing"
 
@@ -11,17 +10,13 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
-// The test starts itself again on the stand-ins, since the loader reads its path only once.
 func TestStridesBeyond32Bits(t *testing.T) {
-	if os.Getenv("STANDIN_LEDGER") != "" {
+	if restarted() {
 		gputest.Each(t, multiplyWide)
 		return
 	}
-	self, err := os.Executable()
-	must(t, err)
-	only := "-test.run=^" + t.Name() + "$"
 	eachStack(t, allStacks, func(t *testing.T, s stack) {
-		o := execute(t, s.environment(t, "MATMUL_TEST_BACKEND="+s.backend, "TMPDIR="+t.TempDir()), self, only).clean()
+		o := s.restart(t).clean()
 		wide := s.pick("cublasGemmEx_64", "rocblas_gemm_ex_64")
 		if s == rocm6 {
 			equal(t, "the lack is explained", strings.Contains(o.exits(1).stdout, wide+" is missing"), true)

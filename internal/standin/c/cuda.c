@@ -14,7 +14,45 @@ TYPE(CUstream, struct CUstream_st *);
 TYPE(CUevent, struct CUevent_st *);
 TYPE(CUmodule, struct CUmod_st *);
 TYPE(CUfunction, struct CUfunc_st *);
+TYPE(CUmemorytype, unsigned);
+TYPE(CUpointer_attribute, unsigned);
+TYPE(CUfunction_attribute, unsigned);
+TYPE(CUtensorMapDataType, unsigned);
+TYPE(CUtensorMapInterleave, unsigned);
+TYPE(CUtensorMapSwizzle, unsigned);
+TYPE(CUtensorMapL2promotion, unsigned);
+TYPE(CUtensorMapFloatOOBfill, unsigned);
 BYTES(CUuuid, bytes, 16);
+BYTES(CUtensorMap, opaque, 128);
+STRUCT(CUDA_MEMCPY2D, {
+  size_t srcXInBytes, srcY;
+  CUmemorytype srcMemoryType;
+  const void *srcHost;
+  CUdeviceptr srcDevice;
+  void *srcArray;
+  size_t srcPitch;
+  size_t dstXInBytes, dstY;
+  CUmemorytype dstMemoryType;
+  void *dstHost;
+  CUdeviceptr dstDevice;
+  void *dstArray;
+  size_t dstPitch;
+  size_t WidthInBytes, Height;
+});
+FIELD(CUDA_MEMCPY2D, srcXInBytes);
+FIELD(CUDA_MEMCPY2D, srcY);
+FIELD(CUDA_MEMCPY2D, srcMemoryType);
+FIELD(CUDA_MEMCPY2D, srcHost);
+FIELD(CUDA_MEMCPY2D, srcDevice);
+FIELD(CUDA_MEMCPY2D, srcPitch);
+FIELD(CUDA_MEMCPY2D, dstXInBytes);
+FIELD(CUDA_MEMCPY2D, dstY);
+FIELD(CUDA_MEMCPY2D, dstMemoryType);
+FIELD(CUDA_MEMCPY2D, dstHost);
+FIELD(CUDA_MEMCPY2D, dstDevice);
+FIELD(CUDA_MEMCPY2D, dstPitch);
+FIELD(CUDA_MEMCPY2D, WidthInBytes);
+FIELD(CUDA_MEMCPY2D, Height);
 
 VALUE(CUDA_SUCCESS, 0);
 VALUE(CUDA_ERROR_INVALID_VALUE, 1);
@@ -24,6 +62,7 @@ VALUE(CUDA_ERROR_NO_DEVICE, 100);
 VALUE(CUDA_ERROR_NOT_READY, 600);
 VALUE(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704);
 VALUE(CUDA_ERROR_LAUNCH_FAILED, 719);
+VALUE(CUDA_ERROR_NOT_SUPPORTED, 801);
 VALUE(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13);
 VALUE(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16);
 VALUE(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75);
@@ -31,6 +70,19 @@ VALUE(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76);
 VALUE(CU_MEMHOSTREGISTER_PORTABLE, 0x01);
 VALUE(CU_STREAM_NON_BLOCKING, 0x1);
 VALUE(CU_EVENT_DISABLE_TIMING, 0x2);
+VALUE(CU_MEMORYTYPE_HOST, 0x01);
+VALUE(CU_MEMORYTYPE_DEVICE, 0x02);
+VALUE(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2);
+VALUE(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9);
+VALUE(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11);
+VALUE(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12);
+VALUE(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8);
+VALUE(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6);
+VALUE(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7);
+VALUE(CU_TENSOR_MAP_INTERLEAVE_NONE, 0);
+VALUE(CU_TENSOR_MAP_SWIZZLE_128B, 3);
+VALUE(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3);
+VALUE(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0);
 
 static const unsigned cuda_codes[STATUSES] = {
     [OK] = CUDA_SUCCESS,
@@ -40,6 +92,8 @@ static const unsigned cuda_codes[STATUSES] = {
     [NO_MEMORY] = CUDA_ERROR_OUT_OF_MEMORY,
     [MISUSE] = CUDA_ERROR_INVALID_VALUE,
     [FAULT] = CUDA_ERROR_LAUNCH_FAILED,
+    [UNKNOWN_ADDRESS] = CUDA_ERROR_INVALID_VALUE,
+    [UNSUPPORTED] = CUDA_ERROR_NOT_SUPPORTED,
 };
 
 static _Atomic bool initialized;
@@ -132,6 +186,23 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
 
 CUresult cuMemFree_v2(CUdeviceptr address) { return CUDA_HERE(memory_free(pointer(address))); }
 
+static Status cuda_pointer_attribute(void *value, CUpointer_attribute which, CUdeviceptr address) {
+  Place place;
+  Status status = memory_locate(&place, pointer(address));
+  if (status != OK) return status;
+  switch (which) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return ANSWER((unsigned *)value, place.on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return ANSWER((int *)value, place.device);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return ANSWER((CUdeviceptr *)value, (uintptr_t)place.start);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return ANSWER((size_t *)value, place.size);
+    default: return misuse("the attribute is unknown");
+  }
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute which, CUdeviceptr address) {
+  return CUDA_HERE(cuda_pointer_attribute(value, which, address));
+}
+
 CUresult cuMemHostRegister_v2(void *data, size_t size, unsigned flags) {
   return CUDA_HERE(REQUIRE(flags == CU_MEMHOSTREGISTER_PORTABLE, host_register(data, size)));
 }
@@ -152,6 +223,19 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dst, CUdeviceptr src, size_t size, CUs
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream stream) {
   return CUDA_HERE(copy_queue(pointer(dst), device_of(to), pointer(src), device_of(from), size, stream));
+}
+
+// cuda_side reads only the address that goes with the type. With any other type there is none.
+static Side cuda_side(CUmemorytype type, const void *host, CUdeviceptr device, size_t pitch) {
+  if (type == CU_MEMORYTYPE_HOST) return (Side){host, HOST, pitch};
+  return (Side){type == CU_MEMORYTYPE_DEVICE ? pointer(device) : NULL, device_current(), pitch};
+}
+
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *c, CUstream stream) {
+  Side dst = cuda_side(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstPitch);
+  Side src = cuda_side(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcPitch);
+  bool from_corners = !c->srcXInBytes && !c->srcY && !c->dstXInBytes && !c->dstY;
+  return CUDA_HERE(REQUIRE(from_corners, rows_queue(dst, src, c->WidthInBytes, c->Height, stream)));
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t size, CUstream stream) {
@@ -178,6 +262,8 @@ CUresult cuEventDestroy_v2(CUevent event) { return CUDA_HERE(event_destroy(event
 
 CUresult cuEventRecord(CUevent event, CUstream stream) { return CUDA_HERE(event_record(event, stream)); }
 
+CUresult cuEventQuery(CUevent event) { return CUDA_HERE(event_query(event)); }
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   return CUDA_HERE(module_load((void **)module, image, nvidia_architecture()));
 }
@@ -188,9 +274,30 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   return CUDA_HERE(module_function((void **)function, module, name));
 }
 
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  int most = (device_is_old() ? 96 : 227) << 10;
+  return CUDA_HERE(REQUIRE(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0,
+                           value > most ? misuse("the GPU has less shared memory") : function_allow_shared(function, value)));
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint32_t rank, void *address, const uint64_t *sizes,
+                                const uint64_t *pitches, const uint32_t *tile, const uint32_t *steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                CUtensorMapFloatOOBfill fill) {
+  uint64_t element = type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? 2 : type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 ? 4 : 0;
+  bool plain_matrix = element && rank == 2 && steps[0] == 1 && steps[1] == 1 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+                      swizzle == CU_TENSOR_MAP_SWIZZLE_128B && promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B &&
+                      fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
+  if (device_is_old()) return CUDA_HERE(UNSUPPORTED);
+  if (!plain_matrix || (uintptr_t)map % 64) return CUDA_HERE(misuse("the map is misaligned, or not of a plain matrix"));
+  Tiling tiling = {address, element, sizes[0], sizes[1], pitches[0], tile[0], tile[1]};
+  memcpy(memset(map, 0, sizeof *map), &tiling, sizeof tiling);
+  return CUDA_HERE(tiling_check(tiling));
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                         unsigned shared, CUstream stream, void **parameters, void **extra) {
-  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra};
+  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra, .free_shared_bytes = 48 << 10};
   return CUDA_HERE(kernel_launch(function, launch));
 }
 

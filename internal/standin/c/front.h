@@ -10,10 +10,16 @@
 #define VALUE(name, value) _Static_assert(name == value, #name " has another value")
 #define BYTES(name, field, count) \
   _Static_assert(sizeof(name) == count && sizeof(((name *)0)->field) == count, #name " has another layout")
+#define STRUCT(name, ...)                \
+  typedef struct __VA_ARGS__ own_##name; \
+  _Static_assert(sizeof(name) == sizeof(own_##name), #name " has another size")
+#define FIELD(name, field) _Static_assert(offsetof(name, field) == offsetof(own_##name, field), #name "." #field " has moved")
 #else
 #define TYPE(name, type) typedef type name
 #define VALUE(name, value) enum { name = value }
 #define BYTES(name, field, count) typedef struct { char field[count]; } name
+#define STRUCT(name, ...) typedef struct __VA_ARGS__ name
+#define FIELD(name, field) _Static_assert(sizeof(((name *)0)->field), "")
 #endif
 
 // status_of finds the Status that a front's table gives a code, or STATUSES.

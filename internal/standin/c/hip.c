@@ -9,6 +9,8 @@ TYPE(hipError_t, unsigned);
 TYPE(hipDevice_t, int);
 TYPE(hipDeviceAttribute_t, unsigned);
 TYPE(hipMemcpyKind, unsigned);
+TYPE(hipPointer_attribute, unsigned);
+TYPE(hipDeviceptr_t, void *);
 TYPE(hipStream_t, struct ihipStream_t *);
 TYPE(hipEvent_t, struct ihipEvent_t *);
 TYPE(hipModule_t, struct ihipModule_t *);
@@ -32,6 +34,10 @@ VALUE(hipMemcpyDeviceToDevice, 3);
 VALUE(hipHostRegisterPortable, 0x1);
 VALUE(hipStreamNonBlocking, 0x01);
 VALUE(hipEventDisableTiming, 0x2);
+VALUE(hipMemoryTypeHost, 1);
+VALUE(hipMemoryTypeDevice, 2);
+VALUE(HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, 2);
+VALUE(HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9);
 
 static const unsigned hip_codes[STATUSES] = {
     [OK] = hipSuccess,
@@ -41,6 +47,7 @@ static const unsigned hip_codes[STATUSES] = {
     [NO_MEMORY] = hipErrorOutOfMemory,
     [MISUSE] = hipErrorInvalidValue,
     [FAULT] = hipErrorLaunchFailure,
+    [UNKNOWN_ADDRESS] = hipErrorInvalidValue,
 };
 
 // hip_code keeps ROCm 7's last real error until it is fetched. In ROCm 6 every call overwrites it.
@@ -110,6 +117,28 @@ hipError_t hipMalloc(void **address, size_t size) { return HIP_HERE(memory_alloc
 
 hipError_t hipFree(void *address) { return HIP_HERE(memory_free(address)); }
 
+static Status hip_pointer_attribute(void *value, hipPointer_attribute which, const void *address) {
+  Place place;
+  Status status = memory_locate(&place, address);
+  if (status != OK) return status;
+  switch (which) {
+    case HIP_POINTER_ATTRIBUTE_MEMORY_TYPE: return ANSWER((unsigned *)value, place.on_host ? hipMemoryTypeHost : hipMemoryTypeDevice);
+    case HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return ANSWER((int *)value, place.device);
+    default: return misuse("the attribute is unknown");
+  }
+}
+
+hipError_t hipPointerGetAttribute(void *value, hipPointer_attribute which, hipDeviceptr_t address) {
+  return HIP_HERE(hip_pointer_attribute(value, which, address));
+}
+
+hipError_t hipMemGetAddressRange(hipDeviceptr_t *start, size_t *size, hipDeviceptr_t address) {
+  Place place;
+  hipError_t code = HIP_HERE(memory_locate(&place, address));
+  if (code == hipSuccess) *start = place.start, *size = place.size;
+  return code;
+}
+
 hipError_t hipHostRegister(void *data, size_t size, unsigned flags) {
   return HIP_HERE(REQUIRE(flags == hipHostRegisterPortable, host_register(data, size)));
 }
@@ -124,6 +153,13 @@ hipError_t hipMemcpyAsync(void *dst, const void *src, size_t size, hipMemcpyKind
 
 hipError_t hipMemcpyPeerAsync(void *dst, int to, const void *src, int from, size_t size, hipStream_t stream) {
   return HIP_HERE(REQUIRE(device_exists(to) && device_exists(from), copy_queue(dst, to, src, from, size, stream)));
+}
+
+hipError_t hipMemcpy2DAsync(void *dst, size_t dst_pitch, const void *src, size_t src_pitch, size_t width, size_t height,
+                            hipMemcpyKind kind, hipStream_t stream) {
+  Side to = {dst, kind == hipMemcpyDeviceToHost ? HOST : device_current(), dst_pitch};
+  Side from = {src, kind == hipMemcpyHostToDevice ? HOST : device_current(), src_pitch};
+  return HIP_HERE(rows_queue(to, from, width, height, stream));
 }
 
 hipError_t hipMemsetAsync(void *dst, int value, size_t size, hipStream_t stream) {
@@ -150,6 +186,8 @@ hipError_t hipEventDestroy(hipEvent_t event) { return HIP_HERE(event_destroy(eve
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return HIP_HERE(event_record(event, stream)); }
 
+hipError_t hipEventQuery(hipEvent_t event) { return HIP_HERE(event_query(event)); }
+
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t end) { return HIP_HERE(event_elapsed(ms, start, end)); }
 
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
@@ -164,6 +202,6 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                                  unsigned bz, unsigned shared, hipStream_t stream, void **parameters, void **extra) {
-  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra};
-  return HIP_HERE(kernel_launch(function, launch));
+  Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra, .free_shared_bytes = 64 << 10};
+  return HIP_HERE((uint64_t)gx * bx > UINT32_MAX ? misuse("HIP counts a grid's threads in 32 bits") : kernel_launch(function, launch));
 }

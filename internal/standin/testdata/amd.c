@@ -68,4 +68,9 @@ SCENARIO(wrong_direction) {
   FAILS(hipMemcpyAsync(host, memory, SIZE, hipMemcpyHostToDevice, stream));
 }
 
+SCENARIO(rows_in_the_wrong_direction) {
+  set_up();
+  FAILS(hipMemcpy2DAsync(host, 8, memory, 8, 4, 2, hipMemcpyHostToDevice, stream));
+}
+
 SCENARIO(no_default_device) { FAILS(hipMalloc(&(void *){0}, SIZE)); }

@@ -29,6 +29,16 @@ SCENARIO(events_are_timed_when_they_run) {
   CHECK(ms < 0);
 }
 
+SCENARIO(an_event_query_runs_nothing_later) {
+  Rig r = new_rig(0);
+  WORKS(cuEventQuery(r.event));
+  WORKS(cuMemcpyDtoHAsync_v2(r.host, r.memory, 4, r.stream));
+  WORKS(cuEventRecord(r.event, r.stream));
+  WORKS(cuMemcpyDtoHAsync_v2(r.host + 1, r.memory, 4, r.stream));
+  CHECK(cuEventQuery(r.event) == CUDA_ERROR_NOT_READY && r.host[0] == 0);
+  CHECK(cuEventQuery(r.event) == CUDA_SUCCESS && isnan(r.host[0]) && r.host[1] == 0);
+}
+
 SCENARIO(memory_runs_out) {
   size_t available, total;
   new_rig(0);

@@ -1,7 +1,7 @@
 // Scenarios of nvidia.c: NVRTC, modules and launches.
 
 #define SOURCE "extern \"C\" __global__ void combine_f32(Arguments args) {}"
-#define FOR_THE_GPU "--gpu-architecture=sm_90"
+#define FOR_THE_GPU "--gpu-architecture=sm_90a"
 
 static nvrtcProgram new_program(const char *source) {
   nvrtcProgram program;
@@ -33,14 +33,16 @@ static CUfunction kernel_of(CUmodule module) {
 }
 
 // square writes the squares of the rig's first floats from index `to` on.
-static CUresult square(Rig r, CUfunction function, int to, uint64_t count) {
+static CUresult square_sharing(Rig r, CUfunction function, int to, uint64_t count, unsigned shared) {
   struct {
     void *dst, *a, *b;
     uint64_t count;
     int op, divisor;
   } arguments = {at(r, to), at(r, 0), at(r, 0), count, 1, 0};
-  return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, r.stream, (void *[]){&arguments}, NULL);
+  return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, shared, r.stream, (void *[]){&arguments}, NULL);
 }
+
+static CUresult square(Rig r, CUfunction function, int to, uint64_t count) { return square_sharing(r, function, to, count, 0); }
 
 SCENARIO(kernels_run_in_stream_order) {
   Rig r = new_rig(0);
@@ -89,6 +91,19 @@ SCENARIO(kernel_past_the_end) {
 SCENARIO(kernel_onto_a_shifted_input) {
   Rig r = new_rig(0);
   FAILS(square(r, kernel_of(load(r)), 1, 2));
+}
+
+SCENARIO(shared_memory_unasked) {
+  Rig r = new_rig(0);
+  CUfunction function = kernel_of(load(r));
+  WORKS(square_sharing(r, function, 0, 1, 48 << 10));
+  FAILS(square_sharing(r, function, 0, 1, 49 << 10));
+  WORKS(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 49 << 10));
+  WORKS(square_sharing(r, function, 0, 1, 49 << 10));
+}
+
+SCENARIO(too_much_shared_memory) {
+  FAILS(cuFuncSetAttribute(kernel_of(load(new_rig(0))), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 228 << 10));
 }
 
 SCENARIO(unload_in_use) {

@@ -67,6 +67,7 @@ static void on_new_thread(void *(*run)(void *)) {
 }
 
 #include "devices.h"
+#include "rows.h"
 #include "products.h"
 #include "communicators.h"
 #include "reductions.h"

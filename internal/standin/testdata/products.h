@@ -35,6 +35,13 @@ SCENARIO(matrix_too_large) { FAILS(multiply(new_rig(0), CUBLAS_OP_N, 2, 3, 2, 2,
 
 SCENARIO(wrong_compute_type) { FAILS(multiply(new_rig(0), CUBLAS_OP_N, 1, 1, 1, 1, CUBLAS_COMPUTE_64F)); }
 
+SCENARIO(narrower_c) {
+  Rig r = new_rig(0);
+  float one = 1;
+  FAILS(cublasGemmEx(r.handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, at(r, 0), CUDA_R_32F, 1, at(r, 1), CUDA_R_32F, 1, &one,
+                     at(r, 2), CUDA_R_16F, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+}
+
 SCENARIO(foreign_handle) {
   Rig other = new_rig(1), r = new_rig(0);
   r.handle = other.handle;

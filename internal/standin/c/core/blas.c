@@ -6,7 +6,7 @@ typedef struct {
   Object object;
   Stream *stream;
   unsigned mode;
-  bool has_kernels[UNKNOWN_TYPE];
+  bool has_kernels[UNKNOWN_TYPE][UNKNOWN_TYPE]; // by the types of A and C
 } Handle;
 
 Status blas_create(void **handle) {
@@ -53,8 +53,10 @@ static Status find_matrix(Span *span, Operand operand, int64_t rows, int64_t col
 
 static Status check_types(Gemm g) {
   Type type = g.a.type;
+  if (type == UNKNOWN_TYPE) return misuse("a type is unknown");
   bool shortened = g.rounding == TF32_NEAREST || g.rounding == XF32_TRUNCATED;
-  if (!type_is_float(type) || g.b.type != type || g.c.type != type || g.d.type != type ||
+  bool widened = type_size(type) == 2 && g.c.type == F32;
+  if (!type_is_float(type) || g.b.type != type || (g.c.type != type && !widened) || g.d.type != g.c.type ||
       g.compute != (type == F64 ? F64 : F32) || (shortened && type != F32)) {
     return misuse("the types don't go together");
   }
@@ -74,8 +76,8 @@ Status blas_gemm(void *opaque, Gemm g) {
   TRY(find_matrix(&product.work.spans[D], g.d, g.m, g.n));
   if (g.c.address == g.d.address && g.c.stride != g.d.stride) return misuse("C and D are one matrix with two strides");
   TRY(call_launches());
-  if (!handle->has_kernels[g.a.type]) comm_check_quiet(); // loading them allocates
-  handle->has_kernels[g.a.type] = true;
+  if (!handle->has_kernels[g.a.type][g.c.type]) comm_check_quiet(); // loading them allocates
+  handle->has_kernels[g.a.type][g.c.type] = true;
   stream_push(handle->stream, memcpy(zeroed(sizeof product), &product, sizeof product));
   return OK;
 }

@@ -67,6 +67,8 @@ const char *status_text(Status status) {
       [NO_MEMORY] = "out of memory",
       [MISUSE] = "invalid use of the stand-in",
       [FAULT] = "simulated fault",
+      [UNKNOWN_ADDRESS] = "unknown address",
+      [UNSUPPORTED] = "not supported",
   };
   return status < STATUSES ? texts[status] : "unknown status";
 }

@@ -12,6 +12,12 @@ typedef struct {
 
 typedef struct {
   Work work;
+  size_t width, height, dst_pitch, src_pitch;
+  bool corrupt;
+} Rows;
+
+typedef struct {
+  Work work;
   size_t size;
   int value;
 } Fill;
@@ -35,6 +41,26 @@ Status copy_queue(void *dst, int to, const void *src, int from, size_t size, voi
   TRY(memory_find(&copy.work.spans[SRC], src, size, from));
   if (ranges_overlap(dst, size, src, size)) return misuse("the ranges overlap");
   stream_push(stream, memcpy(zeroed(sizeof copy), &copy, sizeof copy));
+  return OK;
+}
+
+static bool run_rows(Work *work) {
+  Rows *rows = (Rows *)work;
+  for (size_t row = 0; row < rows->height; row++) {
+    link_transfer(work->spans[DST].bytes + row * rows->dst_pitch, work->spans[SRC].bytes + row * rows->src_pitch, rows->width,
+                  rows->corrupt && row == rows->height - 1);
+  }
+  return true;
+}
+
+Status rows_queue(Side dst, Side src, size_t width, size_t height, void *stream) {
+  TRY(object_own(stream, "stream"));
+  TRY(REQUIRE(width > 0 && height > 0 && (dst.device == HOST) != (src.device == HOST), OK));
+  if (dst.pitch > INT32_MAX || src.pitch > INT32_MAX) return misuse("a pitch is beyond the device's greatest");
+  Rows rows = {{.run = run_rows}, width, height, dst.pitch, src.pitch, call_corrupts()};
+  TRY(memory_find_rows(&rows.work.spans[DST], dst, width, height));
+  TRY(memory_find_rows(&rows.work.spans[SRC], src, width, height));
+  stream_push(stream, memcpy(zeroed(sizeof rows), &rows, sizeof rows));
   return OK;
 }
 

@@ -14,6 +14,8 @@ typedef enum {
   NO_MEMORY,
   MISUSE, // always entered in the ledger as a violation
   FAULT,  // asked for by STANDIN_FAULT
+  UNKNOWN_ADDRESS, // the answer to a fair question, unlike MISUSE
+  UNSUPPORTED,
   STATUSES
 } Status;
 
@@ -51,7 +53,16 @@ Status device_release(int device);
 bool device_is_retained(int device);
 Status device_enable_peer(int peer);
 
-// memory.c
+// memory.c. Memory is on a device or, registered, on the HOST.
+enum { HOST = -2 };
+// Place is the allocation or registration that holds an address, and the device that made it.
+typedef struct {
+  void *start;
+  size_t size;
+  bool on_host;
+  int device;
+} Place;
+Status memory_locate(Place *place, const void *address);
 Status memory_info(size_t *available, size_t *total);
 Status memory_alloc(void **address, size_t size);
 Status memory_free(void *address);
@@ -65,13 +76,29 @@ Status stream_query(void *stream);
 Status event_create(void **event, bool timed);
 Status event_destroy(void *event);
 Status event_record(void *event, void *stream);
+Status event_query(void *event);
 Status event_wait(void *event, void *stream);
 Status event_elapsed(float *ms, void *start, void *end);
 
-// copy.c. Memory is on a device or, registered, on the HOST.
-enum { HOST = -2 };
+// copy.c
+// Side is one end of a copy of rows.
+typedef struct {
+  const void *address;
+  int device;
+  size_t pitch;
+} Side;
+Status rows_queue(Side dst, Side src, size_t width, size_t height, void *stream);
 Status copy_queue(void *dst, int to, const void *src, int from, size_t size, void *stream);
 Status fill_queue(void *dst, int value, size_t size, void *stream);
+
+// tiling.c
+typedef struct {
+  const void *address;
+  uint64_t element, columns, rows, pitch;
+  uint32_t tile_columns, tile_rows;
+} Tiling;
+// tiling_check holds a matrix to the rules of a tensor map with the 128-byte swizzle.
+Status tiling_check(Tiling tiling);
 
 // numbers.c and arithmetic.c
 typedef enum { F32, F64, F16, BF16, I8, U8, I32, U32, I64, U64, UNKNOWN_TYPE } Type;
@@ -91,11 +118,13 @@ Status program_read(void *program, Output output, char *text);
 Status module_load(void **module, const void *image, const char *architecture);
 Status module_unload(void *module);
 Status module_function(void **function, void *module, const char *name);
+Status function_allow_shared(void *function, unsigned bytes);
 
 // kernel.c
 typedef struct {
   unsigned grid[3], block[3], shared_bytes;
   void *stream, **parameters, **extra;
+  unsigned free_shared_bytes; // what a kernel may take without asking
 } Launch;
 Status kernel_launch(void *function, Launch launch);
 

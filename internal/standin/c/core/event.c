@@ -8,7 +8,8 @@
 typedef struct {
   Object object;
   bool timed;
-  Mark mark; // of the latest recording
+  Mark mark;  // of the latest recording
+  bool asked; // since then
   uint64_t recordings;
   struct timespec time;
 } Event;
@@ -47,9 +48,19 @@ Status event_record(void *handle, void *stream) {
   TRY(object_own(handle, "event"));
   TRY(object_own(stream, "stream"));
   Event *event = handle;
+  event->asked = false;
   Recording *recording = zeroed(sizeof *recording);
   *recording = (Recording){{.run = run_recording}, event, ++event->recordings};
   return ANSWER(&event->mark, stream_push(stream, &recording->work));
+}
+
+// event_query, like stream_query, never finds new work done at once. It runs nothing after the event.
+Status event_query(void *handle) {
+  TRY(object_own(handle, "event"));
+  Event *event = handle;
+  bool asked = event->asked;
+  event->asked = true;
+  return (asked ? mark_reach(event->mark) : mark_is_reached(event->mark)) ? OK : PENDING;
 }
 
 static bool run_wait(Work *work) { return mark_reach(((Wait *)work)->mark); }

@@ -64,6 +64,8 @@ typedef struct {
   char *bytes;
 } Span;
 Status memory_find(Span *span, const void *address, size_t size, int device);
+// memory_find_rows is memory_find for at least one row, with pitch bytes from each to the next.
+Status memory_find_rows(Span *span, Side side, size_t width, size_t height);
 // memory_hold counts the queued work that uses a span.
 void memory_hold(Span span, int change);
 bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size);

@@ -42,10 +42,13 @@ static Type type_of(const Function *function) {
   return type;
 }
 
-static Status check_shape(Launch l) {
+static Status check_shape(const Function *function, Launch l) {
   if (l.grid[1] != 1 || l.grid[2] != 1 || l.block[1] != 1 || l.block[2] != 1) return misuse("the kernel has one dimension");
   if (l.grid[0] < 1 || l.grid[0] > INT32_MAX || l.block[0] < 1 || l.block[0] > 1024) return misuse("no GPU has such a grid");
-  return REQUIRE(l.shared_bytes == 0 && l.parameters && l.parameters[0] && !l.extra, OK);
+  if (l.shared_bytes > (function->asked_for_shared ? function->shared_bytes : l.free_shared_bytes)) {
+    return misuse("the kernel may not take so much shared memory");
+  }
+  return REQUIRE(l.parameters && l.parameters[0] && !l.extra, OK);
 }
 
 static Status find_array(Combination *c, int which, const void *address) {
@@ -60,7 +63,7 @@ Status kernel_launch(void *handle, Launch launch) {
   const Function *function = handle;
   TRY(object_own(function->module, "module"));
   TRY(object_own(launch.stream, "stream"));
-  TRY(check_shape(launch));
+  TRY(check_shape(function, launch));
   Arguments args = *(const Arguments *)launch.parameters[0];
   Combination c = {{.run = run_combination}, args, type_of(function), 0};
   if (c.type == UNKNOWN_TYPE) return misuse("the stand-in can't run this kernel");

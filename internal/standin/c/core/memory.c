@@ -89,9 +89,20 @@ Status host_unregister(void *data) {
   return remove_block(&block, true, data);
 }
 
-Status memory_find(Span *span, const void *address, size_t size, int device) {
+static Block *block_at(const void *address) {
   Block *block = blocks;
   while (block && !ranges_overlap(address, 1, block->address, block->size)) block = block->next;
+  return block;
+}
+
+Status memory_locate(Place *place, const void *address) {
+  TRY(device_require());
+  const Block *block = block_at(address);
+  return block ? ANSWER(place, ((Place){block->address, block->size, block->on_host, block->object.device})) : UNKNOWN_ADDRESS;
+}
+
+Status memory_find(Span *span, const void *address, size_t size, int device) {
+  Block *block = block_at(address);
   if (!block || block->on_host != (device == HOST)) {
     return misuse(device == HOST ? "the host memory is not registered" : "the address is not device memory");
   }
@@ -99,6 +110,13 @@ Status memory_find(Span *span, const void *address, size_t size, int device) {
   size_t offset = (uintptr_t)address - (uintptr_t)block->address;
   if (size > block->size - offset) return misuse("the range runs past the end of its memory");
   return ANSWER(span, ((Span){block, block->bytes + offset}));
+}
+
+Status memory_find_rows(Span *span, Side side, size_t width, size_t height) {
+  size_t size;
+  if (side.pitch < width) return misuse("a pitch is less than its rows' width");
+  if (__builtin_mul_overflow(height - 1, side.pitch, &size) || __builtin_add_overflow(size, width, &size)) size = SIZE_MAX;
+  return memory_find(span, side.address, size, side.device);
 }
 
 void memory_hold(Span span, int change) {

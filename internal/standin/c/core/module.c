@@ -10,6 +10,7 @@ typedef struct Use {
 
 struct Module {
   Object object;
+  Function *functions;
   Use *uses;
   char kernels[]; // with a space before and after each
 };
@@ -18,14 +19,19 @@ static bool starts_with_word(const char *text, const char *word) {
   return !strncmp(text, word, strlen(word)) && text[strlen(word)] == ' ';
 }
 
+// runs_on knows that sm_90a is sm_90 with the instructions that later GPUs lack.
+static bool runs_on(const char *words, const char *architecture) {
+  return starts_with_word(words, architecture) || (!strcmp(architecture, "sm_90") && starts_with_word(words, "sm_90a"));
+}
+
 Status module_load(void **handle, const void *image, const char *architecture) {
   TRY(device_require());
   if (!image || strncmp(image, IMAGE_START, strlen(IMAGE_START))) return misuse("the image is not a compiler's");
   const char *words = (const char *)image + strlen(IMAGE_START);
-  if (!starts_with_word(words, architecture)) return misuse("the image is for another architecture");
+  if (!runs_on(words, architecture)) return misuse("the image is for another architecture");
   comm_check_quiet();
   Module *module = object_new("module", sizeof *module + strlen(words));
-  strcpy(module->kernels, words + strlen(architecture));
+  strcpy(module->kernels, strchr(words, ' '));
   return ANSWER(handle, module);
 }
 
@@ -45,11 +51,22 @@ Status module_function(void **handle, void *module, const char *name) {
   while (space && !starts_with_word(space + 1, name)) space = strchr(space + 1, ' ');
   if (!space) return misuse("the module has no such kernel");
   comm_check_quiet(); // a driver that loads lazily does so now
-  Function *function = zeroed(sizeof *function + strlen(name) + 1);
+  Function **link = &((Module *)module)->functions;
+  while (*link && strcmp((*link)->name, name)) link = &(*link)->next;
+  if (*link) return ANSWER(handle, *link); // with the attributes that it was given
+  Function *function = *link = zeroed(sizeof *function + strlen(name) + 1);
   function->object = (Object){.kind = "function", .device = device_current()};
   function->module = module;
   strcpy(function->name, name);
   return ANSWER(handle, function);
+}
+
+Status function_allow_shared(void *handle, unsigned bytes) {
+  TRY(object_own(handle, "function"));
+  Function *function = handle;
+  TRY(object_own(function->module, "module"));
+  function->asked_for_shared = true;
+  return ANSWER(&function->shared_bytes, bytes);
 }
 
 void module_use(Module *module, Mark mark) {

@@ -9,9 +9,12 @@
 typedef struct Module Module;
 
 // Function is not counted in the ledger, since it goes with its module.
-typedef struct {
+typedef struct Function {
   Object object;
+  struct Function *next;
   Module *module;
+  bool asked_for_shared;
+  unsigned shared_bytes; // as last asked for
   char name[];
 } Function;
 
