@@ -7,11 +7,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// element is one element of C, recomputed.
-type element struct {
-	i, j       int
-	got, exact float64
-	wrong      bool
+// reference is one element of A·B, recomputed.
+type reference struct {
+	i, j  int
+	exact float64
 	// limit is the most that rounding can have moved it.
 	limit float64
 	// usual is an error that f32 rounding very seldom exceeds; 0 for other types.
@@ -20,6 +19,18 @@ type element struct {
 	slack float64
 	// mass is Σ|a||b|.
 	mass float64
+	// shrink has multiplied each operand, and so the fields above twice. It is 1 unless float64 would overflow.
+	shrink float64
+	// special says that operands of Inf or NaN decide the element.
+	special               bool
+	mayOverflow, mayFlush bool
+}
+
+// element is one element of C, judged. Its exact and limit are not shrunk.
+type element struct {
+	reference
+	got   float64
+	wrong bool
 }
 
 // digits returns enough significant digits to tell got from exact.
@@ -31,84 +42,97 @@ func (e element) digits() int {
 	return 6
 }
 
-// judge recomputes elements. Each goroutine needs its own.
-type judge struct {
-	*product
-	row, column, terms []float64
-}
-
-func (p *product) newJudge() *judge {
-	return &judge{p, make([]float64, p.k), make([]float64, p.k), make([]float64, p.k)}
-}
-
-// try recomputes element (i, j), and records it if it is wrong.
-func (j *judge) try(row, column int) element {
-	j.a.Load(j.row, row, 0)
-	for t := range j.column {
-		j.column[t] = j.b.At(t, column)
+// try recomputes element (i, j) with the given scratch space, and records it if it is wrong.
+func (r *result) try(d *dot, i, j int) element {
+	for t := range d.column {
+		d.column[t] = r.b.At(t, j)
 	}
-	e := j.weigh(j.c.At(row, column), 1)
-	if e.i, e.j = row, column; e.wrong {
-		j.shardOf(row).convict(e)
+	return r.judge(d.recompute(i, j))
+}
+
+// judge holds an element of C to its reference, and records it if it is wrong.
+func (r *result) judge(want reference) element {
+	got := r.c.At(want.i, want.j)
+	e := element{reference: want, got: got}
+	switch shrink := want.shrink; {
+	case want.special:
+		e.wrong = got != want.exact && (!math.IsNaN(got) || !math.IsNaN(want.exact) && !want.mayOverflow && !want.mayFlush)
+	case finite(got):
+		e.wrong = math.Abs(got*shrink*shrink-want.exact) > want.limit
+	default:
+		beyondType := math.Abs(want.exact)+want.limit >= r.max*shrink*shrink && got*want.exact > 0
+		e.wrong = !want.mayOverflow && !beyondType
+	}
+	e.exact, e.limit = want.exact/want.shrink/want.shrink, want.limit/want.shrink/want.shrink
+	if e.wrong {
+		r.shardOf(e.i).convict(e)
 	}
 	return e
 }
 
-// weigh judges got against the loaded operands, each of which was multiplied by scale.
-func (j *judge) weigh(got, scale float64) element {
-	e := element{got: got}
+// dot recomputes elements. Each goroutine needs its own.
+type dot struct {
+	*product
+	row, column, terms []float64
+}
+
+func (p *product) newDot() *dot {
+	return &dot{p, make([]float64, p.k), make([]float64, p.k), make([]float64, p.k)}
+}
+
+// recompute returns element (i, j). The caller has put B's column j in d.column.
+func (d *dot) recompute(i, j int) reference {
+	d.a.Load(d.row, i, 0)
+	e := d.weigh(1)
+	e.i, e.j = i, j
+	return e
+}
+
+// weigh sums the loaded operands, each of which was multiplied by shrink, and bounds the rounding.
+func (d *dot) weigh(shrink float64) reference {
+	e := reference{shrink: shrink}
 	var count, flushable, special float64
-	mayFlush := false
-	for t, a := range j.row {
-		b := j.column[t]
+	for t, a := range d.row {
+		b := d.column[t]
 		term := a * b
-		small := a != 0 && math.Abs(a) < j.flushBelow || b != 0 && math.Abs(b) < j.flushBelow
+		small := a != 0 && math.Abs(a) < d.flushBelow || b != 0 && math.Abs(b) < d.flushBelow
 		switch {
 		case !finite(a) || !finite(b):
-			special, term, mayFlush = special+term, 0, mayFlush || small
+			special, term, e.mayFlush = special+term, 0, e.mayFlush || small
 		case small:
 			flushable += math.Abs(term)
 			fallthrough
 		case a != 0 && b != 0:
 			count++
 		}
-		j.terms[t] = term
+		d.terms[t] = term
 		e.mass += math.Abs(term)
 	}
-	scaled := func(v float64) float64 { return v * scale * scale }
-	mayOverflow := e.mass*(1+j.input+j.perTerm*j.unit*(count+2)) >= scaled(j.accumulatorMax)
+	e.mayOverflow = e.mass*(1+d.input+d.perTerm*d.unit*(count+2)) >= d.accumulatorMax*shrink*shrink
 
 	if special != 0 {
-		e.exact = special
-		e.wrong = got != special && (!math.IsNaN(got) || !math.IsNaN(special) && !mayOverflow && !mayFlush)
+		e.exact, e.special = special, true
 		return e
 	}
 	if e.mass > 0x1p1020 { // float64 itself has no room left
 		const shrink = 0x1p-540
-		floats.Scale(shrink, j.row)
-		floats.Scale(shrink, j.column)
-		return j.weigh(got, shrink)
+		floats.Scale(shrink, d.row)
+		floats.Scale(shrink, d.column)
+		return d.weigh(shrink)
 	}
 
-	exact := mat.Dot(mat.NewVecDense(j.k, j.row), mat.NewVecDense(j.k, j.column))
-	reach := reachOf(j.terms)
-	limit := j.perTerm*j.unit*(count*reach+(1+math.Sqrt(count)/2)*e.mass) + j.input*e.mass
-	if j.mayPassForBetterType && e.mass > 0 {
-		e.usual = j.unit*(4*math.Sqrt(count)*reach+e.mass) + driftOf(j.terms, reach) + count*j.termFloor
+	exact := mat.Dot(mat.NewVecDense(d.k, d.row), mat.NewVecDense(d.k, d.column))
+	reach := reachOf(d.terms)
+	limit := d.perTerm*d.unit*(count*reach+(1+math.Sqrt(count)/2)*e.mass) + d.input*e.mass
+	if d.mayPassForBetterType && e.mass > 0 {
+		e.usual = d.unit*(4*math.Sqrt(count)*reach+e.mass) + driftOf(d.terms, reach) + count*d.termFloor
 		limit = min(limit, 64*e.usual) // beyond k = 2¹⁶ the worst luck would excuse too much
 	}
 	e.slack = limit / reach
-	if limit += flushable + count*j.termFloor; count > 0 {
-		limit += j.output*(math.Abs(exact)+limit) + j.sumFloor
+	if limit += flushable + count*d.termFloor; count > 0 {
+		limit += d.output*(math.Abs(exact)+limit) + d.sumFloor
 	}
-	e.exact, e.limit = exact/scale/scale, limit/scale/scale
-
-	if finite(got) {
-		e.wrong = math.Abs(scaled(got)-exact) > limit
-	} else {
-		beyondType := math.Abs(exact)+limit >= scaled(j.max) && got*exact > 0
-		e.wrong = !mayOverflow && !beyondType
-	}
+	e.exact, e.limit = exact, limit
 	return e
 }
 

@@ -20,25 +20,40 @@ const (
 	trialCost     = 64 // trying an element costs about as much as recomputing so many
 )
 
-// settle examines a shard's worst suspects of each kind. If they prove right
+// settle examines each shard's worst suspects of each kind. If they prove right
 // the rest pass, and are counted; if they prove wrong the rest are blamed too.
-func (p *product) settle(ctx context.Context, s *shard, x *probe, report *Report) error {
-	slices.SortFunc(s.suspects, func(a, b suspect) int {
-		return cmp.Or(cmp.Compare(b.excess, a.excess), a.row-b.row, a.strip-b.strip)
-	})
-	budget := max(examinedTerms/len(p.shards)/p.k/(x.width+trialCost*triedPerStrip), minExamined)
-	for _, overflowing := range []bool{false, true} {
-		all := slices.DeleteFunc(slices.Clone(s.suspects), func(strip suspect) bool { return strip.overflowing != overflowing })
-		worst, rest := all[:min(budget, len(all))], all[min(budget, len(all)):]
-		wrong, err := p.examineAll(ctx, len(worst), func(at int) suspect { return worst[at] }, x)
-		if err != nil {
-			return err
+func (r *result) settle(ctx context.Context, report *Report) error {
+	budget := max(examinedTerms/len(r.shards)/r.k/(r.probe.width+trialCost*triedPerStrip), minExamined)
+	var groups [][]suspect
+	var worst []suspect
+	for _, s := range r.shards {
+		for _, group := range s.suspects {
+			slices.SortFunc(group, func(a, b suspect) int {
+				return cmp.Or(cmp.Compare(b.excess, a.excess), a.row-b.row, a.strip-b.strip)
+			})
+			groups, worst = append(groups, group), append(worst, group[:min(budget, len(group))]...)
 		}
-		for _, strip := range rest {
-			switch from, to := x.columns(strip.strip); {
-			case 2*wrong > len(worst):
+	}
+	// All shards at once, so that the goroutines go down B together.
+	isWrong := make([]bool, len(worst))
+	err := r.examineAll(ctx, len(worst), r.probe, func(e *examiner, at int) { isWrong[at] = e.examine(worst[at]) })
+	if err != nil {
+		return err
+	}
+	for _, group := range groups {
+		examined, wrong := min(budget, len(group)), 0
+		for _, is := range isWrong[:examined] {
+			if is {
+				wrong++
+			}
+		}
+		isWrong = isWrong[examined:]
+		for _, strip := range group[examined:] {
+			switch from, to := r.probe.columns(strip.strip); {
+			case 2*wrong > examined:
+				s := r.shardOf(strip.row)
 				s.wrongRows = append(s.wrongRows, strip.row)
-			case overflowing:
+			case strip.overflowing:
 				report.Unchecked += to - from
 			default:
 				report.Noisy++
@@ -48,58 +63,84 @@ func (p *product) settle(ctx context.Context, s *shard, x *probe, report *Report
 	return nil
 }
 
-// examineEverything recomputes the whole product where that is cheap, as it is
-// for a small or sparse one. A checksum can't see an error in a small element
-// beside large ones, and the sparse matrices of real problems are full of those.
-func (p *product) examineEverything(ctx context.Context, x *probe, nonzerosInA int) (done bool, err error) {
-	if float64(nonzerosInA)*float64(p.n+8) > wholeTerms {
-		return false, nil
-	}
-	whole := &probe{width: min(p.n, grainElements), weights: x.weights}
-	strips := (p.n + whole.width - 1) / whole.width
-	p.trials.Store(examinedTerms / trialCost / int64(p.k))
-	_, err = p.examineAll(ctx, p.m*strips, func(at int) suspect { return suspect{row: at / strips, strip: at % strips, routine: true} }, whole)
-	return p.trials.Load() >= 0, err
-}
-
-// wholeTerms is the most multiplications for which examineEverything runs. Tests lower it.
+// wholeTerms is the most multiplications of a cheap product. Tests lower it.
 var wholeTerms float64 = 1 << 28
 
-func (p *product) examineAll(ctx context.Context, count int, suspectAt func(int) suspect, x *probe) (int, error) {
-	var wrong atomic.Int64
-	err := parallel.For(ctx, count, p.judgeGrain(count), func() func(from, to int) {
-		e := examiner{p.newJudge(), x, make([]float64, x.width), make([]float64, x.width), make([]float64, x.width)}
+// isCheap reports whether the product is small or sparse enough to recompute.
+// A checksum can't see an error in a small element beside large ones, and the
+// sparse matrices of real problems are full of those.
+func (p *product) isCheap(ctx context.Context) (bool, error) {
+	const grain = 4096
+	var nonzeros atomic.Int64
+	cheap := func() bool { return float64(nonzeros.Load())*float64(p.n+8) <= wholeTerms }
+	err := parallel.For(ctx, p.m*p.k, 256*grain, func() func(from, to int) {
+		buffer := make([]float64, grain)
 		return func(from, to int) {
-			for at := from; at < to && ctx.Err() == nil; at++ {
-				if e.examine(suspectAt(at)) {
-					wrong.Add(1)
-				}
+			for at := from; at < to && cheap(); at += grain {
+				values := buffer[:min(grain, to-at)]
+				p.a.Load(values, at/p.k, at%p.k)
+				nonzeros.Add(int64(floats.Count(func(v float64) bool { return v != 0 }, values)))
 			}
 		}
 	})
-	return int(wrong.Load()), err
+	return cheap(), err
+}
+
+// examineEverything recomputes the whole product, and reports whether the trials sufficed.
+func (r *result) examineEverything(ctx context.Context) (done bool, err error) {
+	whole := &probe{width: min(r.n, grainElements), weights: r.probe.weights}
+	strips := (r.n + whole.width - 1) / whole.width
+	r.startPass()
+	err = r.examineAll(ctx, r.m*strips, whole, func(e *examiner, at int) {
+		e.examine(suspect{row: at / strips, strip: at % strips, routine: true})
+	})
+	return r.trials.Load() >= 0, err
+}
+
+// examineAll calls visit for each index below count, with an examiner for the strips of x.
+func (r *result) examineAll(ctx context.Context, count int, x *probe, visit func(e *examiner, at int)) error {
+	return parallel.For(ctx, count, r.dotGrain(count), func() func(from, to int) {
+		e := &examiner{specials{r, r.newDot()}, x, make([]float64, x.width), make([]float64, x.width), make([]float64, x.width)}
+		return func(from, to int) {
+			for at := from; at < to && ctx.Err() == nil; at++ {
+				visit(e, at)
+			}
+		}
+	})
 }
 
 // examiner recomputes strips. Each goroutine needs its own.
 type examiner struct {
-	*judge
+	specials
 	x                   *probe
 	exact, mass, values []float64
 }
 
 // examine recomputes a strip, tries the elements that stand out, and reports whether one is wrong.
-func (e examiner) examine(s suspect) bool {
+func (e *examiner) examine(s suspect) bool {
 	first, end := e.x.columns(s.strip)
 	exact, mass, values := e.exact[:end-first], e.mass[:end-first], e.values[:end-first]
 	terms := e.recompute(s.row, first, exact, mass, values)
+	if s.routine && s.strip == 0 {
+		e.checkSpecials(s.row, !finite(terms))
+	}
 	if !finite(terms) {
 		return false // checkSpecials has seen to this row
 	}
-	isWrong := func(j int) bool { return (!s.routine || e.trials.Add(-1) >= 0) && e.try(s.row, first+j).wrong }
+	isWrong := func(j int) bool { return (!s.routine || e.trials.Add(-1) >= 0) && e.try(e.dot, s.row, first+j).wrong }
 
 	// An error within this share of Σ|a||b| is so plainly rounding that it needs no trial.
 	plain := e.perTerm*e.unit*(1+math.Sqrt(terms)/2) + e.input
 	e.c.Load(values, s.row, first)
+	if s.routine {
+		overflowed := 0
+		for j, got := range values {
+			if !finite(got) && e.x.weights[first+j] != 0 {
+				overflowed++
+			}
+		}
+		e.overflowed.Add(int64(overflowed))
+	}
 	for j, got := range values {
 		distance := math.Abs(got - exact[j])
 		values[j] = 0
@@ -128,11 +169,11 @@ func (e examiner) examine(s suspect) bool {
 
 // recompute fills in Σa·b and Σ|a||b| for the columns from first on. It returns
 // the number of nonzero entries in the row, or NaN if one is not finite.
-func (e examiner) recompute(row, first int, exact, mass, scratch []float64) (terms float64) {
+func (e *examiner) recompute(row, first int, exact, mass, scratch []float64) (terms float64) {
 	clear(exact)
 	clear(mass)
-	e.a.Load(e.row, row, 0)
-	for t, a := range e.row {
+	e.a.Load(e.dot.row, row, 0)
+	for t, a := range e.dot.row {
 		if a == 0 {
 			continue
 		}

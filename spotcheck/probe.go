@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/matmul/matmul/internal/parallel"
 )
 
@@ -15,6 +13,9 @@ const (
 	minStripWidth = 128
 	// grainElements is about how many elements a goroutine takes at a time.
 	grainElements = 1 << 16
+	// bandElements is how much of B all goroutines finish before they go on, so
+	// that a mapped file passes through memory once.
+	bandElements = 1 << 24
 )
 
 // probe is the right-hand side of Freivalds' test. The columns are cut into
@@ -24,10 +25,6 @@ type probe struct {
 	// weights is x. Dividing by each column's largest entry gives small columns
 	// the same say as large ones. A column with Inf or NaN has weight 0.
 	weights []float64
-	// sums holds B·x for each strip.
-	sums [][]float64
-	// energy is (B∘B)·(x∘x) over all strips, from which the rounding noise follows.
-	energy []float64
 	// norms holds ‖x‖ for each strip, without the columns that are all 0.
 	norms []float64
 	// special holds the rows at which columns of B have Inf or NaN.
@@ -45,15 +42,12 @@ func (x *probe) columns(strip int) (from, to int) {
 }
 
 func (p *product) newProbe(ctx context.Context) (*probe, error) {
-	x := &probe{
-		width: (p.n + p.stripCount() - 1) / p.stripCount(), weights: make([]float64, p.n),
-		energy: make([]float64, p.k), special: map[int][]int{},
-	}
-	for from := 0; from < p.n; from += x.width {
-		x.sums, x.norms = append(x.sums, make([]float64, p.k)), append(x.norms, 0)
-	}
-	if err := p.findColumnMaxima(ctx, x); err != nil {
-		return nil, err
+	x := &probe{width: (p.n + p.stripCount() - 1) / p.stripCount(), weights: make([]float64, p.n), special: map[int][]int{}}
+	x.norms = make([]float64, (p.n+x.width-1)/x.width)
+	for from, band := 0, max(bandElements/p.n, 1); from < p.k; from += band {
+		if err := p.findColumnMaxima(ctx, x, from, min(from+band, p.k)); err != nil {
+			return nil, err
+		}
 	}
 	random := rand.New(rand.NewPCG(p.seed, 2))
 	for j, largest := range x.weights {
@@ -66,7 +60,7 @@ func (p *product) newProbe(ctx context.Context) (*probe, error) {
 			x.norms[j/x.width] = math.Hypot(x.norms[j/x.width], weight)
 		}
 	}
-	return x, p.multiplyB(ctx, x)
+	return x, nil
 }
 
 // inverse returns the factor that brings a row's or column's largest entry to 1.
@@ -78,15 +72,16 @@ func inverse(largest float64) float64 {
 	return min(1/largest, 0x1p1000)
 }
 
-// findColumnMaxima puts each column's largest finite magnitude in x.weights, and fills x.special.
-func (p *product) findColumnMaxima(ctx context.Context, x *probe) error {
+// findColumnMaxima raises x.weights to each column's largest finite magnitude in
+// rows [top, bottom) of B, and adds to x.special.
+func (p *product) findColumnMaxima(ctx context.Context, x *probe, top, bottom int) error {
 	const grain = 512
 	var mutex sync.Mutex
 	return parallel.For(ctx, p.n, grain, func() func(from, to int) {
 		buffer := make([]float64, grain)
 		return func(from, to int) {
 			row, largest, special := buffer[:to-from], x.weights[from:to], map[int][]int{}
-			for t := range p.k {
+			for t := top; t < bottom; t++ {
 				p.b.Load(row, t, from)
 				for j, v := range row {
 					switch {
@@ -101,7 +96,9 @@ func (p *product) findColumnMaxima(ctx context.Context, x *probe) error {
 			mutex.Lock()
 			defer mutex.Unlock()
 			for j, rows := range special {
-				x.special[j] = rows
+				for _, t := range rows {
+					x.special[j] = noteSpecial(x.special[j], t, p.b.At(t, j))
+				}
 			}
 		}
 	})
@@ -119,31 +116,28 @@ func noteSpecial(positions []int, position int, v float64) []int {
 	return positions
 }
 
-// multiplyB fills x.sums and x.energy.
-func (p *product) multiplyB(ctx context.Context, x *probe) error {
-	return parallel.For(ctx, p.k, grainElements/p.n, func() func(from, to int) {
-		buffer := make([]float64, x.width)
-		return func(from, to int) {
-			for t := from; t < to; t++ {
-				for strip, sums := range x.sums {
-					first, end := x.columns(strip)
-					values := buffer[:end-first]
-					p.b.Load(values, t, first)
-					sum, squares := x.weigh(values, first)
-					sums[t], x.energy[t] = sum, x.energy[t]+squares
-				}
+// weigh returns the sum and the sum of squares of values, which start at column
+// first, each times scale and its weight. It may change values.
+func (x *probe) weigh(values []float64, first int, scale float64) (sum, squares float64) {
+	weights := x.weights[first:][:len(values)]
+	if len(x.special) > 0 {
+		for j, weight := range weights {
+			if weight == 0 {
+				values[j] = 0
 			}
 		}
-	})
-}
-
-// weigh multiplies values, which start at column first, by their weights, and
-// returns their sum and sum of squares.
-func (x *probe) weigh(values []float64, first int) (sum, squares float64) {
-	for j, weight := range x.weights[first : first+len(values)] {
-		if values[j] *= weight; weight == 0 {
-			values[j] = 0
-		}
 	}
-	return floats.Sum(values), floats.Dot(values, values)
+	// Two of each sum, so that an addition needn't wait for the one before.
+	var oddSum, oddSquares float64
+	j := 1
+	for ; j < len(values); j += 2 {
+		even, odd := values[j-1]*scale*weights[j-1], values[j]*scale*weights[j]
+		sum, squares = sum+even, squares+even*even
+		oddSum, oddSquares = oddSum+odd, oddSquares+odd*odd
+	}
+	if j == len(values) {
+		last := values[j-1] * scale * weights[j-1]
+		sum, squares = sum+last, squares+last*last
+	}
+	return sum + oddSum, squares + oddSquares
 }

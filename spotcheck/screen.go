@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/matmul/matmul/internal/parallel"
 )
 
@@ -19,64 +17,53 @@ type suspect struct {
 	excess float64
 	// overflowing says that the operands are large enough to explain the strip's Inf or NaN.
 	overflowing bool
-	// routine says that nothing speaks against the strip, so its trials come out of a budget.
+	// routine says that the strip wasn't screened. Nothing speaks against it, so its trials come out of a budget.
 	routine bool
 }
 
-// checkWhole screens every element by checksums, then examines the suspects.
-func (p *product) checkWhole(ctx context.Context, report *Report) error {
-	x, err := p.newProbe(ctx)
-	if err != nil {
-		return err
-	}
-	p.trials.Store(examinedTerms / trialCost / int64(p.k))
-	if err := parallel.For(ctx, p.m, p.screenGrain(), func() func(from, to int) { return p.newScreen(x).screen }); err != nil {
-		return err
-	}
-	report.Overflowed = int(p.overflowed.Load())
-	if report.Recomputed, err = p.examineEverything(ctx, x, int(p.nonzerosInA.Load())); err != nil {
-		return err
-	}
-	for _, s := range p.shards {
-		if report.Recomputed {
-			break
-		}
-		if err := p.settle(ctx, s, x, report); err != nil {
-			return err
+// checkWhole recomputes every element where that is cheap. Otherwise, or if too
+// many of them need a trial, it screens them by checksums and examines the suspects.
+func (r *result) checkWhole(ctx context.Context, report *Report) (err error) {
+	sums := r.checksums
+	if sums == nil {
+		if report.Recomputed, err = r.examineEverything(ctx); err == nil && !report.Recomputed {
+			sums, err = r.newChecksums(ctx, r.probe)
 		}
 	}
-	report.Unchecked += int(p.unchecked.Load())
-	return nil
+	if err == nil && !report.Recomputed {
+		r.startPass()
+		err = parallel.For(ctx, r.m, grainElements/r.n, func() func(from, to int) { return r.newScreener(sums).screen })
+		if err == nil {
+			err = r.settle(ctx, report)
+		}
+	}
+	report.Overflowed = int(r.overflowed.Load())
+	report.Unchecked += int(r.unchecked.Load())
+	return err
 }
 
-func (p *product) screenGrain() int { return min(max(grainElements/max(p.k, p.n), 1), 256) }
+// startPass resets the budgets and the counts for a pass over all of C.
+func (r *result) startPass() {
+	budget := examinedTerms / trialCost / int64(r.k)
+	r.trials.Store(budget)
+	r.searches.Store(budget)
+	r.overflowed.Store(0)
+	r.unchecked.Store(0)
+}
 
 // screener compares checksums. Each goroutine needs its own.
 type screener struct {
-	*product
-	x        *probe
-	rows     []scaledRow
-	strip    []float64
-	onDemand *judge
+	specials
+	sums  *checksums
+	strip []float64
 	// scatter and lean are the noise of an element, relative to the root sum of
 	// squares of its terms and to its own size; floor is absolute.
 	scatter, lean, floor float64
 }
 
-// scaledRow is a row of A whose largest entry was brought to 1.
-type scaledRow struct {
-	values   []float64
-	scale    float64
-	energy   float64   // Σ (a·b·x)² over a strip, on average
-	expected []float64 // each strip's checksum
-	special  []int     // where it has Inf or NaN
-}
-
-func (p *product) newScreen(x *probe) *screener {
-	s := &screener{product: p, x: x, rows: make([]scaledRow, p.screenGrain()), strip: make([]float64, x.width)}
-	for r := range s.rows {
-		s.rows[r].values, s.rows[r].expected = make([]float64, p.k), make([]float64, len(x.sums))
-	}
+func (r *result) newScreener(sums *checksums) *screener {
+	p, x := &r.product, r.probe
+	s := &screener{specials: specials{result: r}, sums: sums, strip: make([]float64, x.width)}
 	// Rounding to nearest errs by about 0.42 units of the running sum, whose
 	// mean square is half the final one's. The checksums round too.
 	device := 0.3 * p.unit * math.Sqrt(float64(p.k+32))
@@ -93,64 +80,24 @@ func (p *product) newScreen(x *probe) *screener {
 
 // screen checks rows [from, to).
 func (s *screener) screen(from, to int) {
-	rows := s.rows[:to-from]
-	for r := range rows {
-		s.load(&rows[r], from+r)
-	}
-	const chunk = 512 // of each strip's sums, to stay in the cache for all rows
-	for t := 0; t < s.k; t += chunk {
-		end := min(t+chunk, s.k)
-		for strip, sums := range s.x.sums {
-			for r := range rows {
-				rows[r].expected[strip] += floats.Dot(rows[r].values[t:end], sums[t:end])
-			}
-		}
-	}
-	for r := range rows {
-		if s.checkSpecials(from+r, rows[r].special); rows[r].special == nil {
-			s.compare(from+r, &rows[r])
+	for i := from; i < to; i++ {
+		row := s.sums.rows[i]
+		if s.checkSpecials(i, row.special()); !row.special() {
+			s.compare(i, row)
 		}
 	}
 }
 
-func (s *screener) load(row *scaledRow, i int) {
-	s.a.Load(row.values, i, 0)
-	row.special = nil
-	largest := 0.0
-	nonzeros := len(row.values)
-	for t, v := range row.values {
-		switch {
-		case v == 0:
-			nonzeros--
-		case math.Abs(v) <= largest:
-		case finite(v):
-			largest = math.Abs(v)
-		default:
-			row.special = noteSpecial(row.special, t, v)
-		}
-	}
-	s.nonzerosInA.Add(int64(nonzeros))
-	row.scale = inverse(largest)
-	floats.Scale(row.scale, row.values)
-	energy := 0.0
-	for t, v := range row.values {
-		energy += v * v * s.x.energy[t]
-	}
-	row.energy = energy / float64(len(row.expected))
-	clear(row.expected)
-}
-
-func (s *screener) compare(i int, row *scaledRow) {
-	for strip, expected := range row.expected {
-		first, end := s.x.columns(strip)
+func (s *screener) compare(i int, row scaledRow) {
+	for strip, expected := range s.sums.of(i) {
+		first, end := s.probe.columns(strip)
 		values := s.strip[:end-first]
 		s.c.Load(values, i, first)
-		floats.Scale(row.scale, values)
-		sum, squares := s.x.weigh(values, first)
+		sum, squares := s.probe.weigh(values, first, row.scale)
 		variance := s.scatter*s.scatter*(row.energy+squares) + s.lean*s.lean*squares
 		noise := math.Sqrt(variance)
 		if row.energy > 0 {
-			noise += s.floor * row.scale * s.x.norms[strip]
+			noise += s.floor * row.scale * s.probe.norms[strip]
 		}
 		switch residual := math.Abs(sum - expected); {
 		case !finite(residual + variance):
@@ -167,7 +114,7 @@ func (s *screener) countOverflows(i, first int, rowScale float64, values []float
 	s.c.Load(values, i, first)
 	count, explained := 0, true
 	for j, v := range values {
-		if weight := math.Abs(s.x.weights[first+j]); !finite(v) && weight != 0 {
+		if weight := math.Abs(s.probe.weights[first+j]); !finite(v) && weight != 0 {
 			needed := s.max
 			if math.IsNaN(v) {
 				needed = s.accumulatorMax
@@ -177,38 +124,4 @@ func (s *screener) countOverflows(i, first int, rowScale float64, values []float
 	}
 	s.overflowed.Add(int64(count))
 	return explained && count > 0
-}
-
-// checkSpecials checks the elements of row i whose operands hold Inf or NaN,
-// which no checksum can: each must be the Inf or NaN that those terms add up to.
-func (s *screener) checkSpecials(i int, inRow []int) {
-	right := func(j int) bool {
-		want := 0.0
-		for _, positions := range [][]int{inRow, s.x.special[j]} {
-			for _, t := range positions {
-				want += s.a.At(i, t) * s.b.At(t, j)
-			}
-		}
-		got := s.c.At(i, j)
-		if got == want || math.IsNaN(got) && math.IsNaN(want) {
-			return true
-		}
-		// A NaN may come from terms beyond the short lists, and finding them takes a trial.
-		if math.IsNaN(got) && s.trials.Add(-1) < 0 {
-			s.unchecked.Add(1)
-			return true
-		}
-		if s.onDemand == nil {
-			s.onDemand = s.newJudge()
-		}
-		return !s.onDemand.try(i, j).wrong
-	}
-	if inRow == nil && len(s.x.special) == 0 {
-		return
-	}
-	for j, weight := range s.x.weights {
-		if (inRow != nil || weight == 0) && !right(j) {
-			return
-		}
-	}
 }

@@ -11,20 +11,33 @@ type shard struct {
 	from, to int
 
 	mutex     sync.Mutex
-	suspects  []suspect
+	suspects  [2][]suspect // those that overflow come second
 	wrongRows []int
 	example   *element // the first wrong one in row-major order
 	diagnosis string
 }
 
-func (p *product) shardOf(row int) *shard {
-	return p.shards[sort.Search(len(p.shards), func(s int) bool { return row < p.shards[s].to })]
+func newShards(sizes []int) (shards []*shard) {
+	end := 0
+	for _, rows := range sizes {
+		shards = append(shards, &shard{from: end, to: end + rows})
+		end += rows
+	}
+	return shards
+}
+
+func (r *result) shardOf(row int) *shard {
+	return r.shards[sort.Search(len(r.shards), func(s int) bool { return row < r.shards[s].to })]
 }
 
 func (s *shard) suspect(strip suspect) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.suspects = append(s.suspects, strip)
+	kind := &s.suspects[0]
+	if strip.overflowing {
+		kind = &s.suspects[1]
+	}
+	*kind = append(*kind, strip)
 }
 
 func (s *shard) convict(e element) {

@@ -8,12 +8,14 @@
 package spotcheck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
+	"github.com/matmul/matmul/internal/filemap"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -66,22 +68,72 @@ type Fault struct {
 	Detail string
 }
 
-// Check verifies that c is a·b. A wrong product is no error: see [Report.Faults].
+// Check verifies that c is a·b. It is [Prepare] followed by [Checker.Check].
 func Check(ctx context.Context, a, b, c *matrix.Dense, options Options) (Report, error) {
-	p, err := newProduct(a, b, c, options)
+	checker, err := Prepare(ctx, a, b, options)
 	if err != nil {
 		return Report{}, err
 	}
+	return checker.Check(ctx, c)
+}
+
+// Checker verifies results of one product. Goroutines may use it at the same time.
+type Checker struct {
+	product
+	spots []reference
+	// probe is nil with SpotsOnly. So is checksums, and also where every element is recomputed.
+	probe     *probe
+	checksums *checksums
+}
+
+// Prepare does the part of a check that needs no result, which is most of it.
+// The Checker keeps a and b, which must not change while it is in use.
+func Prepare(ctx context.Context, a, b *matrix.Dense, options Options) (*Checker, error) {
+	p, err := newProduct(a, b, options)
+	if err != nil {
+		return nil, err
+	}
+	checker := &Checker{product: p}
+	if checker.spots, err = p.recomputeSpots(ctx); err != nil {
+		return nil, err
+	}
+	if options.SpotsOnly {
+		return checker, nil
+	}
+	if checker.probe, err = p.newProbe(ctx); err != nil {
+		return nil, err
+	}
+	cheap, err := p.isCheap(ctx)
+	if err == nil && !cheap {
+		checker.checksums, err = p.newChecksums(ctx, checker.probe)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checker, nil
+}
+
+// Check verifies that c is the product. A wrong product is no error: see
+// [Report.Faults]. A right one costs about one pass over c, unless it is
+// [Report.Recomputed], which each call does anew.
+func (ch *Checker) Check(ctx context.Context, c *matrix.Dense) (Report, error) {
+	switch rows, cols := c.Dims(); {
+	case rows != ch.m || cols != ch.n:
+		return Report{}, fmt.Errorf("a %d×%d matrix times a %d×%d one is not %d×%d", ch.m, ch.k, ch.k, ch.n, rows, cols)
+	case c.Type() != ch.a.Type():
+		return Report{}, fmt.Errorf("a product of %v is not of %v", ch.a.Type(), c.Type())
+	}
+	r := &result{Checker: ch, c: c, shards: newShards(ch.shardRows)}
 	var report Report
-	if err := p.checkSpots(ctx, &report); err != nil {
+	err := r.checkSpots(ctx, &report)
+	if err == nil && ch.probe != nil {
+		err = r.checkWhole(ctx, &report)
+	}
+	// No device is to blame for a file that changed under it.
+	if err = cmp.Or(err, filemap.Unchanged(ch.a.Bytes()), filemap.Unchanged(ch.b.Bytes())); err != nil {
 		return Report{}, err
 	}
-	if !options.SpotsOnly {
-		if err := p.checkWhole(ctx, &report); err != nil {
-			return Report{}, err
-		}
-	}
-	for index, s := range p.shards {
+	for index, s := range r.shards {
 		if len(s.wrongRows) > 0 {
 			slices.Sort(s.wrongRows)
 			report.Faults = append(report.Faults, Fault{index, slices.Compact(s.wrongRows), s.detail()})
@@ -90,41 +142,45 @@ func Check(ctx context.Context, a, b, c *matrix.Dense, options Options) (Report,
 	return report, nil
 }
 
-// product is one check in progress.
+// product is the operands, and how they were multiplied.
 type product struct {
 	arithmetic
-	a, b, c *matrix.Dense
-	m, n, k int
-	seed    uint64
-	shards  []*shard
-	// trials is how many more elements may be tried where nothing speaks against them.
-	trials                             atomic.Int64
-	nonzerosInA, overflowed, unchecked atomic.Int64
+	a, b      *matrix.Dense
+	m, n, k   int
+	seed      uint64
+	shardRows []int
 }
 
-func newProduct(a, b, c *matrix.Dense, options Options) (*product, error) {
+func newProduct(a, b *matrix.Dense, options Options) (product, error) {
 	m, k := a.Dims()
 	rowsB, n := b.Dims()
-	rowsC, colsC := c.Dims()
+	shardRows, total := slices.Clone(options.Shards), 0
+	if shardRows == nil {
+		shardRows = []int{m}
+	}
+	for _, rows := range shardRows {
+		total += rows
+	}
 	switch {
-	case rowsB != k || rowsC != m || colsC != n:
-		return nil, fmt.Errorf("a %d×%d matrix times a %d×%d one is not %d×%d", m, k, rowsB, n, rowsC, colsC)
-	case a.Type() != c.Type() || b.Type() != c.Type():
-		return nil, fmt.Errorf("the types %v, %v and %v differ", a.Type(), b.Type(), c.Type())
-	case options.TF32 && c.Type() != matrix.F32:
-		return nil, errors.New("TF32 applies to f32 only")
+	case rowsB != k:
+		return product{}, fmt.Errorf("a %d×%d matrix can't be multiplied by a %d×%d one", m, k, rowsB, n)
+	case a.Type() != b.Type():
+		return product{}, fmt.Errorf("the types %v and %v differ", a.Type(), b.Type())
+	case options.TF32 && a.Type() != matrix.F32:
+		return product{}, errors.New("TF32 applies to f32 only")
+	case total != m || slices.Min(shardRows) < 0:
+		return product{}, fmt.Errorf("shards of %v rows don't make up %d", shardRows, m)
 	}
-	p := &product{arithmetic: arithmeticOf(c.Type(), options), a: a, b: b, c: c, m: m, n: n, k: k, seed: options.Seed}
-	if options.Shards == nil {
-		options.Shards = []int{m}
-	}
-	end := 0
-	for _, rows := range options.Shards {
-		p.shards = append(p.shards, &shard{from: end, to: end + rows})
-		end += rows
-	}
-	if end != m || slices.Min(options.Shards) < 0 {
-		return nil, fmt.Errorf("shards of %v rows don't make up %d", options.Shards, m)
-	}
-	return p, nil
+	return product{arithmeticOf(a.Type(), options), a, b, m, n, k, options.Seed, shardRows}, nil
+}
+
+// result is the check of one C in progress.
+type result struct {
+	*Checker
+	c      *matrix.Dense
+	shards []*shard
+	// trials is how many more elements may be tried where nothing speaks against
+	// them, and searches how many more NaNs may be traced to their operands.
+	trials, searches      atomic.Int64
+	overflowed, unchecked atomic.Int64
 }

@@ -4,27 +4,18 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/matmul/matmul/internal/parallel"
 )
 
-// spotsPerShard includes the four corners.
-const spotsPerShard = 36
-
-// checkSpots recomputes each shard's corners and some of its elements at random.
-func (p *product) checkSpots(ctx context.Context, report *Report) error {
-	random := rand.New(rand.NewPCG(p.seed, 1))
-	var spots []element
-	for _, s := range p.shards {
-		spots = append(spots, p.sample(s, random)...)
-	}
-	err := parallel.For(ctx, len(spots), p.judgeGrain(len(spots)), func() func(from, to int) {
-		judge := p.newJudge()
+// checkSpots judges the sampled elements.
+func (r *result) checkSpots(ctx context.Context, report *Report) error {
+	spots := make([]element, len(r.spots))
+	err := parallel.For(ctx, len(spots), 1024, func() func(from, to int) {
 		return func(from, to int) {
-			for at := from; at < to && ctx.Err() == nil; at++ {
-				spots[at] = judge.try(spots[at].i, spots[at].j)
+			for at := from; at < to; at++ {
+				spots[at] = r.judge(r.spots[at])
 			}
 		}
 	})
@@ -41,7 +32,7 @@ func (p *product) checkSpots(ctx context.Context, report *Report) error {
 		}
 		if finite(e.got) && finite(e.exact) {
 			errorNorm, exactNorm = math.Hypot(errorNorm, e.got-e.exact), math.Hypot(exactNorm, e.exact)
-			byShard[p.shardOf(e.i)] = append(byShard[p.shardOf(e.i)], e)
+			byShard[r.shardOf(e.i)] = append(byShard[r.shardOf(e.i)], e)
 		}
 	}
 	for s, own := range byShard {
@@ -54,26 +45,6 @@ func (p *product) checkSpots(ctx context.Context, report *Report) error {
 		report.Error = errorNorm / exactNorm
 	}
 	return nil
-}
-
-func (p *product) sample(s *shard, random *rand.Rand) []element {
-	rows := s.to - s.from
-	var spots []element
-	add := func(i, j int) {
-		if !slices.ContainsFunc(spots, func(e element) bool { return e.i == i && e.j == j }) {
-			spots = append(spots, element{i: i, j: j})
-		}
-	}
-	if rows > 0 {
-		add(s.from, 0)
-		add(s.from, p.n-1)
-		add(s.to-1, 0)
-		add(s.to-1, p.n-1)
-	}
-	for len(spots) < min(spotsPerShard, rows*p.n) {
-		add(s.from+random.IntN(rows), random.IntN(p.n))
-	}
-	return spots
 }
 
 // checkPrecision catches a shard that is slightly off everywhere. The limit on

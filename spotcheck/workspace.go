@@ -5,25 +5,32 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
-// judgeBytes bounds the scratch space of all judges together, unless one needs more.
-const judgeBytes = 256 << 20
+// dotBytes bounds the scratch space of a loop's dots together, unless one needs more.
+const dotBytes = 256 << 20
 
-// judgeGrain returns a grain for count trials that starts only as many judges as fit.
-func (p *product) judgeGrain(count int) int {
-	judges := max(judgeBytes/(24*p.k), 1)
-	if judges >= parallel.Workers(count, 1) {
+// maxDots is how many dots fit in dotBytes.
+func (p *product) maxDots() int { return max(dotBytes/24/p.k, 1) }
+
+// dotGrain returns a grain for count trials that starts only as many dots as fit.
+func (p *product) dotGrain(count int) int {
+	if p.maxDots() >= parallel.Workers(count, 1) {
 		return 1
 	}
-	return (count + judges - 1) / judges
+	return (count + p.maxDots() - 1) / p.maxDots()
 }
 
-// Workspace estimates the bytes that [Check] allocates for an m×k matrix times a
-// k×n one. It matters only where a matrix is nearly a vector.
+// Workspace estimates the bytes that [Prepare] and two calls of [Checker.Check]
+// allocate for an m×k matrix times a k×n one, if the results are right. It grows
+// with the matrices' sides, so it matters only where one is nearly a vector.
 func Workspace(t matrix.Type, m, n, k int) float64 {
 	p := &product{arithmetic: arithmeticOf(t, Options{TF32: true}), m: m, n: n, k: k}
+	workers := func(count, grain int) float64 { return float64(parallel.Workers(count, grain)) }
 	strips, width := float64(p.stripCount()), float64(n)/float64(p.stripCount())
-	workers := float64(parallel.Workers(m, p.screenGrain()))
-	judges := min(float64(parallel.Workers(spotsPerShard, 1))*24*float64(k), max(judgeBytes, 24*float64(k)))
-	probe := float64(n) + (strips+1)*float64(k)
-	return 2*judges + 8*(probe+workers*(float64(p.screenGrain())*float64(k)+3*width))
+	dots := workers(p.maxDots(), 1)
+
+	spots := (float64(p.gatheredColumns()) + 3*dots) * float64(k)
+	ofB := float64(n) + (strips+1)*float64(k) + workers(k, grainElements/n)*width
+	ofA := (strips+2)*float64(m) + workers(m, p.checksumGrain())*float64(min(p.checksumGrain(), m))*float64(k)
+	check := workers(m, grainElements/n)*width + 3*dots*(float64(k)+max(width, float64(min(n, grainElements))))
+	return 8 * (spots + ofB + ofA + 2*check)
 }

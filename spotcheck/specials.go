@@ -1,0 +1,59 @@
+package spotcheck
+
+import "math"
+
+// specials checks the elements whose operands hold Inf or NaN, which no checksum
+// can. Each goroutine needs its own.
+type specials struct {
+	*result
+	dot *dot // nil until needed
+}
+
+func (s *specials) scratch() *dot {
+	if s.dot == nil {
+		s.dot = s.newDot()
+	}
+	return s.dot
+}
+
+// checkSpecials holds each such element of row i to the Inf or NaN that those
+// terms add up to. The caller says whether A's row has any.
+func (s *specials) checkSpecials(i int, inA bool) {
+	if !inA && len(s.probe.special) == 0 {
+		return
+	}
+	var inRow []int
+	if inA {
+		row := s.scratch().row
+		s.a.Load(row, i, 0)
+		for t, v := range row {
+			if !finite(v) {
+				inRow = noteSpecial(inRow, t, v)
+			}
+		}
+	}
+	for j, weight := range s.probe.weights {
+		if (inA || weight == 0) && !s.isRight(i, j, inRow) {
+			return
+		}
+	}
+}
+
+func (s *specials) isRight(i, j int, inRow []int) bool {
+	want := 0.0
+	for _, positions := range [][]int{inRow, s.probe.special[j]} {
+		for _, t := range positions {
+			want += s.a.At(i, t) * s.b.At(t, j)
+		}
+	}
+	got := s.c.At(i, j)
+	if got == want || math.IsNaN(got) && math.IsNaN(want) {
+		return true
+	}
+	// A NaN may come from terms beyond the short lists, and finding them takes a trial.
+	if math.IsNaN(got) && s.searches.Add(-1) < 0 {
+		s.unchecked.Add(1)
+		return true
+	}
+	return !s.try(s.scratch(), i, j).wrong
+}
