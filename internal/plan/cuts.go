@@ -1,0 +1,53 @@
+package plan
+
+// Cuts says how a product is cut. C is computed one block of columns after
+// another, and a rank goes through its rows of each in panels.
+type Cuts struct {
+	// Cols is the width of a block.
+	Cols int
+	// Depth is how much of K one product takes. If that is less than all, a
+	// panel's C stays on the device while A and B stream past; otherwise B stays.
+	Depth int
+	// Head is the height of a block's first panel, and Panel that of the others.
+	Head, Panel int
+	// Pieces is how many parts a block of B arrives in. The first panel starts on the first.
+	Pieces int
+	// Tail is how many times the last panel is halved, since nothing hides its download.
+	Tail int
+	// RotatesB gives B three slots like A and C, rather than one.
+	RotatesB bool
+	// Serial has every operation wait for the one before it.
+	Serial bool
+}
+
+// tileEdge is about the side of the tiles that a GPU's kernels work in.
+const tileEdge = 128
+
+// share returns the size of the parts that cut length into about count, in whole tiles if it has that many.
+func share(length, count int) int {
+	size := (length + count - 1) / count
+	if size < tileEdge {
+		return size
+	}
+	return min((size+tileEdge-1)/tileEdge*tileEdge, length)
+}
+
+// spans cuts s into parts of the given size, and a rest.
+func spans(s Span, size int) []Span {
+	parts := make([]Span, 0, (s.Len()+size-1)/size)
+	for from := s.From; from < s.To; from += size {
+		parts = append(parts, Span{from, min(from+size, s.To)})
+	}
+	return parts
+}
+
+// panels cuts the rows of the largest shard.
+func (c Cuts) panels(rows int, lastBlock bool) []Span {
+	head := min(c.Head, rows)
+	panels := append([]Span{{0, head}}, spans(Span{head, rows}, c.Panel)...)
+	for halved := 0; lastBlock && halved < c.Tail && len(panels) > 1; halved++ {
+		last := panels[len(panels)-1]
+		panels = append(panels[:len(panels)-1], spans(last, share(last.Len(), 2))...)
+	}
+	return panels
+}

@@ -1,0 +1,176 @@
+// Package plan cuts a product whose matrices are on the host into tiles, and
+// lists for each rank the copies, messages and products that make it up.
+//
+// A plan is plain data. Its operations are written in an order that would be
+// right on one stream; the waits that keep it right on four follow from the
+// memory that each one touches.
+package plan
+
+import "github.com/matmul/matmul/matrix"
+
+// Product is C = op(A)·op(B), where op(A) is M×K and op(B) is K×N, with C's rows dealt to ranks.
+type Product struct {
+	Type     matrix.Type
+	M, N, K  int
+	Operands [3]Operand
+	// ReadsC says that the product is added to what C holds.
+	ReadsC bool
+	Ranks  int
+	// Near is how many ranks, from 0 on, can reach the host's matrices. Rank 0 relays the others' tiles.
+	Near int
+}
+
+// Shard returns the rows that a rank computes. Shards differ by at most one row, and rank 0's is the largest.
+func (p Product) Shard(rank int) Span {
+	start := func(rank int) int { return rank*(p.M/p.Ranks) + min(rank, p.M%p.Ranks) }
+	return Span{start(rank), start(rank + 1)}
+}
+
+// Name tells the matrices of a product apart.
+type Name uint8
+
+// The matrices.
+const (
+	A Name = iota
+	B
+	C
+)
+
+func (n Name) String() string { return "ABC"[n : n+1] }
+
+// Operand says how a matrix is stored. C is never transposed.
+type Operand struct {
+	Home       Home
+	Transposed bool
+}
+
+// Home is a kind of memory.
+type Home uint8
+
+// The kinds of memory.
+const (
+	Pinned   Home = iota
+	Pageable      // on the host, and copied through pinned buffers
+	Resident      // whole, on every rank's device
+)
+
+// Span is the indices [From, To).
+type Span struct{ From, To int }
+
+// Len returns the number of indices.
+func (s Span) Len() int { return s.To - s.From }
+
+func (s Span) overlaps(other Span) bool { return s.From < other.To && other.From < s.To }
+
+func (s Span) covers(other Span) bool { return s.From <= other.From && other.To <= s.To }
+
+// Block is a rectangle of a matrix as it is stored.
+type Block struct{ Rows, Cols Span }
+
+// Tile is a block of a matrix and, unless that is resident, its place on the device.
+type Tile struct {
+	Block
+	Of Name
+	// Slot indexes [Plan.Slots]. Offset and Stride count elements.
+	Slot           uint8
+	Offset, Stride int
+}
+
+// Extent returns the elements of its slot that the tile stretches over.
+func (t Tile) Extent() Span {
+	return Span{t.Offset, t.Offset + (t.Rows.Len()-1)*t.Stride + t.Cols.Len()}
+}
+
+// part returns the place of a block that lies within t.
+func (t Tile) part(b Block) Tile {
+	t.Offset += (b.Rows.From-t.Rows.From)*t.Stride + b.Cols.From - t.Cols.From
+	t.Block = b
+	return t
+}
+
+// Kind is what an operation does.
+type Kind uint8
+
+// The kinds of operation.
+const (
+	Upload    Kind = iota
+	Multiply       // C = A·B, or C += A·B
+	Download       // to the host
+	Broadcast      // from rank 0
+	Send
+	Receive
+	Barrier
+)
+
+func (k Kind) String() string {
+	return [...]string{"upload", "multiply", "download", "broadcast", "send", "receive", "barrier"}[k]
+}
+
+// Lane is one of a rank's streams.
+type Lane uint8
+
+// The lanes. Uploads and downloads have one each, since a GPU can do both at once.
+const (
+	Uploads Lane = iota
+	Products
+	Downloads
+	Messages
+	Lanes // their number
+)
+
+func (l Lane) String() string {
+	return [...]string{"upload", "compute", "download", "communication"}[l]
+}
+
+// Lane returns the lane that runs operations of this kind.
+func (k Kind) Lane() Lane { return min(Lane(k), Messages) }
+
+// Op is one operation of a rank.
+type Op struct {
+	Kind Kind
+	// Tile is what a transfer moves, or the C of a product.
+	Tile Tile
+	// Peer is the other rank of a Send or Receive.
+	Peer int
+
+	// A, B and K are a product's. If Adds is set, C already holds the sum over an earlier part of K.
+	A, B Tile
+	K    int
+	Adds bool
+
+	// Waits are the indices of the operations of other lanes that must end first. None is needless.
+	Waits []int
+}
+
+// Plan is one rank's part of a product.
+type Plan struct {
+	Product Product
+	Ops     []Op
+	// Slots has the bytes that each slot takes in one allocation of size Bytes.
+	Slots [slots]Span
+	Bytes int
+	// Largest has the greatest M, N and K among the products.
+	Largest Shape
+}
+
+// Shape is the sizes of a product.
+type Shape struct{ M, N, K int }
+
+// New returns a rank's plan. All ranks must use the same product and cuts.
+func New(p Product, cuts Cuts, rank int) *Plan {
+	plan := &Plan{Product: p}
+	order := newOrder(p, rank, cuts.Serial)
+	w := write(p, cuts, rank, func(op *Op) {
+		op.Waits = order.add(op)
+		plan.Ops = append(plan.Ops, *op)
+	})
+	plan.Largest = w.largest
+	for slot, elements := range w.used {
+		plan.Slots[slot] = Span{plan.Bytes, plan.Bytes + elements*p.Type.Size()}
+		plan.Bytes += aligned(elements * p.Type.Size())
+	}
+	return plan
+}
+
+// aligned rounds bytes up to where the vendors' fastest kernels want a matrix to start.
+func aligned(bytes int) int { return (bytes + 255) &^ 255 }
