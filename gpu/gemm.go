@@ -33,34 +33,47 @@ type Operand struct {
 // Gemm queues a matrix product. If M or N is 0 it does nothing; K must be positive.
 func (s *Stream) Gemm(g Gemm) {
 	s.queue("gemm", func() error {
-		switch {
-		case g.Type > matrix.BF16:
-			return fmt.Errorf("unknown element type %v", g.Type)
-		case g.M < 0 || g.N < 0 || g.K < 1:
-			return fmt.Errorf("impossible sizes m = %d, n = %d, k = %d", g.M, g.N, g.K)
-		case g.TF32 && (g.Type != matrix.F32 || !s.device.Info().TF32):
-			return fmt.Errorf("%s has no TF32 for %v", s.device.Info().Name, g.Type)
-		case g.WideC && g.Type != matrix.F16:
-			return fmt.Errorf("only a product of f16 can have a wider C, not one of %v", g.Type)
-		case g.C.Transposed:
-			return errors.New("operand C can't be transposed")
-		case g.M == 0 || g.N == 0:
-			return nil
-		}
-		a, errA := g.A.resolve("A", s.device, g.Type, g.M, g.K)
-		b, errB := g.B.resolve("B", s.device, g.Type, g.K, g.N)
-		result := g.Type
-		if g.WideC {
-			result = matrix.F32
-		}
-		c, errC := g.C.resolve("C", s.device, result, g.M, g.N)
-		if err := errors.Join(errA, errB, errC); err != nil {
+		product, err := g.resolve(s.device)
+		if err != nil || g.M == 0 || g.N == 0 {
 			return err
 		}
-		return s.driver.Gemm(driver.Gemm{
-			Type: g.Type, Result: result, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta, A: a, B: b, C: c,
-		})
+		return s.driver.Gemm(product)
 	})
+}
+
+// Validate returns the error for which a stream of d would refuse g.
+func (g Gemm) Validate(d *Device) error {
+	_, err := g.resolve(d)
+	return err
+}
+
+func (g Gemm) resolve(d *Device) (driver.Gemm, error) {
+	var err error
+	switch {
+	case g.Type > matrix.BF16:
+		err = fmt.Errorf("unknown element type %v", g.Type)
+	case g.M < 0 || g.N < 0 || g.K < 1:
+		err = fmt.Errorf("impossible sizes m = %d, n = %d, k = %d", g.M, g.N, g.K)
+	case g.TF32 && (g.Type != matrix.F32 || !d.Info().TF32):
+		err = fmt.Errorf("%s has no TF32 for %v", d.Info().Name, g.Type)
+	case g.WideC && g.Type != matrix.F16:
+		err = fmt.Errorf("only a product of f16 can have a wider C, not one of %v", g.Type)
+	case g.C.Transposed:
+		err = errors.New("operand C can't be transposed")
+	}
+	if err != nil || g.M == 0 || g.N == 0 {
+		return driver.Gemm{}, err
+	}
+	a, errA := g.A.resolve("A", d, g.Type, g.M, g.K)
+	b, errB := g.B.resolve("B", d, g.Type, g.K, g.N)
+	result := g.Type
+	if g.WideC {
+		result = matrix.F32
+	}
+	c, errC := g.C.resolve("C", d, result, g.M, g.N)
+	return driver.Gemm{
+		Type: g.Type, Result: result, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta, A: a, B: b, C: c,
+	}, errors.Join(errA, errB, errC)
 }
 
 // resolve checks that the operand holds a matrix that is rows×cols as the product sees it.
