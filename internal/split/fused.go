@@ -1,0 +1,80 @@
+package split
+
+import (
+	"errors"
+
+	"github.com/matmul/matmul/internal/devcode"
+	"github.com/matmul/matmul/matrix"
+)
+
+// As in kernels/fused_sm90.cu.
+const (
+	fusedRows, fusedColumns = 256, 128 // a block's tile of C
+	fusedStage              = 32       // the terms in one stage of the pipeline
+	fusedRun                = 64       // the terms that the matrix units add before f32 takes over
+	fusedStages             = 4
+	fusedThreads            = 384
+	swizzleBytes            = 128
+	// fusedShared has room to align the stages, and for the barriers and the rows' scales.
+	fusedShared = fusedStages*fusedStage*(fusedRows+fusedColumns)*4 + 4096
+)
+
+// copyAlignment is the elements to which bulk copies need the rows of B aligned.
+const copyAlignment = 4
+
+// fusedArguments is the kernel's struct FusedArguments.
+type fusedArguments struct {
+	halvesA, entriesB devcode.TensorMap
+	a, b              operandArguments
+	c                 resultArguments
+	verdict           devcode.Address
+}
+
+// realignArguments is the kernel's struct RealignArguments.
+type realignArguments struct {
+	operand operandArguments
+	copy    devcode.Address
+	stride  int64
+}
+
+// multiplyFused halves A in memory. B, of which each rank has all, is halved in the kernel's registers.
+func (p *product) multiplyFused() error {
+	layout := packing{piece: fusedStage, pieces: int32(roundUp(p.a.k, fusedRun) / fusedStage), parts: 2, lowPart: 0}
+	p.halve(p.a, p.halvesA, layout)
+	arguments := fusedArguments{a: p.a.arguments(), b: p.b.arguments(), c: p.c.arguments(), verdict: addressOf(p.verdict)}
+	if !p.info.Host {
+		var errA, errB error
+		arguments.halvesA, errA = p.stream.Device().TensorMap(devcode.Tiling{
+			Address: p.halvesA.Address(), Pitch: swizzleBytes, ElementSize: matrix.F16.Size(),
+			Rows: int(layout.pieces) * p.a.lines, Cols: layout.record(), TileRows: fusedRows, TileCols: layout.record(),
+		})
+		b, size := p.alignedB(), matrix.F32.Size()
+		arguments.entriesB, errB = p.stream.Device().TensorMap(devcode.Tiling{
+			Address: b.entries.Address(), Pitch: b.entryStep * size, ElementSize: size,
+			Rows: b.k, Cols: b.lines, TileRows: fusedStage, TileCols: swizzleBytes / size,
+		})
+		if err := errors.Join(errA, errB); err != nil {
+			return err
+		}
+	}
+	p.stream.Launch(devcode.Launch{
+		Kernel: fusedKernel, Blocks: ceilDiv(p.a.lines, fusedRows) * ceilDiv(p.b.lines, fusedColumns), Threads: fusedThreads,
+		Arguments: devcode.Bytes(&arguments),
+		OnHost:    func(proceed func() bool) { p.fusedOnHost(layout, proceed) },
+	})
+	return nil
+}
+
+// alignedB returns B as bulk copies need it, and queues a copy if it isn't so already.
+func (p *product) alignedB() operand {
+	b := p.b
+	if b.lineStep == 1 && b.entryStep%copyAlignment == 0 && int(addressOf(b.entries))%(copyAlignment*matrix.F32.Size()) == 0 {
+		return b
+	}
+	b.entries, b.lineStep, b.entryStep = p.preparedB, 1, roundUp(b.lines, copyAlignment)
+	p.stream.Launch(devcode.Launch{
+		Kernel: realignKernel, Blocks: ceilDiv(b.lines, tileSide) * ceilDiv(b.k, tileSide), Threads: blockThreads,
+		Arguments: devcode.Bytes(&realignArguments{p.b.arguments(), addressOf(b.entries), int64(b.entryStep)}),
+	})
+	return b
+}

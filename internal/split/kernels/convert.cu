@@ -1,0 +1,116 @@
+// The passes that change a matrix's form: into halves, into aligned rows, and from
+// scaled sums into C. A block takes one square tile.
+
+constexpr int SIDE = 64, PASSES = SIDE * SIDE / THREADS;
+
+// A tile's corner. Consecutive blocks go along the second coordinate.
+struct Corner {
+  i64 first, second;
+
+  __device__ Corner(i64 second_size) {
+    const u32 tiles = (second_size + SIDE - 1) / SIDE;
+    first = (i64)(blockIdx.x / tiles) * SIDE, second = (i64)(blockIdx.x % tiles) * SIDE;
+  }
+};
+
+// Lines by entries. The odd pitch spreads both rows and columns over the banks.
+typedef float Tile[SIDE][SIDE + 1];
+
+// Reads along whichever way the operand is contiguous. What lies outside it is 0.
+__device__ void load_tile(Tile &tile, const Operand &operand, i64 first_line, i64 first_entry) {
+  const bool along_lines = operand.entry_step == 1;
+  const int fast = threadIdx.x % SIDE, slow = threadIdx.x / SIDE;
+  const int line = along_lines ? slow : fast, t = along_lines ? fast : slow;
+  const int line_step = along_lines ? THREADS / SIDE : 0, t_step = THREADS / SIDE - line_step;
+  const int lines_left = operand.lines - first_line, entries_left = operand.k - first_entry;
+  const float *entry = operand.at(first_line + line, first_entry + t);
+  const i64 step = line_step * operand.line_step + t_step * operand.entry_step;
+  float values[PASSES];
+#pragma unroll
+  for (int i = 0; i < PASSES; i++, entry += step)
+    values[i] = line + i * line_step < lines_left && t + i * t_step < entries_left ? *entry : 0;
+#pragma unroll
+  for (int i = 0; i < PASSES; i++) tile[line + i * line_step][t + i * t_step] = values[i];
+  __syncthreads();
+}
+
+struct HalveArguments {
+  Operand operand;
+  const u32 *verdict;
+  unsigned short *halves;
+  int piece, pieces, parts, low_part;  // see packing in halve.go
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS) split_halve(HalveArguments args) {
+  constexpr int GROUP = 8, GROUPS = SIDE / GROUP;  // halves in a store of 16 bytes
+  struct alignas(16) Group {
+    u32 pairs[GROUP / 2];
+  };
+  __shared__ Tile tile;
+  if (*args.verdict != DONE) return;
+  const int padded = args.pieces * args.piece;
+  const Corner corner(padded);
+  load_tile(tile, args.operand, corner.first, corner.second);
+
+  const int in_tile = threadIdx.x % GROUPS * GROUP, t = corner.second + in_tile;
+  if (t >= padded) return;
+#pragma unroll
+  for (int row = threadIdx.x / GROUPS; row < SIDE; row += THREADS / GROUPS) {
+    const i64 line = corner.first + row;
+    if (line >= args.operand.lines) return;
+    const float scale = args.operand.tallies[line].scale(), *entries = &tile[row][in_tile];
+    Group high, low;
+#pragma unroll
+    for (int i = 0; i < GROUP / 2; i++) halve(entries[2 * i] * scale, entries[2 * i + 1] * scale, high.pairs[i], low.pairs[i]);
+    unsigned short *record = args.halves + (t / args.piece * args.operand.lines + line) * (args.parts * args.piece);
+    for (int part = 0; part < args.parts; part++) {
+      Group &group = *(Group *)(record + part * args.piece + t % args.piece);
+      if (part == args.low_part)
+        group = low;
+      else
+        group = high;
+    }
+  }
+}
+
+struct RealignArguments {
+  Operand operand;
+  float *copy;
+  i64 stride;
+};
+
+// Copies an operand so that its lines are the columns of a row-major matrix.
+extern "C" __global__ void __launch_bounds__(THREADS) split_realign(RealignArguments args) {
+  __shared__ Tile tile;
+  const Corner corner(args.operand.lines);
+  load_tile(tile, args.operand, corner.second, corner.first);
+  const int line = threadIdx.x % SIDE;
+  if (corner.second + line >= args.operand.lines) return;
+  for (int t = threadIdx.x / SIDE; t < SIDE && corner.first + t < args.operand.k; t += THREADS / SIDE)
+    args.copy[(corner.first + t) * args.stride + corner.second + line] = tile[line][t];
+}
+
+struct FinishArguments {
+  Operand a, b;
+  Result c;
+  const float *sums;
+};
+
+// Undoes the lines' scales, and applies alpha and beta.
+extern "C" __global__ void __launch_bounds__(THREADS) split_finish(FinishArguments args) {
+  const Corner corner(args.b.lines);
+  const i64 first_row = corner.first + threadIdx.x / SIDE, column = corner.second + threadIdx.x % SIDE;
+  if (column >= args.b.lines) return;
+  const float unscale = args.b.tallies[column].unscale();
+  float products[PASSES];
+#pragma unroll
+  for (int i = 0; i < PASSES; i++) {
+    const i64 row = first_row + i * (THREADS / SIDE);
+    if (row < args.a.lines) products[i] = args.sums[row * args.b.lines + column] * (args.a.tallies[row].unscale() * unscale);
+  }
+#pragma unroll
+  for (int i = 0; i < PASSES; i++) {
+    const i64 row = first_row + i * (THREADS / SIDE);
+    if (row < args.a.lines) args.c.store(args.c.at(row, column), products[i]);
+  }
+}

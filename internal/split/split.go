@@ -1,0 +1,65 @@
+// Package split multiplies f32 matrices on f16 matrix units, as accurately as
+// f32 does. docs/split.md has the method and its bounds.
+//
+// A line is a row of A or a column of B. A product surveys the lines, asks the
+// guard whether halves will do, scales each line and cuts its entries into a high
+// and a low f16 half, and adds low·high + high·low + high·high in short runs.
+//
+// Each kernel has a twin in Go beside its launch, which the CPU back end runs.
+package split
+
+import "fmt"
+
+// Route says when to split, and what multiplies the halves.
+type Route uint8
+
+const (
+	// Auto splits where that is faster: with the fused kernel on Hopper, and with
+	// the back end's own GEMM elsewhere. The CPU splits all but tiny products.
+	Auto Route = iota
+	// Vendor splits at any size, and uses the back end's own GEMM.
+	Vendor
+	// Always splits at any size, with the fused kernel on Hopper and its twin on the CPU.
+	Always
+)
+
+// Outcome says how a product was made. With any but Done, native f32 ran.
+type Outcome uint8
+
+// Where the guard has several reasons it gives the last. kernels/prelude.h repeats the values.
+const (
+	// Done means that the halves were multiplied.
+	Done Outcome = iota
+	// Small means that splitting can't pay at this size on this device.
+	Small
+	// Biased means that what the halves leave out adds up along k.
+	Biased
+	// Wide means that entries far below their line's largest may decide an element.
+	Wide
+	// Sparse means that an element may have fewer than [MinTerms] nonzero terms.
+	Sparse
+	// Extreme means that a result or a scale may leave the normal range of f32.
+	Extreme
+	// Subnormal means that an operand holds a subnormal number.
+	Subnormal
+	// NotFinite means that an operand holds Inf or NaN.
+	NotFinite
+)
+
+// String returns a phrase for a report.
+func (o Outcome) String() string {
+	phrases := [...]string{
+		Done:      "split into f16 halves",
+		Small:     "splitting can't pay at this size on this device",
+		Biased:    "the halves' rounding errors would add up",
+		Wide:      "a row or column spans too wide a range",
+		Sparse:    "too few nonzero terms",
+		Extreme:   "values near overflow or underflow",
+		Subnormal: "an operand holds subnormal numbers",
+		NotFinite: "an operand holds Inf or NaN",
+	}
+	if int(o) >= len(phrases) {
+		return fmt.Sprintf("Outcome(%d)", uint8(o))
+	}
+	return phrases[o]
+}
