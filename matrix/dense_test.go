@@ -46,3 +46,19 @@ func TestAColumnPastTheEdgePanics(t *testing.T) {
 	m, _ := New(F64, 2, 2)
 	m.At(0, 2)
 }
+
+func TestWrapSharesMemoryThatFits(t *testing.T) {
+	owner, _ := New(F32, 1, 5)
+	m, err := Wrap(F32, 2, 2, owner.Bytes()[4:])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m.Set(1, 1, 7); owner.At(0, 4) != 7 || m.Mapped() {
+		t.Errorf("the owner sees %g; mapped: %v", owner.At(0, 4), m.Mapped())
+	}
+	for name, data := range map[string][]byte{"absent": nil, "long": owner.Bytes(), "misaligned": owner.Bytes()[2:18]} {
+		if _, err := Wrap(F32, 2, 2, data); err == nil {
+			t.Errorf("Wrap accepted %s data", name)
+		}
+	}
+}

@@ -9,3 +9,11 @@ func OnlyChecksums(t *testing.T) {
 	wholeTerms = -1
 	t.Cleanup(func() { wholeTerms = usual })
 }
+
+// GatherOneByOne makes the test's columns go the way of very long ones.
+func GatherOneByOne(t *testing.T) {
+	t.Helper()
+	usual := gatheredBytes
+	gatheredBytes = 1
+	t.Cleanup(func() { gatheredBytes = usual })
+}
