@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,5 +13,6 @@ func nap(d time.Duration) {
 		time.Sleep(d)
 		return
 	}
+	runtime.Gosched() // the kernel's sleep keeps this processor from other goroutines, so they go first
 	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // waking early does no harm
 }
