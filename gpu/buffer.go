@@ -46,7 +46,8 @@ func (d *Device) Alloc(size int) (Buffer, error) {
 }
 
 // Borrow returns a buffer over device memory that other code allocated and will
-// free. It fails unless all of the range lies in one allocation on d's GPU.
+// free; Close only ends its use here. It fails unless all of the range lies in
+// one allocation on d's GPU.
 func (d *Device) Borrow(address unsafe.Pointer, size int) (Buffer, error) {
 	if address == nil || size < 1 {
 		return Buffer{}, fmt.Errorf("can't borrow %d bytes at %p", size, address)
@@ -104,5 +105,13 @@ func (b Buffer) on(d *Device) error {
 
 // Overlaps reports whether b and other share a byte.
 func (b Buffer) Overlaps(other Buffer) bool {
-	return b.block == other.block && b.size > 0 && other.size > 0 && b.offset < other.offset+other.size && other.offset < b.offset+b.size
+	if b.size == 0 || other.size == 0 || b.block.device.backend != other.block.device.backend {
+		return false
+	}
+	// By address, since the same memory may be borrowed twice. A back end's devices share one address space.
+	first, second := uintptr(b.Address()), uintptr(other.Address())
+	return first < second+uintptr(other.size) && second < first+uintptr(b.size)
 }
+
+// alignedTo goes by the address, since borrowed memory may start anywhere.
+func (b Buffer) alignedTo(size int) bool { return uintptr(b.Address())%uintptr(size) == 0 }

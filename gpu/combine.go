@@ -67,9 +67,9 @@ func (s *Stream) combine(c driver.Combine, dst, a, b Buffer) error {
 			return err
 		case buffer.size != dst.size:
 			return fmt.Errorf("%d bytes don't match %d", buffer.size, dst.size)
-		case buffer.offset%c.Type.Size() != 0 || buffer.size%c.Type.Size() != 0:
+		case !buffer.alignedTo(c.Type.Size()) || buffer.size%c.Type.Size() != 0:
 			return fmt.Errorf("not aligned for %v", c.Type)
-		case buffer != dst && buffer.Overlaps(dst):
+		case buffer.Address() != dst.Address() && buffer.Overlaps(dst):
 			return errors.New("the buffers overlap")
 		}
 	}

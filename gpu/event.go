@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
@@ -16,6 +17,9 @@ type Event struct {
 	device *Device
 	driver driver.Event
 	timed  bool
+	// dropped is the stream's error, if any, at the latest Record. Without it the
+	// event would seem reached although the work before it never ran.
+	dropped atomic.Pointer[error]
 }
 
 // NewEvent returns an event that only orders streams.
@@ -41,10 +45,13 @@ func (d *Device) newEvent(timed bool) (*Event, error) {
 func (e *Event) Sync(ctx context.Context) error { return poll.Until(ctx, e.Reached) }
 
 // Reached reports, without waiting, whether the point that e marks is passed.
-// An event that was never recorded is.
+// An event that was never recorded is. One recorded on a stream that had failed gives that stream's error.
 func (e *Event) Reached() (bool, error) {
 	if e.closed.Load() {
 		return false, fmt.Errorf("event %w", errClosed)
+	}
+	if dropped := e.dropped.Load(); dropped != nil {
+		return false, *dropped
 	}
 	reached, err := e.driver.Reached()
 	if reached {

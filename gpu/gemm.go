@@ -92,7 +92,7 @@ func (o Operand) resolve(name string, d *Device, t matrix.Type, rows, cols int) 
 		err = fmt.Errorf("stride %d is less than its %d columns", o.Stride, cols)
 	case held < cols || rows-1 > (held-cols)/o.Stride:
 		err = fmt.Errorf("%d bytes can't hold %d×%d %v with stride %d", o.Buffer.size, rows, cols, t, o.Stride)
-	case o.Buffer.offset%t.Size() != 0:
+	case !o.Buffer.alignedTo(t.Size()):
 		err = fmt.Errorf("not aligned for %v", t)
 	}
 	if err != nil {

@@ -42,7 +42,7 @@ func (s stored) on(r *gputest.Rig) gpu.Operand {
 }
 
 func multiply(r *gputest.Rig, g gpu.Gemm, a, b, c stored) {
-	g.Type, g.A, g.B, g.C = c.Type(), a.on(r), b.on(r), c.on(r)
+	g.Type, g.A, g.B, g.C = a.Type(), a.on(r), b.on(r), c.on(r)
 	r.Stream.Gemm(g)
 	copy(c.Bytes(), r.Get(g.C.Buffer))
 }
@@ -55,16 +55,19 @@ func filled(typ matrix.Type, rows, cols int, v float64) stored {
 func TestGemmIsExactOnSmallIntegers(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		r, random := gputest.NewRig(t, backend, backend.Count()-1), rand.New(rand.NewPCG(1, 1))
-		for trial := range 64 {
-			typ := gputest.Types[trial%4]
+		for trial := range 80 {
+			typ, result := gputest.Types[trial%4], gputest.Types[trial%4]
+			if trial >= 64 {
+				typ, result = matrix.F16, matrix.F32
+			}
 			g := gpu.Gemm{
 				M: 1 + random.IntN(40), N: 1 + random.IntN(40), K: 1 + random.IntN(30),
-				Alpha: float64(1 + random.IntN(2)), Beta: float64(random.IntN(3) - 1),
+				Alpha: float64(1 + random.IntN(2)), Beta: float64(random.IntN(3) - 1), WideC: result != typ,
 			}
 			a, b := store(random, typ, g.M, g.K, trial&4 != 0), store(random, typ, g.K, g.N, trial&8 != 0)
-			c := store(random, typ, g.M, g.N, false)
+			c := store(random, result, g.M, g.N, false)
 			_, stride := c.Dims()
-			want := gputest.Matrix(typ, g.M, stride, func(i, j int) float64 {
+			want := gputest.Matrix(result, g.M, stride, func(i, j int) float64 {
 				sum := g.Beta * c.At(i, j)
 				for l := 0; l < g.K && j < g.N; l++ {
 					sum += g.Alpha * a.at(i, l) * b.at(l, j)
@@ -115,6 +118,24 @@ func TestHalfTypesAccumulateInF32(t *testing.T) {
 				t.Errorf("%v: got %g, want %d", typ, got, k/1024)
 			}
 		}
+	})
+}
+
+func TestAWideCKeepsWhatF16WouldLose(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		const n, k, product = 24, 3, 3 * 2047 * 1023 // beyond f16's range and its 11 bits
+		r, c := gputest.NewRig(t, backend, 0), filled(matrix.F32, n, n, math.NaN())
+		for _, beta := range []float64{0, 1} {
+			multiply(r, gpu.Gemm{WideC: true, M: n, N: n, K: k, Alpha: 1, Beta: beta}, filled(matrix.F16, n, k, 2047), filled(matrix.F16, k, n, 1023), c)
+			if got, want := c.At(n-1, n-1), (1+beta)*product; got != want {
+				t.Errorf("beta %g: got %g, want %g", beta, got, want)
+			}
+		}
+		halves := gpu.Operand{Buffer: r.Alloc(8)}
+		g := gpu.Gemm{Type: matrix.F16, WideC: true, M: 2, N: 2, K: 2, A: halves, B: halves, C: halves}
+		r.Refuses("operand C: 8 bytes can't hold 2×2 f32", func(s *gpu.Stream) { s.Gemm(g) })
+		g.Type = matrix.BF16
+		r.Refuses("only a product of f16", func(s *gpu.Stream) { s.Gemm(g) })
 	})
 }
 

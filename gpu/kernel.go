@@ -1,7 +1,9 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
+	"math"
 
 	"github.com/matmul/matmul/internal/devcode"
 )
@@ -9,11 +11,27 @@ import (
 // Load compiles and loads one of this module's kernels ahead of its first launch.
 // Only this module can call it.
 func (d *Device) Load(k devcode.Kernel) error {
+	if err := checkKernel(k); err != nil {
+		return err
+	}
 	return d.call(func() error { return d.driver.Load(k) })
+}
+
+func checkKernel(k devcode.Kernel) error {
+	switch {
+	case k.Source == nil:
+		return errors.New("the kernel has no source")
+	case k.Shared < 0 || k.Shared > math.MaxInt32:
+		return fmt.Errorf("no kernel can have %d bytes of shared memory", k.Shared)
+	}
+	return nil
 }
 
 // TensorMap describes a matrix to the bulk copies of a Hopper GPU. Only this module can call it.
 func (d *Device) TensorMap(t devcode.Tiling) (m devcode.TensorMap, err error) {
+	if t.ElementSize != 2 && t.ElementSize != 4 {
+		return m, fmt.Errorf("no tensor map has elements of %d bytes", t.ElementSize)
+	}
 	err = d.call(func() error {
 		m, err = d.driver.TensorMap(t)
 		return err
@@ -24,8 +42,13 @@ func (d *Device) TensorMap(t devcode.Tiling) (m devcode.TensorMap, err error) {
 // Launch queues one of this module's kernels. Only this module can call it.
 func (s *Stream) Launch(l devcode.Launch) {
 	s.queue(l.Name, func() error {
-		if l.Blocks < 1 || l.Threads < 1 || len(l.Arguments) == 0 {
+		// CUDA counts blocks in 31 bits, and HIP all their threads in 32.
+		if l.Threads < 1 || l.Threads > 1024 || l.Blocks < 1 || int64(l.Blocks) > min(math.MaxInt32, math.MaxUint32/int64(l.Threads)) ||
+			len(l.Arguments) == 0 {
 			return fmt.Errorf("can't launch %d blocks of %d threads with %d bytes of arguments", l.Blocks, l.Threads, len(l.Arguments))
+		}
+		if err := checkKernel(l.Kernel); err != nil {
+			return err
 		}
 		return s.driver.Launch(l)
 	})

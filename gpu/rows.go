@@ -26,7 +26,7 @@ func (s *Stream) DownloadRows(dst Pinned, src Buffer, rows Rows) {
 }
 
 func (s *Stream) copyRows(device Buffer, host Pinned, c driver.RowCopy, devicePitch, hostPitch int) error {
-	if c.Count == 0 || c.Width == 0 {
+	if min(c.Count, c.Width) == 0 {
 		return nil
 	}
 	holds := func(size, pitch int) bool {

@@ -76,8 +76,6 @@ func (s *Stream) Copy(dst, src Buffer) {
 			return fmt.Errorf("%d bytes don't match %d", src.size, dst.size)
 		case dst.size == 0:
 			return nil
-		case dst.Overlaps(src):
-			return errors.New("the buffers overlap")
 		}
 		own, other := dst, src
 		if src.block.device == s.device {
@@ -88,6 +86,9 @@ func (s *Stream) Copy(dst, src Buffer) {
 		}
 		if err := errors.Join(own.on(s.device), other.on(other.block.device)); err != nil {
 			return err
+		}
+		if dst.Overlaps(src) {
+			return errors.New("the buffers overlap")
 		}
 		return s.driver.Copy(dst.region(), src.region(), dst.size)
 	})
@@ -111,6 +112,12 @@ func (s *Stream) Record(e *Event) {
 		}
 		return s.driver.Record(e.driver)
 	})
+	switch err := s.Err(); {
+	case err == nil:
+		e.dropped.Store(nil)
+	case e.device == s.device:
+		e.dropped.Store(new(err))
+	}
 }
 
 // Wait holds back later work until the point that e marks now is reached. The

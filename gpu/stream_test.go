@@ -152,13 +152,10 @@ func TestMisuseIsAnErrorThatSticks(t *testing.T) {
 				s.Gemm(gpu.Gemm{M: 1, N: 1, K: 1, A: square, B: square, C: gpu.Operand{Buffer: own.Slice(1, 9)}})
 			},
 		} {
-			stream := r.NewStream()
-			misuse(stream)
-			stream.Fill(own, 1)
-			if err := stream.Sync(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want an error with %q", err, want)
-			}
-			gputest.Must(t, gpu.Drain(t.Context(), stream))
+			r.Refuses(want, func(s *gpu.Stream) {
+				misuse(s)
+				s.Fill(own, 1)
+			})
 		}
 		if !bytes.Equal(r.Get(own), make([]byte, 64)) {
 			t.Error("work ran after an error")

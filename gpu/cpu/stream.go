@@ -9,8 +9,6 @@ import (
 	"github.com/matmul/matmul/gpu/cpu/internal/kernel"
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/internal/devcode"
-	"github.com/matmul/matmul/internal/half"
-	"github.com/matmul/matmul/internal/hostmem"
 )
 
 type stream struct {
@@ -73,31 +71,17 @@ func (s *stream) inPieces(size int, work func(from, to int)) error {
 
 func (s *stream) Gemm(g driver.Gemm) error {
 	product := kernel.Product{
-		Type: g.Type, TF32: g.TF32, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta,
+		Type: g.Type, TF32: g.TF32, WideC: g.Result != g.Type, M: g.M, N: g.N, K: g.K, Alpha: g.Alpha, Beta: g.Beta,
 		A: bytesAt(g.A.Address, g.A.Size), LDA: g.A.Stride, TransA: g.A.Transposed,
 		B: bytesAt(g.B.Address, g.B.Size), LDB: g.B.Stride, TransB: g.B.Transposed,
 		C: bytesAt(g.C.Address, g.C.Size), LDC: g.C.Stride,
 	}
 	s.queue(nil, func() {
-		if !s.proceed() {
-			return
+		if s.proceed() {
+			kernel.Multiply(product, s.device.threads(), s.proceed)
 		}
-		if g.Result != g.Type {
-			product.Type, product.A, product.B = g.Result, widen(product.A), widen(product.B)
-		}
-		kernel.Multiply(product, s.device.threads(), s.proceed)
 	})
 	return nil
-}
-
-// widen returns f16 elements as f32.
-func widen(halves []byte) []byte {
-	wide := hostmem.Alloc(2 * len(halves))
-	values, table := hostmem.View[float32](wide), half.F16Table()
-	for at, bits := range hostmem.View[uint16](halves) {
-		values[at] = table[bits]
-	}
-	return wide
 }
 
 func (s *stream) Record(e driver.Event) error {

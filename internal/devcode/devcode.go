@@ -22,6 +22,7 @@ type Kernel struct {
 // Launch is one run of a kernel.
 type Launch struct {
 	Kernel
+	// Threads is at most 1024, and Blocks·Threads less than 2³².
 	Blocks, Threads int
 	// Arguments is the kernel's struct; see [Bytes].
 	Arguments []byte
@@ -53,6 +54,6 @@ type Tiling struct {
 	Pitch       int
 	ElementSize int // 2 or 4
 	Rows, Cols  int
-	// TileRows is at most 256, and TileCols elements take at most 128 bytes.
+	// TileRows is at most 256, and TileCols elements take a multiple of 16 bytes up to 128.
 	TileRows, TileCols int
 }

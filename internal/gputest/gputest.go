@@ -4,6 +4,7 @@ package gputest
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/matmul/matmul/gpu"
@@ -11,6 +12,13 @@ import (
 	"github.com/matmul/matmul/gpu/cuda"
 	"github.com/matmul/matmul/gpu/rocm"
 )
+
+// Tests on a real GPU, and the programs that they start, must leave the user's kernel cache alone.
+func init() {
+	if err := os.Setenv("MATMUL_CACHE", "off"); err != nil {
+		panic(err)
+	}
+}
 
 // Each runs test on the CPU, with each of its stream orders, and on each
 // vendor's GPUs where there are any. If MATMUL_TEST_BACKEND names a back end,
@@ -54,6 +62,14 @@ func Large(t *testing.T) {
 	t.Helper()
 	if os.Getenv("MATMUL_TEST_LARGE") == "" {
 		t.Skip("needs a fast device with 20 GiB; set MATMUL_TEST_LARGE=1 to run it")
+	}
+}
+
+// Fails requires an error whose message holds want.
+func Fails(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }
 

@@ -87,6 +87,15 @@ func (r *Rig) Get(buffer gpu.Buffer) []byte {
 	return slices.Clone(pinned.Bytes())
 }
 
+// Refuses requires that the work which misuse queues on a new stream fails with a message that holds want.
+func (r *Rig) Refuses(want string, misuse func(*gpu.Stream)) {
+	r.t.Helper()
+	stream := r.NewStream()
+	misuse(stream)
+	Fails(r.t, stream.Sync(r.t.Context()), want)
+	Must(r.t, gpu.Drain(r.t.Context(), stream))
+}
+
 // Noise returns bytes that depend on the seed and don't repeat.
 func Noise(size int, seed byte) []byte {
 	data := make([]byte, size)

@@ -16,6 +16,7 @@ import "github.com/matmul/matmul/matrix"
 type Product struct {
 	Type           matrix.Type
 	TF32           bool // F32 only: round A and B to 10 mantissa bits first, as a tensor core does
+	WideC          bool // F16 and BF16 only: C is F32
 	TransA, TransB bool
 	M, N, K        int // at least 1; the caller validates them and the slices' lengths
 	Alpha, Beta    float64

@@ -10,7 +10,7 @@ type worker[T float] struct {
 
 func (w *worker[T]) computeTile(rows, cols span) {
 	p := &w.product
-	if isHalf(p.Type) {
+	if isHalf(p.Type) && !p.WideC {
 		sums := view[T]{w.scratch.sums, roundUp(cols.count, w.kernel.cols)}
 		if w.accumulate(sums, rows, cols, 1, 0) {
 			storeHalves(p, sums, rows, cols)
