@@ -89,10 +89,15 @@ func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
 		check(C.cuDeviceGetAttribute(&major, C.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)),
 		check(C.cuDeviceGetAttribute(&minor, C.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)))
 	id := C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_CUuuid)
+	architecture := fmt.Sprintf("sm_%d%d", major, minor)
+	target := architecture
+	if target == "sm_90" {
+		target += "a" // with Hopper's own instructions
+	}
 	return native.Properties{
 		Name: C.GoString(&name[0]), UUID: fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
 		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
-		Architecture: fmt.Sprintf("sm_%d%d", major, minor),
+		Architecture: architecture, Target: target,
 	}, err
 }
 

@@ -27,6 +27,8 @@ var driverSpec = dl.Spec{
 	Remedy: "install NVIDIA's driver, 525 or newer (in a container, the NVIDIA Container Toolkit)",
 }
 
+func compilerSpec() dl.Spec { return toolkitSpec("NVRTC", "libnvrtc", "cuda-nvrtc") }
+
 // toolkitSpec offers only the versions of a toolkit library that the driver runs.
 func toolkitSpec(name, file, debianPackage string) dl.Spec {
 	files := []string{file + ".so.13", file + ".so.12"}

@@ -3,7 +3,6 @@
 package cuda
 
 /*
-#include <stdlib.h>
 #define DECLARATIONS "nvrtc.h"
 #define SYMBOLS nvrtc_symbols
 #include "../../internal/dl/bind.h"
@@ -19,7 +18,7 @@ import (
 )
 
 var loadCompiler = sync.OnceValue(func() error {
-	_, err := dl.Load(toolkitSpec("NVRTC", "libnvrtc", "cuda-nvrtc"), unsafe.Pointer(C.nvrtc_symbols()))
+	_, err := dl.Load(compilerSpec(), unsafe.Pointer(C.nvrtc_symbols()))
 	return err
 })
 
@@ -30,6 +29,11 @@ func checkCompiler(status C.dl_status) error {
 }
 
 type compiler struct{}
+
+func (compiler) Identity() (string, bool) { return dl.Identify(compilerSpec()) }
+
+// Options asks for machine code rather than PTX, which a driver older than NVRTC would refuse.
+func (compiler) Options(target string) []string { return []string{"--gpu-architecture=" + target} }
 
 func (compiler) NewProgram(source string) (native.Program, error) {
 	if err := loadCompiler(); err != nil {
@@ -44,14 +48,10 @@ func (compiler) DestroyProgram(p native.Program) error {
 	return checkCompiler(C.nvrtcDestroyProgram(new(C.nvrtcProgram(p))))
 }
 
-// Compile makes machine code rather than PTX, which a driver older than NVRTC would refuse.
-func (compiler) Compile(p native.Program, gpu native.Properties) error {
-	if gpu.Architecture == "sm_90" {
-		gpu.Architecture += "a" // with Hopper's own instructions
-	}
-	architecture := C.CString("--gpu-architecture=" + gpu.Architecture)
-	defer C.free(unsafe.Pointer(architecture))
-	return checkCompiler(C.nvrtcCompileProgram(C.nvrtcProgram(p), 1, &architecture))
+func (compiler) Compile(p native.Program, options []string) error {
+	texts, free := dl.Texts(options)
+	defer free()
+	return checkCompiler(C.nvrtcCompileProgram(C.nvrtcProgram(p), C.int(len(options)), (**C.char)(texts)))
 }
 
 func (compiler) Log(p native.Program) string {

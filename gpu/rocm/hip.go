@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
@@ -69,20 +70,24 @@ func (runtime) Properties(gpu native.GPU) (native.Properties, error) {
 		device                     = C.int(gpu.Index)
 		name                       [256]C.char
 		uuid                       C.hipUUID
+		all                        C.hipDeviceProp_tR0600
 		clock, cores, major, minor C.int
 	)
 	err := cmp.Or(
 		check(C.hipDeviceGetName(&name[0], C.int(len(name)-1), device)),
 		check(C.hipDeviceGetUuid(&uuid, device)),
+		check(C.hipGetDevicePropertiesR0600(&all, device)),
 		check(C.hipDeviceGetAttribute(&clock, C.hipDeviceAttributeClockRate, device)),
 		check(C.hipDeviceGetAttribute(&cores, C.hipDeviceAttributeMultiprocessorCount, device)),
 		check(C.hipDeviceGetAttribute(&major, C.hipDeviceAttributeComputeCapabilityMajor, device)),
 		check(C.hipDeviceGetAttribute(&minor, C.hipDeviceAttributeComputeCapabilityMinor, device)))
+	target := C.GoString(&all.gcnArchName[0]) // such as gfx90a:sramecc+:xnack-
+	architecture, _, _ := strings.Cut(target, ":")
 	return native.Properties{
 		Name:     cmp.Or(C.GoString(&name[0]), "AMD GPU"), // empty where libdrm doesn't know the card
 		UUID:     uuidText(C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_hipUUID)),
 		ClockKHz: int(clock), Cores: int(cores), Major: int(major), Minor: int(minor),
-		Architecture: fmt.Sprintf("gfx%d.%d", major, minor),
+		Architecture: architecture, Target: target,
 	}, err
 }
 

@@ -10,6 +10,8 @@ package rocm
 import "C"
 
 import (
+	"fmt"
+	"os"
 	"sync"
 	"unsafe"
 
@@ -30,6 +32,14 @@ func checkCompiler(status C.dl_status) error {
 
 type compiler struct{}
 
+// Identity includes the variables with which users add to hiprtc's options.
+func (compiler) Identity() (string, bool) {
+	library, found := dl.Identify(compilerSpec(hipMajor()))
+	return fmt.Sprintf("%s %d %q %q", library, hipVersion, os.Getenv("HIPRTC_COMPILE_OPTIONS_APPEND"), os.Getenv("HIPRTC_LINK_OPTIONS_APPEND")), found
+}
+
+func (compiler) Options(target string) []string { return []string{"--offload-arch=" + target} }
+
 func (compiler) NewProgram(source string) (native.Program, error) {
 	if err := loadCompiler(); err != nil {
 		return nil, err
@@ -43,9 +53,10 @@ func (compiler) DestroyProgram(p native.Program) error {
 	return checkCompiler(C.hiprtcDestroyProgram(new(C.hiprtcProgram(p))))
 }
 
-// Compile names no architecture, so hiprtc takes the selected GPU's, with its features.
-func (compiler) Compile(p native.Program, _ native.Properties) error {
-	return checkCompiler(C.hiprtcCompileProgram(C.hiprtcProgram(p), 0, nil))
+func (compiler) Compile(p native.Program, options []string) error {
+	texts, free := dl.Texts(options)
+	defer free()
+	return checkCompiler(C.hiprtcCompileProgram(C.hiprtcProgram(p), C.int(len(options)), (**C.char)(texts)))
 }
 
 func (compiler) Log(p native.Program) string {

@@ -5,6 +5,7 @@ package dl
 /*
 #cgo LDFLAGS: -ldl
 #include <dlfcn.h>
+#include <stdlib.h>
 #include "symbol.h"
 */
 import "C"
@@ -46,6 +47,20 @@ func Load(spec Spec, symbols unsafe.Pointer) (string, error) {
 
 // Address returns the address of a symbol of a global library, or 0.
 func Address(name string) uintptr { return uintptr(C.dlsym(nil, (*C.char)(Text(name)))) }
+
+// Texts returns the strings, of which there is at least one, as a C array of C
+// strings, and the function that frees them.
+func Texts(texts []string) (array unsafe.Pointer, free func()) {
+	copies := make([]*C.char, len(texts))
+	for i, text := range texts {
+		copies[i] = C.CString(text)
+	}
+	return unsafe.Pointer(&copies[0]), func() {
+		for _, text := range copies {
+			C.free(unsafe.Pointer(text))
+		}
+	}
+}
 
 func open(path string, global bool) (unsafe.Pointer, error) {
 	runtime.LockOSThread() // dlerror is per thread

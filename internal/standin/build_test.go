@@ -45,6 +45,21 @@ var compiler = sync.OnceValues(func() ([]string, error) {
 	return settings[1:], err
 })
 
+// hosting returns the variables with which the stand-ins run kernels from their source, or why they can't.
+var hosting = sync.OnceValues(func() ([]string, error) {
+	script, err := filepath.Abs("c/host/compile.sh")
+	if err != nil {
+		return nil, err
+	}
+	variables := []string{"STANDIN_COMPILER=" + script, "PATH=" + os.Getenv("PATH"), "CXX=" + os.Getenv("CXX")}
+	trial := exec.Command(script, "64", filepath.Join(scratch, "trial.so"))
+	trial.Env = variables
+	if output, err := trial.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("running kernels from their source needs a C++ compiler with _Float16: %w\n%s", err, output)
+	}
+	return variables, nil
+})
+
 // watchSources looks at every source file, so that go test doesn't reuse a
 // result after a change to one that only the compilers read.
 var watchSources = sync.OnceValue(func() error {
@@ -54,7 +69,7 @@ var watchSources = sync.OnceValue(func() error {
 			return err
 		case entry.IsDir() && path != moduleRoot && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case slices.Contains([]string{".go", ".c", ".h", ".s", ".cu", ".mod"}, filepath.Ext(path)):
+		case slices.Contains([]string{".go", ".c", ".h", ".s", ".cu", ".sh", ".mod"}, filepath.Ext(path)):
 			_, err = os.Stat(path)
 		}
 		return err
@@ -98,7 +113,7 @@ func core(t *testing.T) string {
 	t.Helper()
 	sources, err := filepath.Glob("c/core/*.c")
 	must(t, err)
-	return compileC(t, "libstandin.so", append(sources, "-O3", "-shared", "-Wl,-Bsymbolic", "-lm")...)
+	return compileC(t, "libstandin.so", append(sources, "-O3", "-shared", "-Wl,-Bsymbolic", "-lm", "-ldl")...)
 }
 
 // matmul returns the command, built with the given tags.

@@ -10,6 +10,9 @@ func provoked(e entry) bool {
 	return e.count == 1 && strings.HasSuffix(e.name, "ElapsedTime: an event is untimed or was never recorded")
 }
 
+// ownKernels matches the tests of package gpu that run kernels other than combine.cu's.
+const ownKernels = "^TestKernels"
+
 func TestConformance(t *testing.T) {
 	eachStack(t, allStacks, func(t *testing.T, s stack) {
 		for name, mustCall := range map[string]string{
@@ -28,7 +31,7 @@ func TestConformance(t *testing.T) {
 				if old {
 					environment = append(environment, "STANDIN_OLD_GPUS=1")
 				}
-				o := execute(t, environment, suite(t, name), "-test.timeout="+(patience*9/10).String())
+				o := execute(t, environment, suite(t, name), "-test.timeout="+(patience*9/10).String(), "-test.skip="+ownKernels)
 				o.ledger = o.ledger.where(func(e entry) bool { return name != "gpu" || !provoked(e) })
 				if o.exits(0).clean().ledger.of("call").named(mustCall).total() == 0 {
 					t.Errorf("the suite never called %s", mustCall)

@@ -32,7 +32,7 @@ type Info struct {
 	Memory   int64  // bytes, or 0 if unknown
 	ClockMHz int    // 0 if unknown
 	Cores    int    // multiprocessors, compute units or CPU cores
-	// Architecture is "sm_90" or the like for NVIDIA, "gfx9.4" for AMD, and empty for the CPU.
+	// Architecture is "sm_90" or the like for NVIDIA, "gfx942" for AMD, and empty for the CPU.
 	Architecture string
 	// Host is set for the CPU, whose memory is the host's.
 	Host bool

@@ -41,6 +41,8 @@ type Properties struct {
 	ClockKHz, Cores int
 	Major, Minor    int // compute capability or gfx number
 	Architecture    string
+	// Target is the architecture as the compiler takes it, with all features that an image depends on.
+	Target string
 }
 
 // Allocation is a range of device memory, and the index of the GPU that has it.
@@ -97,10 +99,13 @@ type Runtime interface {
 
 // Compiler is NVRTC or hiprtc. Its library is loaded by the first NewProgram.
 type Compiler interface {
+	// Identity changes with the installed compiler and its settings. It loads nothing.
+	Identity() (identity string, found bool)
+	// Options returns at least the one that names the target.
+	Options(target string) []string
 	NewProgram(source string) (Program, error)
 	DestroyProgram(p Program) error
-	// Compile targets the selected GPU, which has the given properties.
-	Compile(p Program, gpu Properties) error
+	Compile(p Program, options []string) error
 	Log(p Program) string
 	Image(p Program) ([]byte, error)
 }

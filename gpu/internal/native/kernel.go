@@ -2,7 +2,6 @@ package native
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -38,6 +37,8 @@ type kernels struct {
 	mutex     sync.Mutex
 	modules   map[*devcode.Source]Module
 	functions map[devcode.Kernel]Function
+	// shared only grows: a function has one limit, however many Kernels name it.
+	shared map[Function]int
 }
 
 // function compiles and loads a kernel at first use. The device is bound.
@@ -49,25 +50,21 @@ func (d *device) function(kernel devcode.Kernel) (Function, error) {
 		return function, nil
 	}
 	if k.modules == nil {
-		k.modules, k.functions = map[*devcode.Source]Module{}, map[devcode.Kernel]Function{}
+		k.modules, k.functions, k.shared = map[*devcode.Source]Module{}, map[devcode.Kernel]Function{}, map[Function]int{}
 	}
 	if _, loaded := k.modules[kernel.Source]; !loaded {
-		image, err := d.image(kernel.Source.Text)
-		if err != nil {
-			return nil, err
-		}
-		module, err := d.runtime.LoadModule(image)
+		module, err := d.loadModule(kernel.Source.Text)
 		if err != nil {
 			return nil, err
 		}
 		k.modules[kernel.Source] = module
 	}
 	function, err := d.runtime.Function(k.modules[kernel.Source], kernel.Name)
-	if err == nil && kernel.Shared > 0 {
+	if err == nil && kernel.Shared > k.shared[function] {
 		err = d.runtime.AllowShared(function, kernel.Shared)
 	}
 	if err == nil {
-		k.functions[kernel] = function
+		k.functions[kernel], k.shared[function] = function, max(kernel.Shared, k.shared[function])
 	}
 	return function, err
 }
@@ -82,38 +79,4 @@ func (d *device) unloadKernels() error {
 		}
 		return err
 	})
-}
-
-// images is the code compiled so far, which GPUs of one model share.
-type images struct {
-	mutex sync.Mutex
-	code  map[imageKey][]byte
-}
-
-type imageKey struct{ source, model string }
-
-func (d *device) image(source string) ([]byte, error) {
-	d.images.mutex.Lock()
-	defer d.images.mutex.Unlock()
-	key := imageKey{source, fmt.Sprint(d.properties.Name, d.properties.Major, d.properties.Minor)}
-	if image, compiled := d.images.code[key]; compiled {
-		return image, nil
-	}
-	image, err := compile(d.compiler, source, d.properties)
-	if err == nil {
-		d.images.code[key] = image
-	}
-	return image, err
-}
-
-func compile(compiler Compiler, source string, p Properties) ([]byte, error) {
-	program, err := compiler.NewProgram(source)
-	if err != nil {
-		return nil, err
-	}
-	if err := compiler.Compile(program, p); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w: %s", err, compiler.Log(program)), compiler.DestroyProgram(program))
-	}
-	image, err := compiler.Image(program)
-	return image, errors.Join(err, compiler.DestroyProgram(program))
 }

@@ -60,7 +60,7 @@ func Open(v Vendor) (*gpu.Backend, error) {
 	}
 	return gpu.NewBackend(v.Backend, &backend{
 		runtime: v.Runtime, blas: v.BLAS, compiler: v.Compiler, count: count,
-		libraries: []driver.Library{runtime, blas}, images: images{code: map[imageKey][]byte{}},
+		libraries: []driver.Library{runtime, blas}, images: images{code: map[imageKey]*image{}},
 	}), nil
 }
 

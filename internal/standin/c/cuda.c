@@ -1,6 +1,7 @@
 // libcuda.so.1. RELEASE is CUDA's major version.
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "front.h"
@@ -138,12 +139,14 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
   return CUDA_DEVICE(device, (memset(uuid->bytes, 0xa0 + device, sizeof uuid->bytes), OK));
 }
 
+static int cuda_capability(void) { return atoi(nvidia_architecture() + strlen("sm_")); }
+
 static Status cuda_attribute(int *value, CUdevice_attribute which) {
   switch (which) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return ANSWER(value, 1980000);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return ANSWER(value, 132);
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return ANSWER(value, device_is_old() ? 7 : 9);
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return ANSWER(value, 0);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return ANSWER(value, cuda_capability() / 10);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return ANSWER(value, cuda_capability() % 10);
     default: return misuse("the attribute is unknown");
   }
 }
@@ -288,7 +291,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint
   bool plain_matrix = element && rank == 2 && steps[0] == 1 && steps[1] == 1 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
                       swizzle == CU_TENSOR_MAP_SWIZZLE_128B && promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B &&
                       fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
-  if (device_is_old()) return CUDA_HERE(UNSUPPORTED);
+  if (cuda_capability() < 90) return CUDA_HERE(UNSUPPORTED);
   if (!plain_matrix || (uintptr_t)map % 64) return CUDA_HERE(misuse("the map is misaligned, or not of a plain matrix"));
   Tiling tiling = {address, element, sizes[0], sizes[1], pitches[0], tile[0], tile[1]};
   memcpy(memset(map, 0, sizeof *map), &tiling, sizeof tiling);

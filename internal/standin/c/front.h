@@ -33,5 +33,7 @@ static inline Status status_of(const unsigned codes[STATUSES], unsigned code) {
 enum { MOST_URGENT = -1 };
 
 // The simulated GPUs, as the compilers name them.
-static inline const char *nvidia_architecture(void) { return device_is_old() ? "sm_70" : "sm_90"; }
-static inline const char *amd_architecture(void) { return device_is_old() ? "gfx90a" : "gfx942"; }
+static inline const char *nvidia_architecture(void) { return device_architecture(device_is_old() ? "sm_70" : "sm_90"); }
+static inline const char *amd_architecture(void) {
+  return device_architecture(device_is_old() ? "gfx90a:sramecc+:xnack-" : "gfx942:sramecc+:xnack-");
+}

@@ -16,6 +16,11 @@ TYPE(hipEvent_t, struct ihipEvent_t *);
 TYPE(hipModule_t, struct ihipModule_t *);
 TYPE(hipFunction_t, struct ihipModuleSymbol_t *);
 BYTES(hipUUID, bytes, 16);
+STRUCT(hipDeviceProp_tR0600, {
+  char before[1160], gcnArchName[256];
+  uint64_t after[7];
+});
+FIELD(hipDeviceProp_tR0600, gcnArchName);
 
 VALUE(hipSuccess, 0);
 VALUE(hipErrorInvalidValue, 1);
@@ -85,6 +90,11 @@ hipError_t hipDeviceGetName(char *name, int size, hipDevice_t device) {
 // hipDeviceGetUuid gives hexadecimal digits, with no NUL after them.
 hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device) {
   return HIP_DEVICE(device, (memset(uuid->bytes, "0123456789abcdef"[device], sizeof uuid->bytes), OK));
+}
+
+hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600 *properties, int device) {
+  memset(properties, 0x55, sizeof *properties);
+  return HIP_DEVICE(device, (snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", amd_architecture()), OK));
 }
 
 static Status hip_attribute(int *value, hipDeviceAttribute_t which) {

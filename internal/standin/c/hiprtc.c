@@ -1,5 +1,7 @@
 // libhiprtc.so.6 and .7.
 
+#include <string.h>
+
 #include "front.h"
 
 TYPE(hiprtcResult, unsigned);
@@ -7,12 +9,14 @@ TYPE(hiprtcProgram, struct _hiprtcProgram *);
 
 VALUE(HIPRTC_SUCCESS, 0);
 VALUE(HIPRTC_ERROR_INVALID_INPUT, 3);
+VALUE(HIPRTC_ERROR_COMPILATION, 6);
 VALUE(HIPRTC_ERROR_INTERNAL_ERROR, 11);
 
 static const unsigned hiprtc_codes[STATUSES] = {
     [OK] = HIPRTC_SUCCESS,
     [MISUSE] = HIPRTC_ERROR_INVALID_INPUT,
     [FAULT] = HIPRTC_ERROR_INTERNAL_ERROR,
+    [UNSUPPORTED] = HIPRTC_ERROR_COMPILATION,
 };
 
 // A call counts for no device, since whichever GPU comes first compiles for all.
@@ -30,9 +34,9 @@ hiprtcResult hiprtcCreateProgram(hiprtcProgram *program, const char *source, con
 
 hiprtcResult hiprtcDestroyProgram(hiprtcProgram *program) { return HIPRTC(program_destroy((void **)program)); }
 
-// Without options, hiprtc compiles for the current device.
 hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int count, const char **options) {
-  return HIPRTC(REQUIRE(count == 0 && !options, program_compile(program, amd_architecture())));
+  const char *target = "--offload-arch=";
+  return HIPRTC(REQUIRE(count == 1 && !strncmp(options[0], target, strlen(target)), program_compile(program, options[0] + strlen(target), 64)));
 }
 
 hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram program, size_t *size) { return HIPRTC(program_measure(program, LOG, size)); }

@@ -9,12 +9,14 @@ TYPE(nvrtcProgram, struct _nvrtcProgram *);
 
 VALUE(NVRTC_SUCCESS, 0);
 VALUE(NVRTC_ERROR_INVALID_INPUT, 3);
+VALUE(NVRTC_ERROR_COMPILATION, 6);
 VALUE(NVRTC_ERROR_INTERNAL_ERROR, 11);
 
 static const unsigned nvrtc_codes[STATUSES] = {
     [OK] = NVRTC_SUCCESS,
     [MISUSE] = NVRTC_ERROR_INVALID_INPUT,
     [FAULT] = NVRTC_ERROR_INTERNAL_ERROR,
+    [UNSUPPORTED] = NVRTC_ERROR_COMPILATION,
 };
 
 // A call counts for no device, since whichever GPU comes first compiles for all.
@@ -37,7 +39,7 @@ static Status nvrtc_compile(nvrtcProgram program, const char *option) {
   const char *real = "--gpu-architecture=sm_";
   if (strncmp(option, real, strlen(real))) return misuse("the option names no real architecture");
   if (option[strlen(option) - 1] == 'a' && strcmp(option + strlen(real), "90a")) return misuse("only sm_90 has a variant a");
-  return program_compile(program, strchr(option, '=') + 1);
+  return program_compile(program, strchr(option, '=') + 1, 32);
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {

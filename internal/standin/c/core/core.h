@@ -43,6 +43,8 @@ const char *status_text(Status status);
 int device_count(void);
 // device_is_old says that the GPUs lack TF32: they are V100s or MI210s.
 bool device_is_old(void);
+// device_architecture is STANDIN_ARCHITECTURE, or else the given one.
+const char *device_architecture(const char *usual);
 
 // device.c
 bool device_exists(int device);
@@ -108,7 +110,7 @@ size_t type_size(Type type);
 // program.c
 Status program_create(void **program, const char *source);
 Status program_destroy(void **program);
-Status program_compile(void *program, const char *architecture);
+Status program_compile(void *program, const char *architecture, int lanes);
 // An Output is a text that a program yields. Its size counts the NUL.
 typedef enum { LOG, IMAGE } Output;
 Status program_measure(void *program, Output output, size_t *size);

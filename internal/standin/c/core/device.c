@@ -39,3 +39,5 @@ Status device_enable_peer(int peer) {
   TRY(REQUIRE(device_exists(peer) && peer != current, OK));
   return devices[current].peers[peer] ? ALREADY_ENABLED : ANSWER(&devices[current].peers[peer], true);
 }
+
+bool device_reaches(int device, int other) { return device == other || devices[device].peers[other]; }

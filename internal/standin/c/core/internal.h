@@ -15,6 +15,9 @@
 
 // settings.c
 size_t device_memory(void);
+// kernel_compiler is STANDIN_COMPILER, or NULL.
+const char *kernel_compiler(void);
+const char *temporary_folder(void);
 // give_up ends the process over a mistake in a test's set-up.
 _Noreturn void give_up(const char *why);
 void *zeroed(size_t size);
@@ -42,6 +45,8 @@ Status call_launches(void);
 
 // device.c
 Status device_require(void);
+// device_reaches says whether the device's kernels may use the other's memory.
+bool device_reaches(int device, int other);
 
 // object.c. Objects are never freed, so a use after release is always noticed.
 typedef struct {
@@ -66,6 +71,8 @@ typedef struct {
 Status memory_find(Span *span, const void *address, size_t size, int device);
 // memory_find_rows is memory_find for at least one row, with pitch bytes from each to the next.
 Status memory_find_rows(Span *span, Side side, size_t width, size_t height);
+// memory_expose opens or closes the addresses that the device's kernels may use.
+void memory_expose(int device, bool open);
 // memory_hold counts the queued work that uses a span.
 void memory_hold(Span span, int change);
 bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size);

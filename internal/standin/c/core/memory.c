@@ -1,7 +1,8 @@
 // Device memory and registered host memory.
 
-#define _DEFAULT_SOURCE
+#define _GNU_SOURCE
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "internal.h"
 
@@ -51,13 +52,20 @@ Status memory_info(size_t *available, size_t *total) {
 }
 
 // memory_alloc hands out an address at which the host faults, as it does on a GPU's.
+// It is a second mapping of the contents, so that it can be opened to kernels.
 Status memory_alloc(void **address, size_t size) {
   TRY(device_require());
   TRY(REQUIRE(size > 0, OK));
   if (size > device_memory() - used[device_current()]) return NO_MEMORY;
   char *reserved = mmap(NULL, size + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (reserved == MAP_FAILED) return NO_MEMORY;
-  add_block(false, reserved, memset(zeroed(size), 0xff, size), size); // NaN in every type
+  int file = memfd_create("device", MFD_CLOEXEC);
+  char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (bytes == MAP_FAILED || ftruncate(file, size) || mmap(reserved, size, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
+    give_up("can't map a device's memory");
+  }
+  close(file);
+  add_block(false, reserved, memset(bytes, 0xff, size), size); // NaN in every type
   used[device_current()] += size;
   return ANSWER(address, reserved);
 }
@@ -67,7 +75,7 @@ Status memory_free(void *address) {
   TRY(remove_block(&block, false, address));
   used[block->object.device] -= block->size;
   munmap(block->address, block->size + PAGE);
-  free(block->bytes);
+  munmap(block->bytes, block->size);
   return OK;
 }
 
@@ -117,6 +125,14 @@ Status memory_find_rows(Span *span, Side side, size_t width, size_t height) {
   if (side.pitch < width) return misuse("a pitch is less than its rows' width");
   if (__builtin_mul_overflow(height - 1, side.pitch, &size) || __builtin_add_overflow(size, width, &size)) size = SIZE_MAX;
   return memory_find(span, side.address, size, side.device);
+}
+
+void memory_expose(int device, bool open) {
+  for (Block *block = blocks; block; block = block->next) {
+    if (!block->on_host && device_reaches(device, block->object.device)) {
+      mprotect(block->address, block->size, open ? PROT_READ | PROT_WRITE : PROT_NONE);
+    }
+  }
 }
 
 void memory_hold(Span span, int change) {

@@ -12,7 +12,7 @@ struct Module {
   Object object;
   Function *functions;
   Use *uses;
-  char kernels[]; // with a space before and after each
+  char kernels[]; // the image from the space before the first name on
 };
 
 static bool starts_with_word(const char *text, const char *word) {
@@ -68,6 +68,8 @@ Status function_allow_shared(void *handle, unsigned bytes) {
   function->asked_for_shared = true;
   return ANSWER(&function->shared_bytes, bytes);
 }
+
+const char *module_library(const Module *module) { return strchr(module->kernels, '\n') + 1; }
 
 void module_use(Module *module, Mark mark) {
   Use **link = &module->uses;

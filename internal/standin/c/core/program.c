@@ -1,6 +1,6 @@
-// The run-time compiler, which only notes the names of a source's kernels.
+// The run-time compiler.
 
-#define _DEFAULT_SOURCE
+#define _GNU_SOURCE
 #include <stdio.h>
 
 #include "module.h"
@@ -8,6 +8,7 @@
 typedef struct {
   Object object;
   char *image; // once compiled
+  char *log;
   char source[];
 } Program;
 
@@ -31,41 +32,61 @@ static const char *after(const char *text, const char *phrase) {
   return found ? found + strlen(phrase) : NULL;
 }
 
-// list_kernels knows plain definitions, and a macro KERNEL that pastes its first argument to a prefix.
-static int list_kernels(FILE *image, const char *source) {
-  int count = 0;
-  for (const char *name = source; (name = after(name, "extern \"C\" __global__ void "));) {
-    int length = (int)strcspn(name, "(#");
-    if (name[length] == '(') {
-      fprintf(image, "%.*s ", length, name);
-      count++;
-      continue;
-    }
-    for (const char *suffix = name; (suffix = after(suffix, "\nKERNEL(")); count++) {
-      fprintf(image, "%.*s%.*s ", length, name, (int)strcspn(suffix, ",)"), suffix);
+// name_in skips what stands before a kernel's name: void, and attributes such as __launch_bounds__(256).
+static const char *name_in(const char *text) {
+  for (;; text += strspn(text, " ")) {
+    if (!strncmp(text, "void ", 5)) {
+      text += 5;
+    } else if (!strncmp(text, "__", 2)) {
+      text = strchr(text, '(') + 1;
+      for (int depth = 1; depth > 0; text++) depth += (*text == '(') - (*text == ')');
+    } else {
+      return text;
     }
   }
-  return count;
 }
 
-Status program_compile(void *handle, const char *architecture) {
+// list_kernels knows plain definitions, and a macro KERNEL that pastes its first argument to a prefix.
+static char *list_kernels(const char *source) {
+  char *names;
+  size_t size;
+  FILE *list = open_memstream(&names, &size);
+  if (!list) give_up("out of host memory");
+  for (const char *name = source; (name = after(name, "extern \"C\" __global__ "));) {
+    name = name_in(name);
+    int length = (int)strcspn(name, "(#");
+    if (name[length] == '(') {
+      fprintf(list, "%.*s ", length, name);
+      continue;
+    }
+    for (const char *suffix = name; (suffix = after(suffix, "\nKERNEL("));) {
+      fprintf(list, "%.*s%.*s ", length, name, (int)strcspn(suffix, ",)"), suffix);
+    }
+  }
+  fclose(list);
+  return names;
+}
+
+static bool all_are_combinations(const char *kernels) {
+  while (*kernels && combination_exists(kernels, strcspn(kernels, " "))) kernels = strchr(kernels, ' ') + 1;
+  return !*kernels;
+}
+
+Status program_compile(void *handle, const char *architecture, int lanes) {
   TRY(object_own(handle, "program"));
   Program *program = handle;
   if (strstr(program->source, "#include")) return misuse("the source includes a header, and the compiler has none");
-  char *text;
-  size_t size;
-  FILE *image = open_memstream(&text, &size);
-  if (!image) give_up("out of host memory");
-  fprintf(image, IMAGE_START "%s ", architecture);
-  int kernels = list_kernels(image, program->source);
-  fclose(image);
-  return kernels > 0 ? ANSWER(&program->image, text) : misuse("the source has no kernel with a C name");
+  char *kernels = list_kernels(program->source), *library = "";
+  if (!*kernels) return misuse("the source has no kernel with a C name");
+  if (!all_are_combinations(kernels)) TRY(hosted_compile(&library, &program->log, program->source, kernels, lanes));
+  if (asprintf(&program->image, IMAGE_START "%s %s\n%s", architecture, kernels, library) < 0) give_up("out of host memory");
+  return OK;
 }
 
 static Status find_output(const char **text, void *handle, Output output) {
   TRY(object_own(handle, "program"));
   const Program *program = handle;
-  if (output == LOG) return ANSWER(text, program->image ? "" : "the stand-in compiler's log");
+  if (output == LOG) return ANSWER(text, program->log ? program->log : program->image ? "" : "the stand-in compiler's log");
   return program->image ? ANSWER(text, program->image) : misuse("the program is not compiled");
 }
 

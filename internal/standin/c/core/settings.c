@@ -21,12 +21,16 @@ static long setting(const char *name, long otherwise) {
 }
 
 static long gpus, memory_mib, old_gpus;
+static const char *architecture, *compiler, *temporary;
 
 // Read once, since getenv races with a program that sets variables.
 __attribute__((constructor)) static void read_settings(void) {
   gpus = setting("STANDIN_GPUS", 8);
   memory_mib = setting("STANDIN_MEMORY_MIB", 4096);
   old_gpus = setting("STANDIN_OLD_GPUS", 0);
+  architecture = getenv("STANDIN_ARCHITECTURE");
+  compiler = getenv("STANDIN_COMPILER");
+  temporary = getenv("TMPDIR");
   if (gpus < 0 || gpus > MAX_DEVICES) give_up("STANDIN_GPUS is out of range");
 }
 
@@ -35,3 +39,9 @@ int device_count(void) { return (int)gpus; }
 size_t device_memory(void) { return (size_t)memory_mib << 20; }
 
 bool device_is_old(void) { return old_gpus; }
+
+const char *device_architecture(const char *usual) { return architecture ? architecture : usual; }
+
+const char *kernel_compiler(void) { return compiler; }
+
+const char *temporary_folder(void) { return temporary ? temporary : "/tmp"; }

@@ -1,0 +1,59 @@
+// Kernels that run from their own source, which STANDIN_COMPILER compiles for the host.
+
+#define _DEFAULT_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "../host/entry.h"
+#include "module.h"
+
+Status hosted_compile(char **library, char **log, const char *source, const char *kernels, int lanes) {
+  if (!kernel_compiler()) {
+    *log = strdup("without STANDIN_COMPILER, the stand-in has only the kernels of combine.cu");
+    return UNSUPPORTED;
+  }
+  char folder[1024], path[1100], command[4096];
+  snprintf(folder, sizeof folder, "%s/kernelsXXXXXX", temporary_folder());
+  if (!mkdtemp(folder)) give_up("can't make a folder for kernels");
+  snprintf(path, sizeof path, "%s/source", folder);
+  FILE *file = fopen(path, "w");
+  if (!file) give_up("can't write a kernel's source");
+  fprintf(file, "%s\n", source);
+  for (const char *name = kernels; *name; name = strchr(name, ' ') + 1) fprintf(file, "STANDIN_ENTRY(%.*s)\n", (int)strcspn(name, " "), name);
+  fclose(file);
+
+  snprintf(command, sizeof command, "'%s' %d '%s.so' < '%s' 2>&1", kernel_compiler(), lanes, path, path);
+  FILE *output = popen(command, "r");
+  if (!output) give_up("can't start STANDIN_COMPILER");
+  if (getdelim(log, &(size_t){0}, '\0', output) < 0) *log = NULL;
+  return pclose(output) == 0 ? ANSWER(library, strdup(strcat(path, ".so"))) : UNSUPPORTED;
+}
+
+typedef struct {
+  Work work;
+  const Entry *entry;
+  int device;
+  unsigned blocks, threads;
+  char arguments[];
+} Grid;
+
+static bool run_grid(Work *work) {
+  Grid *grid = (Grid *)work;
+  memory_expose(grid->device, true);
+  bool ended = grid->entry->run(grid->arguments, grid->blocks, grid->threads);
+  memory_expose(grid->device, false);
+  if (!ended) misuse("a kernel's threads wait at different barriers");
+  return true;
+}
+
+Work *hosted_work(const char *library, const char *kernel, Launch launch) {
+  char symbol[256];
+  snprintf(symbol, sizeof symbol, "standin_%s", kernel);
+  void *code = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  const Entry *entry = code ? dlsym(code, symbol) : NULL;
+  if (!entry) give_up(dlerror());
+  Grid *grid = zeroed(sizeof *grid + entry->arguments_size);
+  *grid = (Grid){{.run = run_grid}, entry, device_current(), launch.grid[0], launch.block[0]};
+  memcpy(grid->arguments, launch.parameters[0], entry->arguments_size);
+  return &grid->work;
+}

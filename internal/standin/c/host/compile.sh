@@ -1,0 +1,6 @@
+#!/bin/sh
+# compile.sh LANES OUTPUT makes a library of the kernel source on standard input.
+# Dynamic shared memory becomes an array as large as any GPU's.
+sed -E 's/extern __shared__(.*)\[\]/__shared__\1[227 << 10]/' |
+  ${CXX:-c++} -std=c++17 -O1 -w -fPIC -shared -fno-strict-aliasing -ffp-contract=off \
+    -DLANES="$1" -include "$(dirname "$0")/device.h" -x c++ - -o "$2"
