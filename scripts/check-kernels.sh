@@ -1,21 +1,100 @@
 #!/usr/bin/env bash
-# Compiles the kernels with the real NVRTC, which needs no GPU.
+# Compiles every kernels/*.cu with the real NVRTC and the real hiprtc, which need
+# no GPU, then shows on broken sources that each kind of mistake is caught.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/vendor-files.sh
 source scripts/vendor-files.sh
-# shellcheck source=scripts/kernels.sh
-source scripts/kernels.sh
 
 read -ra cc <<< "${CC:-cc}"
-need "${cc[0]}"
+need "${cc[0]}" readelf
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-fetch nvrtc-libraries-13.0 conda_libraries cuda-nvrtc=13.0.88
+mapfile -t files < <(find . -name '.?*' -prune -o -path '*/kernels/*.cu' -printf '%P\n' | sort)
+((${#files[@]} > 0)) || die "found no kernels/*.cu"
 
-"${cc[@]}" -I. scripts/compile.c -ldl -o "$scratch/compile"
-for architecture in sm_80 sm_90; do
-  LD_LIBRARY_PATH=$cache/nvrtc-libraries-13.0/lib \
-    compiles "$scratch" "--gpu-architecture=$architecture" "$scratch/compile" libnvrtc.so.13
-done
+# kernels_of FILE prints the names that the Go code may ask the file's module for:
+# those on lines that begin with extern "C" __global__, and FILE_NAME for each KERNEL(NAME, ...).
+kernels_of() {
+  local file=${1##*/}
+  sed -nE -e "s/^KERNEL\((\w+),.*/${file%.cu}_\1/p" \
+    -e '/^extern "C" __global__/{s/__\w+__\(([^()]|\([^()]*\))*\)//g; s/^[^(]*\b(\w+)\(.*/\1/; p}' "$1"
+}
+
+# source_of FILE prints what the Go code gives the compiler, with the file's own line numbers.
+source_of() {
+  if [[ -f ${1%/*}/prelude.h ]]; then
+    cat "${1%/*}/prelude.h"
+  fi
+  echo "#line 1 \"$1\""
+  cat "$1"
+}
+
+# compile TARGET < SOURCE > IMAGE passes the option that the Go code does.
+compile() {
+  case $1 in
+    sm_*) LD_LIBRARY_PATH=$cache/nvrtc-libraries-13.0/lib "$scratch/nvrtc" libnvrtc.so.13 "--gpu-architecture=$1" ;;
+    gfx*) within hiprtc-forky "$scratch/hiprtc" libhiprtc.so.6 "--offload-arch=$1" ;;
+  esac
+}
+
+# check FILE TARGET requires that the file compiles without a warning and exports each of its kernels.
+check() {
+  local image=$scratch/$2.image log=$scratch/$2.log kernels kernel
+  mapfile -t kernels < <(kernels_of "$1")
+  ((${#kernels[@]} > 0)) || die "$1 declares no kernel"
+  if ! source_of "$1" | compile "$2" > "$image" 2> "$log" || [[ -s $log ]]; then
+    die "$1 for $2: $(< "$log")"
+  fi
+  readelf --syms --wide "$image" > "$log" 2> /dev/null
+  for kernel in "${kernels[@]}"; do
+    grep -Eq " FUNC +GLOBAL .* $kernel\$" "$log" || die "$1 for $2 lacks $kernel"
+  done
+  echo "ok      $1 for $2: ${#kernels[@]} kernels"
+}
+
+# catches TARGET COMPLAINT LINES... expects the complaint about a file of those lines.
+catches() {
+  local file=$scratch/$1.cu complaint
+  printf '%s\n' "${@:3}" > "$file"
+  if complaint=$(check "$file" "$1" 2>&1) || [[ $complaint != *"$2"* ]]; then
+    die "for $1, want a complaint with '$2', got: $complaint"
+  fi
+  echo "caught  $2 for $1"
+}
+
+# check_all TARGETS... leaves out Hopper's own files on other targets.
+check_all() {
+  local file target
+  for file in "${files[@]}"; do
+    for target; do
+      if [[ $file != *_sm90.cu || $target == sm_90a ]]; then
+        check "$file" "$target"
+      fi
+    done
+  done
+  catches "$1" warning 'extern "C" __global__ void shift(int *x) { *x <<= 40; }'
+  catches "$1" 'lacks absent' 'extern "C" __global__ void present(int) {}' '#if 0' 'extern "C" __global__ void absent(int) {}' '#endif'
+}
+
+nvidia() {
+  fetch nvrtc-libraries-13.0 conda_libraries cuda-nvrtc=13.0.88
+  "${cc[@]}" -I. scripts/compile.c -ldl -o "$scratch/nvrtc"
+  check_all sm_80 sm_90a
+}
+
+amd() {
+  fetch hiprtc-forky debian_packages forky with-dependencies libhiprtc6 libamd-comgr3
+  "${cc[@]}" -I. -DHIPRTC scripts/compile.c -ldl -o "$scratch/hiprtc"
+  check_all gfx90a:sramecc+:xnack- gfx942:sramecc+:xnack-
+}
+
+nvidia &
+first=$!
+amd &
+second=$!
+status=0
+wait "$first" || status=1
+wait "$second" || status=1
+exit "$status"

@@ -1,13 +1,10 @@
 #!/usr/bin/env bash
 # Loads AMD's real libraries on a machine with no AMD GPU: every symbol that the
-# bindings use must resolve, the kernels must compile, and matmul must pass on
-# HIP's own "no device".
+# bindings use must resolve, and matmul must pass on HIP's own "no device".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/vendor-files.sh
 source scripts/vendor-files.sh
-# shellcheck source=scripts/kernels.sh
-source scripts/kernels.sh
 
 read -ra cc <<< "${CC:-cc}"
 need "${cc[0]}" go
@@ -18,13 +15,6 @@ trap 'rm -rf "$scratch"' EXIT
 
 fetch rocm-libraries-forky debian_packages forky with-dependencies libamdhip64-dev librocblas-dev
 fetch rccl-libraries-trixie debian_packages trixie with-dependencies librccl-dev
-
-# within NAME PROGRAM... runs a program on fetched libraries, which need their own suite's glibc.
-within() {
-  local libraries=$cache/$1/root/usr/lib/x86_64-linux-gnu
-  shift
-  "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$@"
-}
 
 # resolves NAME LIBRARY LIST ANSWER QUESTION expects the probe to print ANSWER.
 resolves() {
@@ -44,11 +34,6 @@ resolves rocm-libraries-forky libhiprtc.so.6 gpu/rocm/hiprtc.h \
 resolves rccl-libraries-trixie librccl.so.1 internal/nccl/calls.h \
   'lacks ncclCommInitRankConfig ncclCommFinalize; ncclGetVersion returns 0' 'ncclGetVersion(&(int){0})'
 echo "    Debian's RCCL 5.4 predates those two calls. ROCm 6 and 7 have them, but that is not checked here."
-
-"${cc[@]}" -I. -DHIPRTC scripts/compile.c -ldl -o "$scratch/compile"
-for architecture in gfx90a gfx942; do
-  compiles "$scratch" "--offload-arch=$architecture" within rocm-libraries-forky "$scratch/compile" libhiprtc.so.6
-done
 
 go build -tags rocm -o "$scratch/matmul" ./cmd/matmul
 status=0

@@ -81,3 +81,10 @@ debian_packages() {
   done
   rm -rf "$state"
 }
+
+# within NAME PROGRAM... runs a program on fetched libraries, which need their own suite's glibc.
+within() {
+  local libraries=$cache/$1/root/usr/lib/x86_64-linux-gnu
+  shift
+  "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$@"
+}
