@@ -8,11 +8,14 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
+// longestChunk is where truncation begins to outgrow f32's own rounding on positive data.
+const longestChunk = 256
+
 // chunkFor returns how many terms one call of the vendor's GEMM adds. Truncation
 // costs in proportion to that, and f32's own rounding in proportion to √k.
 func chunkFor(k int) int {
-	const multiple, longest = 32, 512
-	return min(max(int(2.4*math.Sqrt(float64(k)))/multiple, 1)*multiple, longest)
+	const multiple = 32
+	return min(max(int(math.Sqrt(8*float64(k)))/multiple, 1)*multiple, longestChunk)
 }
 
 // chunkPacking lets one GEMM make a chunk's three products, the small ones first:

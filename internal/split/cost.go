@@ -8,16 +8,22 @@ import (
 
 const (
 	hopper = "sm_90"
-	// maxSize keeps counts and the coordinates of bulk copies within 32 bits.
-	maxSize = math.MaxInt32 / 2
+	// maxSize keeps counts and coordinates within 32 bits.
+	maxSize = 1 << 28
 	// minHostSide is the least m and n that the CPU splits. It gains nothing at any
 	// size, and splits to show the method's error.
 	minHostSide = 16
+
+	// fixedCost is the seconds that the survey, the guard and their launches take at least.
+	fixedCost  = 35e-6
+	launchCost = 8e-6
+	// margin is how much faster than native f32 a split product must promise to be.
+	margin = 1.05
 )
 
 // Pays reports whether a product of these sizes is offered to the guard; if not,
 // native f32 runs at no extra cost. Whatever pays also pays with larger sizes,
-// up to 2³⁰.
+// up to 2²⁸.
 func Pays(info gpu.Info, route Route, m, n, k int) bool {
 	switch {
 	case min(m, n, k) < 1 || max(m, n, k) > maxSize:
@@ -29,7 +35,59 @@ func Pays(info gpu.Info, route Route, m, n, k int) bool {
 	case info.Host:
 		return min(m, n) >= minHostSide
 	}
-	return true
+	speeds, worthTrying := speedsOf(info)
+	if !worthTrying {
+		return false
+	}
+	split := speeds.inChunks
+	if fuses(info, route) {
+		split = speeds.fused
+	}
+	rows, cols, terms := float64(m), float64(n), float64(k)
+	return margin*split(rows, cols, terms) < 2*rows*cols*terms/speeds.f32
+}
+
+// speeds are what a device sustains, in operations and bytes per second.
+//
+// The estimates made from them add a tile to each side instead of rounding up, so that
+// what pays keeps paying as sizes grow. Only the first wave of tiles counts whole: a
+// product that needs a second gains more than its idle cores can lose.
+type speeds struct{ f32, f16, memory, cores float64 }
+
+// speedsOf has measured figures for Hopper. The others are estimates from the makers' peak rates.
+func speedsOf(info gpu.Info) (s speeds, worthTrying bool) {
+	var perCore speeds
+	switch info.Architecture {
+	case hopper:
+		perCore = speeds{f32: 390e9, f16: 5000e9, memory: 19e9}
+	case "sm_80":
+		perCore = speeds{f32: 175e9, f16: 2300e9, memory: 12e9}
+	case "sm_100", "sm_103":
+		perCore = speeds{f32: 450e9, f16: 9000e9, memory: 40e9}
+	case "gfx942":
+		perCore = speeds{f32: 410e9, f16: 2900e9, memory: 13e9}
+	case "gfx950":
+		perCore = speeds{f32: 470e9, f16: 6500e9, memory: 23e9}
+	default:
+		// Most others, such as graphics cards and MI200, make f16 at most four times as fast as f32.
+		return speeds{}, false
+	}
+	cores := float64(info.Cores)
+	return speeds{perCore.f32 * cores, perCore.f16 * cores, perCore.memory * cores, cores}, true
+}
+
+// fused estimates seconds. A is read twice and written once, and so is a B that needs realigning.
+func (s speeds) fused(m, n, k float64) float64 {
+	const tileOverhead = 256 // what starting and storing a tile costs, in terms
+	waves := max((m/fusedRows+1)*(n/fusedColumns+1)/s.cores, 1)
+	tile := 3 * 2 * fusedRows * fusedColumns * (k + tileOverhead) / (s.f16 / s.cores)
+	return fixedCost + 3*4*(m+n)*k/s.memory + waves*tile
+}
+
+// inChunks estimates seconds. Each chunk reads and writes the sums, and so does the last pass.
+func (s speeds) inChunks(m, n, k float64) float64 {
+	chunks := max(math.Sqrt(k/4), k/longestChunk) + 1
+	return fixedCost + (2*4+3*2)*(m+n)*k/s.memory + chunks*(launchCost+2*4*m*n/s.memory) + 3*2*(m+fusedRows)*(n+fusedRows)*k/s.f16
 }
 
 // fuses reports whether the fused kernel or its twin multiplies the halves.

@@ -10,13 +10,13 @@ import (
 // As in kernels/fused_sm90.cu.
 const (
 	fusedRows, fusedColumns = 256, 128 // a block's tile of C
-	fusedStage              = 32       // the terms in one stage of the pipeline
+	fusedSlab               = 128      // the rows of A in one bulk copy
 	fusedRun                = 64       // the terms that the matrix units add before f32 takes over
-	fusedStages             = 4
+	fusedStages             = 2
 	fusedThreads            = 384
 	swizzleBytes            = 128
-	// fusedShared has room to align the stages, and for the barriers and the rows' scales.
-	fusedShared = fusedStages*fusedStage*(fusedRows+fusedColumns)*4 + 4096
+	// fusedShared has room beyond the stages for the barriers and the rows' scales.
+	fusedShared = fusedStages*fusedRun*(fusedRows+fusedColumns)*4 + 2048
 )
 
 // copyAlignment is the elements to which bulk copies need the rows of B aligned.
@@ -39,19 +39,19 @@ type realignArguments struct {
 
 // multiplyFused halves A in memory. B, of which each rank has all, is halved in the kernel's registers.
 func (p *product) multiplyFused() error {
-	layout := packing{piece: fusedStage, pieces: int32(roundUp(p.a.k, fusedRun) / fusedStage), parts: 2, lowPart: 0}
+	layout := packing{piece: fusedRun, pieces: int32(ceilDiv(p.a.k, fusedRun)), parts: 2, lowPart: 0}
 	p.halve(p.a, p.halvesA, layout)
 	arguments := fusedArguments{a: p.a.arguments(), b: p.b.arguments(), c: p.c.arguments(), verdict: addressOf(p.verdict)}
 	if !p.info.Host {
 		var errA, errB error
 		arguments.halvesA, errA = p.stream.Device().TensorMap(devcode.Tiling{
-			Address: p.halvesA.Address(), Pitch: swizzleBytes, ElementSize: matrix.F16.Size(),
-			Rows: int(layout.pieces) * p.a.lines, Cols: layout.record(), TileRows: fusedRows, TileCols: layout.record(),
+			Address: p.halvesA.Address(), Pitch: layout.record() * matrix.F16.Size(), ElementSize: matrix.F16.Size(),
+			Rows: int(layout.pieces) * p.a.lines, Cols: layout.record(), TileRows: fusedSlab, TileCols: fusedRun,
 		})
 		b, size := p.alignedB(), matrix.F32.Size()
 		arguments.entriesB, errB = p.stream.Device().TensorMap(devcode.Tiling{
 			Address: b.entries.Address(), Pitch: b.entryStep * size, ElementSize: size,
-			Rows: b.k, Cols: b.lines, TileRows: fusedStage, TileCols: swizzleBytes / size,
+			Rows: b.k, Cols: b.lines, TileRows: fusedRun, TileCols: swizzleBytes / size,
 		})
 		if err := errors.Join(errA, errB); err != nil {
 			return err

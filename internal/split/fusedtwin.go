@@ -15,7 +15,7 @@ type run struct{ high, low [fusedRun]float64 }
 // fusedOnHost is the fused kernel's twin. It takes a band of columns at a time, to stay in the cache.
 func (p *product) fusedOnHost(layout packing, proceed func() bool) {
 	const band = 64
-	runs := layout.padded() / fusedRun
+	runs := int(layout.pieces)
 	columns, entries := make([]run, min(band, p.b.lines)*runs), make([]float32, p.b.k)
 	for from := 0; from < p.b.lines && !p.refused() && proceed(); from += band {
 		width := min(band, p.b.lines-from)
@@ -46,10 +46,10 @@ func (p *product) fusedOnHost(layout packing, proceed func() bool) {
 
 func (p *product) unpackRow(dst []run, row int, layout packing) {
 	packed, values := view[uint16](p.halvesA), half.F16Table()
-	for from := 0; from < layout.padded(); from += fusedStage {
-		r, record := &dst[from/fusedRun], packed[layout.at(p.a.lines, row, from, 0):]
-		for t := range fusedStage {
-			r.low[from%fusedRun+t], r.high[from%fusedRun+t] = float64(values[record[t]]), float64(values[record[fusedStage+t]])
+	for r := range dst {
+		record := packed[layout.recordAt(r, p.a.lines, row):]
+		for t := range fusedRun {
+			dst[r].low[t], dst[r].high[t] = float64(values[record[t]]), float64(values[record[fusedRun+t]])
 		}
 	}
 }

@@ -21,10 +21,8 @@ func (p packing) record() int { return int(p.parts * p.piece) }
 
 func (p packing) padded() int { return int(p.pieces) * int(p.piece) }
 
-// at returns the index of the half that a part holds of a line's entry t.
-func (p packing) at(lines, line, t int, part int32) int {
-	return (t/int(p.piece)*lines+line)*p.record() + int(part*p.piece) + t%int(p.piece)
-}
+// recordAt returns the index of a record's first half.
+func (p packing) recordAt(piece, lines, line int) int { return (piece*lines + line) * p.record() }
 
 // halveArguments is the kernel's struct HalveArguments.
 type halveArguments struct {
@@ -51,9 +49,9 @@ func halveOnHost(o operand, dst []uint16, layout packing, proceed func() bool) {
 	o.eachLine(proceed, func(line int, entries []float32) {
 		scale := view[tally](o.tallies)[line].scale()
 		for from := 0; from < layout.padded(); from += piece {
-			record := dst[layout.at(o.lines, line, from, 0):][:layout.record()]
+			record := dst[layout.recordAt(from/piece, o.lines, line):][:layout.record()]
 			clear(record)
-			for t, entry := range entries[min(from, o.k):min(from+piece, o.k)] {
+			for t, entry := range entries[from:min(from+piece, o.k)] {
 				high, low := halves(entry * scale)
 				for at := t; at < len(record); at += piece {
 					record[at] = high

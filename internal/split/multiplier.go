@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/hostmem"
@@ -34,27 +35,26 @@ func New(s *gpu.Stream, route Route, m, n, k int) (*Multiplier, error) {
 		return nil, fmt.Errorf("split: impossible route %d or sizes m = %d, n = %d, k = %d", route, m, n, k)
 	}
 	x := &Multiplier{stream: s, info: s.Device().Info(), route: route, m: m, n: n, k: k}
-	if !Pays(x.info, route, m, n, k) {
+	needed := sizesFor(x.info, route, m, n, k)
+	if needed.total() == 0 {
 		return x, nil
 	}
-	if err := x.acquire(s.Device()); err != nil {
+	if err := x.acquire(s.Device(), needed); err != nil {
 		return nil, errors.Join(fmt.Errorf("split: %w", err), x.Close())
 	}
 	return x, nil
 }
 
-func (x *Multiplier) acquire(d *gpu.Device) (err error) {
-	fused := fuses(x.info, x.route)
-	for _, kernel := range kernelsFor(fused) {
+func (x *Multiplier) acquire(d *gpu.Device, needed sizes) (err error) {
+	for _, kernel := range kernelsFor(fuses(x.info, x.route)) {
 		if err := d.Load(kernel); err != nil {
 			return err
 		}
 	}
-	sizes := sizesFor(fused, x.m, x.n, x.k)
-	if x.memory, err = d.Alloc(int(sizes.total())); err != nil {
+	if x.memory, err = d.Alloc(int(min(needed.total(), math.MaxInt))); err != nil {
 		return err
 	}
-	x.workspace = sizes.carve(x.memory)
+	x.workspace = needed.carve(x.memory)
 	if x.mailbox, err = d.Pin(hostmem.Alloc(verdictBytes)); err != nil {
 		return err
 	}

@@ -11,10 +11,7 @@ const (
 
 // Workspace returns the bytes of device memory that [New] allocates. It never falls as a size grows.
 func Workspace(info gpu.Info, route Route, m, n, k int) int64 {
-	if !Pays(info, route, m, n, k) {
-		return 0
-	}
-	return sizesFor(fuses(info, route), m, n, k).total()
+	return sizesFor(info, route, m, n, k).total()
 }
 
 // workspace is a multiplier's device memory.
@@ -31,10 +28,15 @@ type workspace struct {
 // sizes are the bytes of a workspace's parts.
 type sizes struct{ findings, halvesA, preparedB, sums int64 }
 
-func sizesFor(fused bool, rows, cols, terms int) sizes {
+// sizesFor returns zeros if no product within the given sizes pays.
+func sizesFor(info gpu.Info, route Route, rows, cols, terms int) sizes {
+	rows, cols, terms = min(rows, maxSize), min(cols, maxSize), min(terms, maxSize)
+	if !Pays(info, route, rows, cols, terms) {
+		return sizes{}
+	}
 	m, n, k := int64(rows), int64(cols), int64(terms)
 	s := sizes{findings: alignment + tallyBytes*(m+n)}
-	if fused {
+	if fuses(info, route) {
 		s.halvesA, s.preparedB = 2*2*m*roundUp(k, fusedRun), 4*k*roundUp(n, copyAlignment)
 	} else {
 		padded := k + int64(chunkFor(terms)) // at least what any shorter k is padded to

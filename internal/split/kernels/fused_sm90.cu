@@ -5,37 +5,35 @@
 // B in registers and multiply. wgmma takes only its left operand from registers, so
 // they work on the transpose, Cᵀ = Bᵀ·Aᵀ.
 
-#ifndef RUN_STAGES
-#define RUN_STAGES 2
-#endif
-#ifndef TURNS
-#define TURNS 1
-#endif
-#ifndef BAND
-#define BAND 8
-#endif
-
 constexpr int ROWS = 256, COLUMNS = 128;  // the tile
 constexpr int STEP = 16;                  // terms in one wgmma
-constexpr int STAGE = 32, STAGES = 4;     // terms in a stage of the pipeline
-constexpr int RUN = STAGE * RUN_STAGES;   // terms that the matrix units add, truncating, before f32 takes over
-constexpr int WARPGROUP = 128, MULTIPLIERS = 2;
+constexpr int RUN = 64;                   // terms that the matrix units add, truncating, before f32 takes over
+constexpr int STAGES = 2;                 // runs in shared memory
+constexpr int WARP = 32, WARPGROUP = 128, MULTIPLIERS = 2;
 // Registers hold the tile's totals, but a run's sums for only a slab of its rows.
 constexpr int SLAB = 128, SLABS = ROWS / SLAB, SUMS = SLAB * (COLUMNS / MULTIPLIERS) / WARPGROUP;
+enum Half { LOW, HIGH, HALVES };
 
 // Bulk copies land in rows of 128 bytes, with the eight 16-byte units of row r in the order u ^ r % 8.
 constexpr int SWIZZLE = 128, SWIZZLE_PERIOD = 8 * SWIZZLE, BOX_COLUMNS = SWIZZLE / sizeof(float);
 
-struct Stage {
-  unsigned short a[ROWS][2][STAGE];  // low halves, then high ones
-  float b[COLUMNS / BOX_COLUMNS][STAGE][BOX_COLUMNS];
+typedef unsigned short SlabOfA[HALVES][SLAB][RUN];
+typedef float RunOfB[COLUMNS / BOX_COLUMNS][RUN][BOX_COLUMNS];
+
+struct Barriers {
+  u64 filled, emptied;
 };
 
+// Each slab and each run of B has its own barriers, so that it is refilled as soon as it is used.
 struct Shared {
-  Stage stages[STAGES];
-  u64 filled[STAGES], emptied[STAGES], turns[MULTIPLIERS];
+  SlabOfA a[STAGES][SLABS];
+  RunOfB b[STAGES];
+  Barriers a_barriers[STAGES][SLABS], b_barriers[STAGES];
+  u64 turns[MULTIPLIERS];
   float row_unscales[ROWS];
 };
+
+static_assert(sizeof(Shared) <= sizeof(Shared::a) + sizeof(Shared::b) + 2048, "see fusedShared in fused.go");
 
 struct alignas(64) TensorMap {
   u64 opaque[16];
@@ -62,6 +60,7 @@ __device__ inline void arrive_expecting(u64 &barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_of(&barrier)), "r"(bytes) : "memory");
 }
 
+// Waits for the end of a phase with this parity. On a new barrier, parity 1 has ended.
 __device__ inline void await(u64 &barrier, u32 parity) {
   asm volatile(
       "{ .reg .pred done;\n"
@@ -72,15 +71,6 @@ __device__ inline void await(u64 &barrier, u32 parity) {
 __device__ inline void copy_box(void *dst, const TensorMap &map, int column, int row, u64 &barrier) {
   asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
                ::"r"(address_of(dst)), "l"(&map), "r"(column), "r"(row), "r"(address_of(&barrier)) : "memory");
-}
-
-// The multipliers take turns at the matrix units, so that one adds and halves while the other multiplies.
-__device__ inline void await_turn(int multiplier) {
-  if (TURNS == 1) asm volatile("bar.sync %0, %1;" ::"r"(1 + multiplier), "n"(MULTIPLIERS * WARPGROUP) : "memory");
-}
-
-__device__ inline void pass_turn(int multiplier) {
-  if (TURNS == 1) asm volatile("bar.arrive %0, %1;" ::"r"(2 - multiplier), "n"(MULTIPLIERS * WARPGROUP) : "memory");
 }
 
 #define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
@@ -108,14 +98,14 @@ __device__ inline void multiply_step(float (&sums)[SUMS], const u32 (&b)[4], u32
 struct Fragments {
   u32 high[RUN / STEP][4], low[RUN / STEP][4];
 
-  __device__ void load(const Stage &stage, int first_step, int column, const float (&scales)[2]) {
+  __device__ void load(const RunOfB &b, int column, const float (&scales)[2]) {
     const int box = column / BOX_COLUMNS, unit = column % BOX_COLUMNS / 4, term = threadIdx.x % 4 * 2;
-    const float *even = &stage.b[box][term][(unit ^ term) * 4 + column % 4];
-    const float *odd = &stage.b[box][term + 1][(unit ^ (term + 1)) * 4 + column % 4];
+    const float *even = &b[box][term][(unit ^ term) * 4 + column % 4];
+    const float *odd = &b[box][term + 1][(unit ^ (term + 1)) * 4 + column % 4];
 #pragma unroll
-    for (int eighth = 0; eighth < STAGE / 8; eighth++) {
-      const float2 first = *(const float2 *)(even + eighth * 8 * BOX_COLUMNS), second = *(const float2 *)(odd + eighth * 8 * BOX_COLUMNS);
-      const int step = first_step + eighth / 2, at = eighth % 2 * 2;
+    for (int t = 0; t < RUN; t += STEP / 2) {
+      const float2 first = *(const float2 *)(even + t * BOX_COLUMNS), second = *(const float2 *)(odd + t * BOX_COLUMNS);
+      const int step = t / STEP, at = t % STEP / 4;
       halve(first.x * scales[0], second.x * scales[0], high[step][at], low[step][at]);
       halve(first.y * scales[1], second.y * scales[1], high[step][at + 1], low[step][at + 1]);
     }
@@ -129,19 +119,17 @@ struct Fragments {
 };
 
 // Starts a run for a slab. The small products go first, while truncation takes nothing that matters.
-__device__ inline void start_run(float (&sums)[SUMS], const Fragments &b, const Stage *stages, int slab) {
-  const u32 first = address_of(stages->a[slab * SLAB]) / 16;
-  const auto a = [&](int step, int part) {
-    return first + (step * STEP / STAGE * (u32)sizeof(Stage) + (part * STAGE + step * STEP % STAGE) * 2) / 16;
-  };
+__device__ inline void start_run(float (&sums)[SUMS], const Fragments &b, const SlabOfA &slab) {
+  const u32 first = address_of(slab) / 16;
+  const auto a = [&](int step, Half half) { return first + (half * SLAB * RUN + step * STEP) * 2 / 16; };
   asm volatile("wgmma.fence.sync.aligned;" : ALL(sums)::"memory");
 #pragma unroll
   for (int step = 0; step < RUN / STEP; step++) {
-    multiply_step(sums, b.high[step], a(step, 0), step > 0);
-    multiply_step(sums, b.low[step], a(step, 1), true);
+    multiply_step(sums, b.high[step], a(step, LOW), step > 0);
+    multiply_step(sums, b.low[step], a(step, HIGH), true);
   }
 #pragma unroll
-  for (int step = 0; step < RUN / STEP; step++) multiply_step(sums, b.high[step], a(step, 1), true);
+  for (int step = 0; step < RUN / STEP; step++) multiply_step(sums, b.high[step], a(step, HIGH), true);
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
@@ -152,25 +140,33 @@ struct Corner {
   int row, column;
 
   __device__ Corner(const FusedArguments &args) {
+    constexpr int BAND = 8;
     const int down = (args.a.lines + ROWS - 1) / ROWS, across = (args.b.lines + COLUMNS - 1) / COLUMNS;
     const int top = blockIdx.x / (BAND * across) * BAND, in_band = blockIdx.x % (BAND * across), height = min(BAND, down - top);
     row = (top + in_band % height) * ROWS, column = in_band / height * COLUMNS;
   }
 };
 
-__device__ inline int stages_of(const FusedArguments &args) { return ((int)args.a.k + RUN - 1) / RUN * RUN_STAGES; }
+__device__ inline u32 runs_of(const FusedArguments &args) { return (args.a.k + RUN - 1) / RUN; }
 
-// Rows beyond A's last get the next piece's halves or zeros. Their sums are never stored.
+// Rows beyond A's last get the next run's halves or zeros. Their sums are never stored.
 __device__ inline void feed(const FusedArguments &args, Shared &shared, Corner corner) {
-  for (int index = 0; index < stages_of(args); index++) {
-    const int slot = index % STAGES;
-    Stage &stage = shared.stages[slot];
-    await(shared.emptied[slot], (index / STAGES + 1) % 2);
-    arrive_expecting(shared.filled[slot], sizeof(Stage));
+  for (u32 run = 0, runs = runs_of(args); run < runs; run++) {
+    const u32 stage = run % STAGES, last_lap = (run / STAGES + 1) % 2;
+    Barriers &of_b = shared.b_barriers[stage];
+    await(of_b.emptied, last_lap);
+    arrive_expecting(of_b.filled, sizeof(RunOfB));
 #pragma unroll
     for (int box = 0; box < COLUMNS / BOX_COLUMNS; box++)
-      copy_box(stage.b[box], args.entries_b, corner.column + box * BOX_COLUMNS, index * STAGE, shared.filled[slot]);
-    copy_box(stage.a, args.halves_a, 0, index * (int)args.a.lines + corner.row, shared.filled[slot]);
+      copy_box(shared.b[stage][box], args.entries_b, corner.column + box * BOX_COLUMNS, run * RUN, of_b.filled);
+#pragma unroll
+    for (int slab = 0; slab < SLABS; slab++) {
+      Barriers &of_a = shared.a_barriers[stage][slab];
+      await(of_a.emptied, last_lap);
+      arrive_expecting(of_a.filled, sizeof(SlabOfA));
+      const int row = run * (int)args.a.lines + corner.row + slab * SLAB;
+      for (int half = 0; half < HALVES; half++) copy_box(shared.a[stage][slab][half], args.halves_a, half * RUN, row, of_a.filled);
+    }
   }
 }
 
@@ -210,37 +206,33 @@ __device__ inline void store(const FusedArguments &args, const Shared &shared, c
 }
 
 __device__ inline void multiply(const FusedArguments &args, Shared &shared, Corner corner, int multiplier) {
-  const int column = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 * 2;
+  const int lane = threadIdx.x % WARP, column = threadIdx.x / WARP * 16 + lane / 4 * 2;
   float scales[2];
 #pragma unroll
   for (int side = 0; side < 2; side++) scales[side] = args.b.tallies[min(corner.column + column + side, (int)args.b.lines - 1)].scale();
 
   float totals[SLABS][SUMS] = {}, sums[SUMS] = {};
-  if (multiplier == 1) pass_turn(multiplier);
-  for (int index = 0; index < stages_of(args); index += RUN_STAGES) {
-    const int slot = index % STAGES;
+  for (u32 run = 0, runs = runs_of(args); run < runs; run++) {
+    const u32 stage = run % STAGES, lap = run / STAGES % 2;
     Fragments b;
-#pragma unroll
-    for (int i = 0; i < RUN_STAGES; i++) {
-      await(shared.filled[slot + i], index / STAGES % 2);
-      b.load(shared.stages[slot + i], i * STAGE / STEP, column, scales);
-    }
+    await(shared.b_barriers[stage].filled, lap);
+    b.load(shared.b[stage], column, scales);
     b.settle();
 #pragma unroll
     for (int slab = 0; slab < SLABS; slab++) {
-      await_turn(multiplier);
-      if (TURNS == 2) await(shared.turns[multiplier], (slab + 1 - multiplier) % 2);
-      start_run(sums, b, &shared.stages[slot], slab);
-      pass_turn(multiplier);
-      if (TURNS == 2 && threadIdx.x % 32 == 0) arrive(shared.turns[1 - multiplier]);
+      Barriers &of_a = shared.a_barriers[stage][slab];
+      await(of_a.filled, lap);
+      // The multipliers take turns at the matrix units, so that one adds and halves while the other multiplies.
+      await(shared.turns[multiplier], (slab + 1 - multiplier) % 2);
+      start_run(sums, b, shared.a[stage][slab]);
+      if (lane == 0) arrive(shared.turns[1 - multiplier]);
+      if (slab == 0 && lane == 0) arrive(shared.b_barriers[stage].emptied);  // wgmma has had every lane's share
       finish_run(sums);
-      if (slab == SLABS - 1 && threadIdx.x % 32 == 0)
-        for (int i = 0; i < RUN_STAGES; i++) arrive(shared.emptied[slot + i]);
+      if (lane == 0) arrive(of_a.emptied);
 #pragma unroll
       for (int i = 0; i < SUMS; i++) totals[slab][i] += sums[i];
     }
   }
-  if (multiplier == 0) await_turn(multiplier);  // takes the last turn that was passed
   store(args, shared, totals, corner.row, corner.column + column);
 }
 
@@ -250,11 +242,13 @@ extern "C" __global__ void __launch_bounds__((MULTIPLIERS + 1) * WARPGROUP, 1) s
   if (*args.verdict != DONE) return;
   const Corner corner(args);
   if (threadIdx.x < ROWS) shared.row_unscales[threadIdx.x] = args.a.tallies[min(corner.row + (int)threadIdx.x, (int)args.a.lines - 1)].unscale();
-  if (threadIdx.x < STAGES) {
-    init_barrier(shared.filled[threadIdx.x], 1);
-    init_barrier(shared.emptied[threadIdx.x], MULTIPLIERS * WARPGROUP / 32);
-    if (threadIdx.x < MULTIPLIERS) init_barrier(shared.turns[threadIdx.x], WARPGROUP / 32);
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  if (threadIdx.x == 0) {
+    constexpr int WARPS = MULTIPLIERS * WARPGROUP / WARP;
+    for (Barriers &of_b : shared.b_barriers) init_barrier(of_b.filled, 1), init_barrier(of_b.emptied, WARPS);
+    for (auto &stage : shared.a_barriers)
+      for (Barriers &of_a : stage) init_barrier(of_a.filled, 1), init_barrier(of_a.emptied, WARPS);
+    for (u64 &turn : shared.turns) init_barrier(turn, WARPGROUP / WARP);
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncthreads();
 
