@@ -3,6 +3,7 @@ package gpu_test
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/matmul/matmul/gpu"
@@ -109,7 +110,7 @@ func TestPitchesBeyond31Bits(t *testing.T) {
 			if got := r.Get(device.Slice(pitch, pitch+width)); !bytes.Equal(got, want[width:]) {
 				t.Errorf("pitch %d: the second row on the device is %v, want %v", pitch, got, want[width:])
 			}
-			if got := append(host.Bytes()[:width:width], host.Bytes()[pitch:][:width]...); !bytes.Equal(got, want) {
+			if got := slices.Concat(host.Bytes()[:width], host.Bytes()[pitch:][:width]); !bytes.Equal(got, want) {
 				t.Errorf("pitch %d: the rows on the host are %v, want %v", pitch, got, want)
 			}
 		}

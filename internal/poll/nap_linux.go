@@ -13,6 +13,7 @@ func nap(d time.Duration) {
 		time.Sleep(d)
 		return
 	}
-	runtime.Gosched() // the kernel's sleep keeps this processor from other goroutines, so they go first
+	// The kernel's sleep keeps this processor from other goroutines, so they go first.
+	runtime.Gosched()
 	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // waking early does no harm
 }

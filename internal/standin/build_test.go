@@ -52,10 +52,10 @@ var hosting = sync.OnceValues(func() ([]string, error) {
 		return nil, err
 	}
 	variables := []string{"STANDIN_COMPILER=" + script, "PATH=" + os.Getenv("PATH"), "CXX=" + os.Getenv("CXX")}
-	trial := exec.Command(script, "64", filepath.Join(scratch, "trial.so"))
-	trial.Env = variables
+	trial := exec.Command(script, filepath.Join(scratch, "trial.so"))
+	trial.Env, trial.Stdin = variables, strings.NewReader("_Float16 half;")
 	if output, err := trial.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("running kernels from their source needs a C++ compiler with _Float16: %w\n%s", err, output)
+		return nil, fmt.Errorf("running kernels from their source needs a C++17 compiler with _Float16: %w\n%s", err, output)
 	}
 	return variables, nil
 })

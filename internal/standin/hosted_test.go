@@ -23,11 +23,29 @@ func hosted(t *testing.T, more ...string) []string {
 }
 
 func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
-	eachStack(t, newestStacks, func(t *testing.T, s stack) {
-		o := execute(t, s.environment(t, hosted(t, "MATMUL_TEST_BACKEND="+s.backend)...), suite(t, "gpu"), "-test.run="+ownKernels)
-		launches := o.exits(0).clean().ledger.named(s.pick("cuLaunchKernel", "hipModuleLaunchKernel"))
-		equal(t, "kernels ran", launches.total() > 0, true)
-	})
+	// The first needs a real GPU's speed, and the second frees memory under work that it has abandoned.
+	// Off Hopper the route "always" is the vendor's too.
+	const splitSkips = "-test.skip=TestTheErrorIsNoMoreThanNative|TestGemmEndsWithItsContext|//always"
+	t.Parallel()
+	for _, c := range []struct {
+		stack
+		suite, selection string
+		variables        []string
+	}{
+		{cuda13, "gpu", "-test.run=" + ownKernels, nil},
+		{rocm7, "gpu", "-test.run=" + ownKernels, nil},
+		{cuda13, "collective", "-test.run=UnequalParts", []string{"STANDIN_GPUS=1"}},
+		{cuda13, "internal/split", "-test.run=Ragged//vendor", []string{"STANDIN_ARCHITECTURE=sm_80"}}, // Hopper's own kernel is PTX
+		{rocm7, "internal/split", splitSkips, nil},
+		{rocm6, "internal/split", "-test.run=EveryPattern//vendor", []string{"STANDIN_OLD_GPUS=1"}}, // which flush subnormal halves
+	} {
+		t.Run(c.String()+"/"+c.suite, func(t *testing.T) {
+			t.Parallel()
+			environment := c.environment(t, append(hosted(t, c.variables...), "MATMUL_TEST_BACKEND="+c.backend)...)
+			o := execute(t, environment, suite(t, c.suite), c.selection).exits(0).clean()
+			equal(t, "kernels ran", o.ledger.named(c.pick("cuLaunchKernel", "hipModuleLaunchKernel")).total() > 0, true)
+		})
+	}
 }
 
 func TestUnknownKernelsDoNotLoadWithoutACompiler(t *testing.T) {

@@ -36,7 +36,7 @@ hiprtcResult hiprtcDestroyProgram(hiprtcProgram *program) { return HIPRTC(progra
 
 hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int count, const char **options) {
   const char *target = "--offload-arch=";
-  return HIPRTC(REQUIRE(count == 1 && !strncmp(options[0], target, strlen(target)), program_compile(program, options[0] + strlen(target), 64)));
+  return HIPRTC(REQUIRE(count == 1 && !strncmp(options[0], target, strlen(target)), program_compile(program, options[0] + strlen(target))));
 }
 
 hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram program, size_t *size) { return HIPRTC(program_measure(program, LOG, size)); }

@@ -39,7 +39,7 @@ static Status nvrtc_compile(nvrtcProgram program, const char *option) {
   const char *real = "--gpu-architecture=sm_";
   if (strncmp(option, real, strlen(real))) return misuse("the option names no real architecture");
   if (option[strlen(option) - 1] == 'a' && strcmp(option + strlen(real), "90a")) return misuse("only sm_90 has a variant a");
-  return program_compile(program, strchr(option, '=') + 1, 32);
+  return program_compile(program, strchr(option, '=') + 1);
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {

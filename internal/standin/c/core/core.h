@@ -110,7 +110,7 @@ size_t type_size(Type type);
 // program.c
 Status program_create(void **program, const char *source);
 Status program_destroy(void **program);
-Status program_compile(void *program, const char *architecture, int lanes);
+Status program_compile(void *program, const char *architecture);
 // An Output is a text that a program yields. Its size counts the NUL.
 typedef enum { LOG, IMAGE } Output;
 Status program_measure(void *program, Output output, size_t *size);

@@ -7,7 +7,7 @@
 #include "../host/entry.h"
 #include "module.h"
 
-Status hosted_compile(char **library, char **log, const char *source, const char *kernels, int lanes) {
+Status hosted_compile(char **library, char **log, const char *source, const char *kernels) {
   if (!kernel_compiler()) {
     *log = strdup("without STANDIN_COMPILER, the stand-in has only the kernels of combine.cu");
     return UNSUPPORTED;
@@ -22,7 +22,7 @@ Status hosted_compile(char **library, char **log, const char *source, const char
   for (const char *name = kernels; *name; name = strchr(name, ' ') + 1) fprintf(file, "STANDIN_ENTRY(%.*s)\n", (int)strcspn(name, " "), name);
   fclose(file);
 
-  snprintf(command, sizeof command, "'%s' %d '%s.so' < '%s' 2>&1", kernel_compiler(), lanes, path, path);
+  snprintf(command, sizeof command, "'%s' '%s.so' < '%s' 2>&1", kernel_compiler(), path, path);
   FILE *output = popen(command, "r");
   if (!output) give_up("can't start STANDIN_COMPILER");
   if (getdelim(log, &(size_t){0}, '\0', output) < 0) *log = NULL;
@@ -34,16 +34,25 @@ typedef struct {
   const Entry *entry;
   int device;
   unsigned blocks, threads;
-  char arguments[];
+  const void *arguments[];
 } Grid;
 
 static bool run_grid(Work *work) {
   Grid *grid = (Grid *)work;
   memory_expose(grid->device, true);
-  bool ended = grid->entry->run(grid->arguments, grid->blocks, grid->threads);
+  grid->entry->run(grid->arguments, grid->blocks, grid->threads);
   memory_expose(grid->device, false);
-  if (!ended) misuse("a kernel's threads wait at different barriers");
   return true;
+}
+
+// hold_memory takes each word of the arguments that is an address for memory that the kernel uses.
+static void hold_memory(Grid *grid) {
+  int held = 0;
+  for (size_t i = 0; i < grid->entry->arguments_size / sizeof(void *) && held < MAX_SPANS; i++) {
+    Place place;
+    if (memory_locate(&place, grid->arguments[i]) != OK) continue;
+    memory_find(&grid->work.spans[held++], place.start, place.size, place.on_host ? HOST : place.device);
+  }
 }
 
 Work *hosted_work(const char *library, const char *kernel, Launch launch) {
@@ -55,5 +64,6 @@ Work *hosted_work(const char *library, const char *kernel, Launch launch) {
   Grid *grid = zeroed(sizeof *grid + entry->arguments_size);
   *grid = (Grid){{.run = run_grid}, entry, device_current(), launch.grid[0], launch.block[0]};
   memcpy(grid->arguments, launch.parameters[0], entry->arguments_size);
+  hold_memory(grid);
   return &grid->work;
 }

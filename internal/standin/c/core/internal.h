@@ -85,7 +85,7 @@ typedef struct {
   uint64_t position;
 } Mark;
 // Work is the start of a struct from zeroed, which the stream frees when it is done.
-enum { MAX_SPANS = 4 };
+enum { MAX_SPANS = 20 };
 typedef struct Work {
   bool (*run)(struct Work *); // false if it has to wait for something
   Span spans[MAX_SPANS];

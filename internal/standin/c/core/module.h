@@ -29,5 +29,5 @@ bool combination_exists(const char *kernel, size_t length);
 Status combination_work(Work **work, const char *kernel, const void *arguments);
 
 // hosted.c. The kernels' names are each followed by a space.
-Status hosted_compile(char **library, char **log, const char *source, const char *kernels, int lanes);
+Status hosted_compile(char **library, char **log, const char *source, const char *kernels);
 Work *hosted_work(const char *library, const char *kernel, Launch launch);

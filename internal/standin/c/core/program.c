@@ -72,13 +72,13 @@ static bool all_are_combinations(const char *kernels) {
   return !*kernels;
 }
 
-Status program_compile(void *handle, const char *architecture, int lanes) {
+Status program_compile(void *handle, const char *architecture) {
   TRY(object_own(handle, "program"));
   Program *program = handle;
   if (strstr(program->source, "#include")) return misuse("the source includes a header, and the compiler has none");
   char *kernels = list_kernels(program->source), *library = "";
   if (!*kernels) return misuse("the source has no kernel with a C name");
-  if (!all_are_combinations(kernels)) TRY(hosted_compile(&library, &program->log, program->source, kernels, lanes));
+  if (!all_are_combinations(kernels)) TRY(hosted_compile(&library, &program->log, program->source, kernels));
   if (asprintf(&program->image, IMAGE_START "%s %s\n%s", architecture, kernels, library) < 0) give_up("out of host memory");
   return OK;
 }

@@ -1,9 +1,10 @@
 // The device language that the portable kernels use, on the CPU. It is HIP's
-// dialect whatever the number of LANES, since CUDA's needs PTX. A block's threads
-// are coroutines, and each runs alone until it has to wait for others, so a
-// missing barrier gives a wrong result every time.
+// dialect for both vendors, since CUDA's needs PTX. A block's threads are
+// coroutines, and each runs alone up to its next barrier: there are no warps, so
+// a kernel that passes counts on neither 32 nor 64 lanes in step.
 
 #include <math.h>
+#include <setjmp.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -18,75 +19,62 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
-static const int warpSize = LANES;
 
 namespace standin {
 
-// A Barrier waits for those of its threads that have not returned.
-struct Barrier {
-  unsigned members, arrived, openings;
-};
-
+// The threads go from one to another by _longjmp, since swapcontext makes a system call.
 static struct {
-  ucontext_t context;
-  bool returned;
+  jmp_buf place;
+  bool started, returned;
   alignas(16) char stack[64 << 10];
 } threads[1024];
-static Barrier block, warps[1024 / LANES];
-static ucontext_t scheduler;
-static bool advanced;
+static jmp_buf scheduler;
+static void (*body)();
+static unsigned running;
 
-static void open_if_full(Barrier &b) {
-  if (b.arrived == b.members) b.arrived = 0, b.openings++;
-  advanced = true;
+static void yield() {
+  if (!_setjmp(threads[threadIdx.x].place)) _longjmp(scheduler, 1);
 }
 
-static void wait(Barrier &b) {
-  const unsigned before = b.openings;
-  b.arrived++;
-  open_if_full(b);
-  while (b.openings == before) swapcontext(&threads[threadIdx.x].context, &scheduler);
-}
-
-static bool run_block(void (*body)()) {
-  block = {blockDim.x};
-  memset(warps, 0, sizeof warps);
-  for (unsigned t = 0; t < blockDim.x; t++) {
-    warps[t / LANES].members++;
-    threads[t].returned = false;
-    getcontext(&threads[t].context);
-    threads[t].context.uc_stack = {.ss_sp = threads[t].stack, .ss_size = sizeof threads[t].stack};
-    threads[t].context.uc_link = &scheduler;
-    makecontext(&threads[t].context, body, 0);
+static void serve() {
+  for (;;) {
+    body();
+    threads[threadIdx.x].returned = true;
+    running--;
+    yield();
   }
-  for (advanced = true; advanced && block.members > 0;) {
-    advanced = false;
+}
+
+// resume runs the current thread up to its next barrier, or to its end.
+static void resume() {
+  auto &thread = threads[threadIdx.x];
+  if (_setjmp(scheduler)) return;
+  if (thread.started) _longjmp(thread.place, 1);
+  thread.started = true;
+  ucontext_t start;
+  getcontext(&start);
+  start.uc_stack.ss_sp = thread.stack, start.uc_stack.ss_size = sizeof thread.stack;
+  makecontext(&start, serve, 0);
+  setcontext(&start);
+}
+
+// Each round takes every thread that has not returned through one barrier.
+static void run_block() {
+  for (unsigned t = 0; t < blockDim.x; t++) threads[t].returned = false;
+  for (running = blockDim.x; running > 0;) {
     for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) {
-      if (!threads[threadIdx.x].returned) swapcontext(&scheduler, &threads[threadIdx.x].context);
+      if (!threads[threadIdx.x].returned) resume();
     }
   }
-  return block.members == 0;
-}
-
-static void leave(Barrier &b) {
-  b.members--;
-  open_if_full(b);
 }
 
 template <auto kernel, typename Arguments>
-static bool run(const void *bytes, unsigned blocks, unsigned threads_of_each) {
+static void run(const void *bytes, unsigned blocks, unsigned threads_of_each) {
   static Arguments arguments;
   memcpy(&arguments, bytes, sizeof arguments);
+  body = [] { kernel(arguments); };
   gridDim.x = blocks, blockDim.x = threads_of_each;
-  auto body = [] {
-    kernel(arguments);
-    threads[threadIdx.x].returned = true;
-    leave(block), leave(warps[threadIdx.x / LANES]);
-  };
-  for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) {
-    if (!run_block(body)) return false;
-  }
-  return true;
+  for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) run_block();
 }
 
 template <auto kernel, typename Arguments>
@@ -96,7 +84,7 @@ static constexpr Entry entry(void (*)(Arguments)) { return {sizeof(Arguments), r
 
 #define STANDIN_ENTRY(name) extern "C" const Entry standin_##name = standin::entry<name>(name);
 
-static void __syncthreads() { standin::wait(standin::block); }
+static void __syncthreads() { standin::yield(); }
 static float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 template <typename T> static T min(T a, T b) { return b < a ? b : a; }

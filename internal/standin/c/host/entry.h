@@ -1,12 +1,10 @@
 // How the core calls a kernel that was compiled for the host.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 // A library has an Entry for each kernel, named standin_ and the kernel's name.
 typedef struct {
   size_t arguments_size;
-  // run returns false if threads wait for each other for ever.
-  bool (*run)(const void *arguments, unsigned blocks, unsigned threads);
+  void (*run)(const void *arguments, unsigned blocks, unsigned threads);
 } Entry;
