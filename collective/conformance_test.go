@@ -109,13 +109,15 @@ func TestEveryAllGather(t *testing.T) {
 func TestEveryAllGatherOfUnequalParts(t *testing.T) {
 	eachTeam(t, func(t *testing.T, members team) {
 		random := rand.New(rand.NewPCG(1, uint64(members.size())))
-		for trial := range 8 {
-			sizes, offsets := make([]int, members.size()), []int{0}
-			for rank := range sizes {
-				sizes[rank] = []int{4096, random.IntN(5000), random.IntN(2), 0}[trial/2]
-				offsets = append(offsets, offsets[rank]+sizes[rank])
+		for trial := range 8 + 2*min(4/members.size(), 1) { // the last two are large enough to fan out
+			var ranges []collective.Range
+			var want []byte
+			for rank := range members.size() {
+				size := []int{4096, random.IntN(5000), random.IntN(2), 0, 1 << 20}[trial/2]
+				ranges = append(ranges, collective.Range{From: len(want), To: len(want) + size})
+				gap := bytes.Repeat([]byte{1}, trial%2*16)
+				want = append(append(want, gputest.Noise(size, byte(trial+16*rank))...), gap...)
 			}
-			want := gputest.Noise(offsets[len(sizes)], byte(trial))
 			source, all, kept := members[0].Pinned(want), members.alloc(len(want)), members.alloc(len(want))
 			var sides []*gpu.Stream
 			var events []*gpu.Event
@@ -123,7 +125,7 @@ func TestEveryAllGatherOfUnequalParts(t *testing.T) {
 				sides, events = append(sides, m.NewStream()), append(events, m.Event())
 			}
 			members.run(t, func(ctx context.Context, at int, m member) error {
-				from, to := offsets[m.Rank()], offsets[m.Rank()+1]
+				from, to := ranges[m.Rank()].From, ranges[m.Rank()].To
 				m.Stream.Fill(all[at], 1)
 				var filled *gpu.Event
 				if trial%2 == 0 {
@@ -135,14 +137,14 @@ func TestEveryAllGatherOfUnequalParts(t *testing.T) {
 					sides[at].Upload(all[at].Slice(from, to), source.Slice(from, to))
 					sides[at].Record(filled)
 				}
-				err := m.AllGatherParts(ctx, m.Stream, all[at], sizes, filled)
+				err := m.AllGatherParts(ctx, m.Stream, all[at], ranges, filled)
 				m.Stream.Copy(kept[at], all[at])
 				m.Stream.Fill(all[at], 2)
 				return err
 			})
 			for at, m := range members {
 				if !bytes.Equal(m.Get(kept[at]), want) {
-					t.Errorf("trial %d, parts %v: wrong on rank %d", trial, sizes, m.Rank())
+					t.Errorf("trial %d, parts %v: wrong on rank %d", trial, ranges, m.Rank())
 				}
 			}
 		}

@@ -20,7 +20,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		doubles := collective.Reduction{Type: gpu.Float64}
 		for want, err := range map[string]error{
 			"no rank -1":           m.Broadcast(ctx, m.Stream, buffer, buffer, -1),
-			"don't cut 8 bytes":    m.AllGatherParts(ctx, m.Stream, buffer, make([]int, len(members)), nil),
+			"don't cut 8 bytes":    m.AllGatherParts(ctx, m.Stream, buffer, make([]collective.Range, len(members)+1), nil),
 			"not on rank 0's":      m.Barrier(ctx, foreign),
 			"overlap":              m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(2, 6), collective.Reduction{}),
 			"no whole number":      m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(0, 4), doubles),
@@ -73,7 +73,7 @@ func TestLocalRanksMustAgree(t *testing.T) {
 		err = members.together(t.Context(), func(ctx context.Context, rank int, m member) error {
 			return m.Broadcast(ctx, m.Stream, data[rank], data[rank], 0)
 		})
-		if err == nil || !strings.Contains(err.Error(), "[0 8]") || !strings.Contains(err.Error(), "[0 16]") {
+		if err == nil || !strings.Contains(err.Error(), "{0 8}") || !strings.Contains(err.Error(), "{0 16}") {
 			t.Errorf("got %v, want both sizes named", err)
 		}
 	})

@@ -27,6 +27,7 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 		}
 	}
 	l := &local{overMessages: overMessages{comm}, rank: rank, offers: g.offers, received: map[int]*gpu.Event{}}
+	l.fanOut = newFanOut(device, devices)
 	for _, event := range []**gpu.Event{&l.ready, &l.done} {
 		if *event, err = device.NewEvent(); err != nil {
 			return nil, errors.Join(err, l.close(ctx))
@@ -41,6 +42,7 @@ type local struct {
 	rank         int
 	offers       *meeting[offer]
 	ready, done  *gpu.Event
+	fanOut       *fanOut
 	// received has an event for each sender, who waits for it before sending again.
 	received map[int]*gpu.Event
 }
@@ -55,7 +57,7 @@ type offer struct {
 }
 
 func (o offer) String() string {
-	return fmt.Sprintf("%s with root %d and byte offsets %v", o.operation, o.root, o.data.bounds)
+	return fmt.Sprintf("%s with root %d and byte ranges %v", o.operation, o.root, o.data.ranges)
 }
 
 func (l *local) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
@@ -73,11 +75,17 @@ func (l *local) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu
 			s.Wait(filled)
 		}
 		place(s, all.of(l.rank), own)
+		var neighbours []gpu.Buffer
 		for distance := 1; distance < len(peers) && own.Len() > 0; distance++ {
-			peer := peers[(l.rank+distance)%len(peers)]
-			s.Wait(peer.ready)
-			s.Copy(peer.data.of(l.rank), own)
+			rank := (l.rank + distance) % len(peers)
+			s.Wait(peers[rank].ready)
+			if dst := peers[rank].data.of(l.rank); l.fanOut.serves(rank, dst, own) {
+				neighbours = append(neighbours, dst)
+			} else {
+				s.Copy(dst, own)
+			}
 		}
+		l.fanOut.copy(s, neighbours, own)
 	})
 }
 
@@ -101,7 +109,7 @@ func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCop
 		return err
 	}
 	for rank, peer := range peers {
-		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.data.bounds, own.data.bounds) {
+		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.data.ranges, own.data.ranges) {
 			return fmt.Errorf("rank %d called %v, but rank %d %v", l.rank, own, rank, peer)
 		}
 	}

@@ -59,7 +59,7 @@ func (m overMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.
 func (m overMessages) allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
 	results := split(dst, m.comm.Size(), r.Type.Size())
 	own := results.of(m.comm.rank)
-	if err := m.reduceScatter(ctx, s, own, parts{src, results.bounds}, r); err != nil {
+	if err := m.reduceScatter(ctx, s, own, parts{src, results.ranges}, r); err != nil {
 		return err
 	}
 	return m.comm.transport.allGather(ctx, s, results, own, nil)

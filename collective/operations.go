@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/matmul/matmul/gpu"
 )
@@ -41,13 +40,13 @@ func (c *Comm) AllGather(ctx context.Context, s *gpu.Stream, all, own gpu.Buffer
 }
 
 // AllGatherParts is an AllGather in place, of parts that may be unequal or
-// empty: all is cut into one for each rank, of the given sizes in bytes.
+// empty: each rank has one range of all, in order. What lies between is left alone.
 //
 // If filled is not nil, the own part is read only once that event is reached.
 // Another stream can then compute it while the other parts already arrive.
-func (c *Comm) AllGatherParts(ctx context.Context, s *gpu.Stream, all gpu.Buffer, sizes []int, filled *gpu.Event) error {
+func (c *Comm) AllGatherParts(ctx context.Context, s *gpu.Stream, all gpu.Buffer, ranges []Range, filled *gpu.Event) error {
 	return c.collective(s, "AllGather", func() error {
-		p, err := cut(all, sizes, c.Size())
+		p, err := cut(all, ranges, c.Size())
 		if err != nil {
 			return err
 		}
@@ -120,11 +119,14 @@ func (c *Comm) checkRank(rank int) error {
 }
 
 func (c *Comm) cutEqually(all, own gpu.Buffer) (parts, error) {
-	p, err := cut(all, slices.Repeat([]int{own.Len()}, c.Size()), c.Size())
-	if err == nil && own != p.of(c.rank) && own.Overlaps(all) {
-		err = errOverlap
+	if own.Len()*c.Size() != all.Len() {
+		return parts{}, fmt.Errorf("parts of %d bytes don't cut %d bytes into %d", own.Len(), all.Len(), c.Size())
 	}
-	return p, err
+	p := split(all, c.Size(), 1)
+	if own != p.of(c.rank) && own.Overlaps(all) {
+		return parts{}, errOverlap
+	}
+	return p, nil
 }
 
 func sameOrApart(dst, src gpu.Buffer) error {

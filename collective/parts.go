@@ -7,27 +7,29 @@ import (
 	"github.com/matmul/matmul/gpu"
 )
 
-// parts is a buffer cut into one part for each rank.
+// Range is the bytes [From, To) of a buffer.
+type Range struct{ From, To int }
+
+// parts is a buffer with one part for each rank.
 type parts struct {
-	whole gpu.Buffer
-	// bounds has the offset of each part, then the buffer's size.
-	bounds []int
+	whole  gpu.Buffer
+	ranges []Range
 }
 
-func cut(whole gpu.Buffer, sizes []int, ranks int) (parts, error) {
-	bounds := make([]int, 1, len(sizes)+1)
-	for rank, size := range sizes {
-		bounds = append(bounds, bounds[rank]+size)
+func cut(whole gpu.Buffer, ranges []Range, ranks int) (parts, error) {
+	bounds := []int{0}
+	for _, r := range ranges {
+		bounds = append(bounds, r.From, r.To)
 	}
-	if len(sizes) != ranks || !slices.IsSorted(bounds) || bounds[ranks] != whole.Len() {
-		return parts{}, fmt.Errorf("sizes %v don't cut %d bytes into %d parts", sizes, whole.Len(), ranks)
+	if len(ranges) != ranks || !slices.IsSorted(append(bounds, whole.Len())) {
+		return parts{}, fmt.Errorf("ranges %v don't cut %d bytes into %d parts", ranges, whole.Len(), ranks)
 	}
-	return parts{whole, bounds}, nil
+	return parts{whole, ranges}, nil
 }
 
-func (p parts) of(rank int) gpu.Buffer { return p.whole.Slice(p.bounds[rank], p.bounds[rank+1]) }
+func (p parts) of(rank int) gpu.Buffer { return p.whole.Slice(p.ranges[rank].From, p.ranges[rank].To) }
 
-func (p parts) count() int { return len(p.bounds) - 1 }
+func (p parts) count() int { return len(p.ranges) }
 
 func (p parts) each() []gpu.Buffer {
 	buffers := make([]gpu.Buffer, p.count())
@@ -37,17 +39,19 @@ func (p parts) each() []gpu.Buffer {
 	return buffers
 }
 
+// equal reports whether the parts are of one size and make up the whole.
 func (p parts) equal() bool {
-	return !slices.ContainsFunc(p.each(), func(part gpu.Buffer) bool { return part.Len() != p.of(0).Len() })
+	return !slices.ContainsFunc(p.each(), func(part gpu.Buffer) bool { return part.Len()*p.count() != p.whole.Len() })
 }
 
 // split cuts whole into count parts of whole elements, as equal as can be, the longer ones first.
 func split(whole gpu.Buffer, count, elementSize int) parts {
-	elements, bounds := whole.Len()/elementSize, make([]int, count+1)
-	for at := range bounds {
-		bounds[at] = (at*(elements/count) + min(at, elements%count)) * elementSize
+	elements, ranges := whole.Len()/elementSize, make([]Range, count)
+	start := func(at int) int { return (at*(elements/count) + min(at, elements%count)) * elementSize }
+	for at := range ranges {
+		ranges[at] = Range{start(at), start(at + 1)}
 	}
-	return parts{whole, bounds}
+	return parts{whole, ranges}
 }
 
 // split cuts data for a reduction that needs room for one part in scratch.
