@@ -2,15 +2,10 @@ package launch
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/matmul/matmul/gpu"
-	"github.com/matmul/matmul/gpu/cpu"
-	"github.com/matmul/matmul/gpu/cuda"
-	"github.com/matmul/matmul/gpu/rocm"
+	"github.com/matmul/matmul/internal/backends"
 	"github.com/matmul/matmul/internal/refusal"
 )
 
@@ -49,13 +44,11 @@ const (
 	Hang Drill = "hang" // the rank stops taking part
 )
 
-var vendors = map[string]func() (*gpu.Backend, error){"cuda": cuda.Open, "rocm": rocm.Open}
-
 // withDefaults fills in what doesn't depend on the devices, and refuses what is wrong whatever they are.
 func (c Config) withDefaults() (Config, error) {
 	c.Backend, c.Comm, c.Timeout = cmp.Or(c.Backend, "auto"), cmp.Or(c.Comm, "auto"), cmp.Or(c.Timeout, time.Minute)
 	switch {
-	case c.Backend != "auto" && c.Backend != "cpu" && vendors[c.Backend] == nil:
+	case !slices.Contains(backends.Names, c.Backend):
 		return c, refusal.Newf("unknown back end %q; use auto, cuda, rocm or cpu", c.Backend)
 	case !slices.Contains([]string{"auto", "nccl", "mpi", "local"}, c.Comm):
 		return c, refusal.Newf("unknown communicator %q; use auto, nccl, mpi or local", c.Comm)
@@ -67,33 +60,4 @@ func (c Config) withDefaults() (Config, error) {
 		return c, refusal.Newf("the timeout %v is negative", c.Timeout)
 	}
 	return c, nil
-}
-
-// openBackend also returns why there is no GPU, if "auto" took the CPU.
-func openBackend(name string) (backend *gpu.Backend, noGPU []error, err error) {
-	if name == "cpu" {
-		return cpu.Open(), nil, nil
-	}
-	if name != "auto" {
-		backend, err = vendors[name]()
-		return backend, nil, err
-	}
-	var broken error
-	for _, name := range []string{"cuda", "rocm"} {
-		backend, err := vendors[name]()
-		switch {
-		case err == nil && broken == nil:
-			return backend, nil, nil
-		case err == nil:
-			return nil, nil, fmt.Errorf("%w (or use -backend %s)", broken, name)
-		case errors.Is(err, gpu.ErrNoDevice):
-			noGPU = append(noGPU, err)
-		case broken == nil:
-			broken = err
-		}
-	}
-	if broken != nil {
-		return nil, nil, fmt.Errorf("%w (-backend cpu runs without the GPU)", broken)
-	}
-	return cpu.Open(), noGPU, nil
 }

@@ -2,6 +2,8 @@ package launch
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/internal/refusal"
@@ -52,4 +54,33 @@ func (w *World) Fits(ctx context.Context, need func(rank int) Need, remedy strin
 		return none, nil
 	})
 	return err
+}
+
+// Room returns, on every process, the device memory that each rank can count on
+// when all take the same. On the CPU that is what the ranks' host memory leaves.
+func (w *World) Room(ctx context.Context, host func(rank int) float64) (int64, error) {
+	rooms, err := Together(ctx, w, func(context.Context) (int64, error) {
+		room, own := math.MaxFloat64, w.places[w.ranks[0].number:]
+		for at, r := range w.ranks[:min(len(w.ranks), w.backend.Count())] {
+			free, err := r.Device().FreeMemory()
+			if err != nil {
+				return 0, r.blame(err)
+			}
+			left, sharers := min(float64(free), 1<<62), 0.0
+			for _, place := range w.places {
+				if !place.SharesDevice(own[at]) {
+					continue
+				}
+				if sharers++; place.Info.Host {
+					left -= host(place.Rank)
+				}
+			}
+			room = min(room, max(left, 0)/sharers)
+		}
+		return int64(room), nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return slices.Min(rooms), nil
 }

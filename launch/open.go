@@ -10,6 +10,7 @@ import (
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/backends"
 	"github.com/matmul/matmul/internal/launcher"
 	"github.com/matmul/matmul/internal/mpi"
 	"github.com/matmul/matmul/internal/refusal"
@@ -124,7 +125,7 @@ func (w *World) openDevices(ctx context.Context) error {
 		opened := make(chan error, 1)
 		go func() {
 			var err error
-			backend, noGPU, err = openBackend(w.config.Backend)
+			backend, noGPU, err = backends.Open(w.config.Backend, "-backend %s")
 			opened <- err
 		}()
 		select {

@@ -23,6 +23,7 @@ type Rank struct {
 	running, joining atomic.Bool
 
 	compute, transfer *gpu.Stream
+	others            []*gpu.Stream
 	owned             []io.Closer
 }
 
@@ -101,19 +102,34 @@ func (r *Rank) NewEvent() (*gpu.Event, error) {
 	return event, r.own(event, err)
 }
 
+// NewStream returns a further stream that lasts until [World.Run] returns.
+func (r *Rank) NewStream() (*gpu.Stream, error) {
+	stream, err := r.Device().NewStream()
+	if err == nil {
+		r.others = append(r.others, stream)
+	}
+	return stream, r.own(stream, err)
+}
+
+// Keep has resource closed when [World.Run] returns.
+func (r *Rank) Keep(resource io.Closer) { r.owned = append(r.owned, resource) }
+
 func (r *Rank) own(resource io.Closer, err error) error {
 	if err == nil {
-		r.owned = append(r.owned, resource)
+		r.Keep(resource)
 	}
 	return err
 }
 
-// Sync waits for the work on both streams.
+// Sync waits for the work on all the rank's streams.
 func (r *Rank) Sync(ctx context.Context) error {
-	if err := r.Comm().Sync(ctx, r.transfer); err != nil {
-		return err
+	err := r.Comm().Sync(ctx, r.transfer)
+	for _, stream := range r.streams() {
+		if err == nil {
+			err = stream.Sync(ctx)
+		}
 	}
-	return r.compute.Sync(ctx)
+	return err
 }
 
 // stop ends the rank's work after a failure, and reports whether the device came to rest.
@@ -125,7 +141,7 @@ func (r *Rank) stop(ctx context.Context) bool {
 }
 
 func (r *Rank) streams() []*gpu.Stream {
-	return slices.DeleteFunc([]*gpu.Stream{r.compute, r.transfer}, func(s *gpu.Stream) bool { return s == nil })
+	return slices.DeleteFunc(append([]*gpu.Stream{r.compute, r.transfer}, r.others...), func(s *gpu.Stream) bool { return s == nil })
 }
 
 // release frees all that the rank owns, and returns the first error.
@@ -135,7 +151,7 @@ func (r *Rank) release() (first error) {
 			first = err
 		}
 	}
-	r.owned = nil
+	r.owned, r.others = nil, nil
 	return first
 }
 
