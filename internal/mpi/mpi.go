@@ -82,6 +82,10 @@ func Start(ctx context.Context, files []string) (World, error) {
 	if chosen != "" {
 		spec.Files, spec.Folders = []string{chosen}, nil
 	}
+	// UCX would take SIGBUS from Go, which reports a mapped file that was cut short.
+	if _, set := os.LookupEnv("UCX_ERROR_SIGNALS"); !set {
+		_ = os.Setenv("UCX_ERROR_SIGNALS", "") // fails only for a bad name
+	}
 	world, err := start(ctx, spec)
 	if _, missing := errors.AsType[*dl.MissingError](err); missing && chosen == "" {
 		return nil, absent{err}
