@@ -15,7 +15,7 @@ BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 BUILD = $(GO) build -ldflags '-X main.version=$(VERSION)' -o matmul
 IF_GO = $(if $(shell command -v $(GO)),$1)
-SUITES := gpu collective launch gemm
+SUITES := gpu collective launch internal/pipeline internal/split internal/job gemm
 
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
@@ -38,7 +38,7 @@ prebuilt: all
 	$(GO) test -c -ldflags -s -o build/tests/ $(addprefix ./,$(SUITES)) ./gpu/cpu/internal/kernel
 
 gpu-test: $(call IF_GO,prebuilt)
-	@status=0; for suite in $(SUITES) kernel; do \
+	@status=0; for suite in $(notdir $(SUITES)) kernel; do \
 		echo "$$suite on $(BACKEND)"; \
 		MATMUL_TEST_BACKEND=$(BACKEND) MATMUL_TEST_LARGE=1 build/tests/$$suite.test -test.timeout 10m $(TESTFLAGS) || status=1; \
 	done; exit $$status

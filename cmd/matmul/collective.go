@@ -16,6 +16,7 @@ import (
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/internal/report"
 	"github.com/matmul/matmul/internal/sweep"
+	"github.com/matmul/matmul/launch"
 )
 
 const collectiveHelp = `Usage: matmul collective OP [flags]
@@ -66,6 +67,10 @@ func collectiveCommand(ctx context.Context, args []string, s *invocation) error 
 	if err != nil {
 		return err
 	}
+	o.Trace, err = launch.Lead(ctx, world, func(context.Context) (bool, error) { return o.trace != "", refusal.Mark(o.checkTrace(nil)) })
+	if err != nil {
+		return err
+	}
 	if err := o.Prepare(ctx, world); err != nil {
 		return err
 	}
@@ -77,9 +82,11 @@ func collectiveCommand(ctx context.Context, args []string, s *invocation) error 
 		}
 	}
 	write(summary.Header())
-	if err := sweep.Run(ctx, world, o.Plan, func(row sweep.Row) { write(summary.Add(row)) }); err != nil {
+	spans, err := sweep.Run(ctx, world, o.Plan, func(row sweep.Row) { write(summary.Add(row)) })
+	if err != nil {
 		return err
 	}
+	_, untraced := report.WriteTrace(ctx, world, o.trace, spans)
 	if write(summary.Footer()); world.Leads() && o.json {
 		unwritten = summary.WriteJSON(s.out)
 	}
@@ -87,7 +94,7 @@ func collectiveCommand(ctx context.Context, args []string, s *invocation) error 
 	if summary.TooSlow() {
 		tooSlow = fmt.Errorf("%w: %.4g GB/s is below nine tenths of NCCL_TESTS_MIN_BW", errWrong, summary.AverageBus)
 	}
-	return cmp.Or(wrongOn(summary.Check.BadRanks), tooSlow, unwritten)
+	return cmp.Or(wrongOn(summary.Check.BadRanks), tooSlow, unwritten, untraced)
 }
 
 func (o *collectiveOptions) addFlags(flags cli.Flags) {

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/matmul/matmul/internal/atomicfile"
 	"github.com/matmul/matmul/internal/cli"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/launch"
@@ -21,6 +26,7 @@ Exit status: 0 done and checked, 1 wrong result, 2 bad usage or input,
 type common struct {
 	ranks         launch.Config
 	seed          uint64
+	trace         string
 	json, verbose bool
 }
 
@@ -35,6 +41,7 @@ func (o *common) parse(flags cli.Flags, args []string, help string, s *invocatio
 	flags.Duration(&o.ranks.Timeout, "timeout", "`TIME` the longest wait without progress (default 60s)")
 	flags.Func("seed", "`N` for generated inputs and the check's samples (default 1)", o.setSeed)
 	flags.Func("inject", "`KIND:RANK` a fault drill: flip, nan, slow or hang", o.setDrill)
+	flags.Path(&o.trace, "trace", "`FILE` write a timeline of every stream, for Perfetto")
 	flags.Bool(&o.json, "json", "print the result as one JSON object")
 	flags.Bool(&o.verbose, "v", "print every run and every detail")
 	var wantsHelp, wantsVersion bool
@@ -71,4 +78,28 @@ func (o *common) setDrill(text string) (err error) {
 		return errors.New("need a kind and a rank, such as flip:3")
 	}
 	return nil
+}
+
+// checkTrace refuses a trace that can't be written, or that would replace one of the files that other flags name.
+func (o *common) checkTrace(files map[string]string) error {
+	if o.trace == "" {
+		return nil
+	}
+	for _, flag := range slices.Sorted(maps.Keys(files)) {
+		if files[flag] != "" && sameFile(o.trace, files[flag]) {
+			return fmt.Errorf("-trace and %s both name %s", flag, o.trace)
+		}
+	}
+	return atomicfile.Check(o.trace)
+}
+
+// sameFile also knows a file that doesn't exist yet, by its folder and its name.
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA != nil && errB != nil && filepath.Base(a) == filepath.Base(b) {
+		infoA, errA = os.Stat(filepath.Dir(a))
+		infoB, errB = os.Stat(filepath.Dir(b))
+	}
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

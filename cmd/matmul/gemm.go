@@ -3,13 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/matmul/matmul/gemm"
+	"github.com/matmul/matmul/internal/arithmetic"
 	"github.com/matmul/matmul/internal/cli"
+	"github.com/matmul/matmul/internal/job"
 	"github.com/matmul/matmul/internal/launcher"
 	"github.com/matmul/matmul/internal/matfile"
 	"github.com/matmul/matmul/internal/progress"
@@ -28,26 +30,32 @@ broadcasts B, multiplies, gathers C on every rank, and checks every element.
 Examples:
   matmul -gpus 8 -n 8192              8 GPUs, or 8 virtual devices on one
   matmul -n 16384 -dtype bf16 -json   tensor cores, with a result for scripts
+  matmul -n 8192 -math split          f32 accuracy from the tensor cores
+  matmul -n 32768 -mem 2GiB           stream tiles through less memory
   matmul -a a.npy -b b.mtx -o c.npy   your own matrices
   matmul -gpus 4 -inject flip:2       see the check catch a flipped bit
   mpirun -np 4 matmul -n 8192         a process a rank; also srun and torchrun
 `
 
-var checks = map[string]gemm.Check{"full": gemm.CheckFull, "spot": gemm.CheckSpot, "off": gemm.CheckOff}
+var checks = map[string]job.Check{"full": job.CheckFull, "spot": job.CheckSpot, "off": job.CheckOff}
 
 type gemmOptions struct {
 	common
 	operands
 	math, check, output string
-	runs                int
+	runs, memory        int
+	overlap, byVendor   bool
 }
 
 func gemmCommand(ctx context.Context, args []string, s *invocation) error {
-	o := gemmOptions{math: "ieee", check: "full"}
+	o := gemmOptions{math: "ieee", check: "full", overlap: true, memory: -1}
 	flags := cli.NewFlags()
 	o.addFlags(flags)
 	flags.Path(&o.output, "o", "`FILE` write C as .npy or .mtx, either also with .gz")
-	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact (default ieee)", "ieee", "tf32")
+	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and as exact (default ieee)", "ieee", "tf32", "split")
+	flags.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
+	flags.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")
+	flags.Size(&o.memory, "mem", "`SIZE` the device memory that each rank may use, such as\n2GiB; what doesn't fit streams through in tiles")
 	flags.Count(&o.runs, "runs", "`N` timed runs (default 25, or fewer after about 10 s)")
 	flags.Choice(&o.check, "check", "every element, samples only, or nothing (default full)", "full", "spot", "off")
 	if _, err := o.parse(flags, args, gemmHelp, s, 0); err != nil {
@@ -72,32 +80,29 @@ func gemmCommand(ctx context.Context, args []string, s *invocation) error {
 // multiply returns a summary whenever there was a result, even if a later part failed.
 func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progress.Line) (*report.Gemm, error) {
 	defer o.close()
-	world, err := o.start(ctx, s)
+	world, asked, err := o.start(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	line.Set("preparing A and B")
-	job := gemm.Job{TF32: o.math == "tf32", Runs: o.runs, Check: checks[o.check], Seed: o.seed}
 	var notes []string
-	err = gemm.Prepare(ctx, world, o.Problem, job.Check, func(ctx context.Context) (err error) {
-		notes, err = o.load(ctx, &job)
-		return refusal.Mark(err)
-	})
-	if err != nil {
-		return nil, err
+	asked.Runs, asked.Check, asked.Seed = o.runs, checks[o.check], o.seed
+	asked.Math, asked.Serial, asked.Memory = o.arithmetic(), !o.overlap, int64(max(o.memory, 0))
+	asked.Load = func(ctx context.Context) (a, b *matrix.Dense, err error) {
+		a, b, notes, err = o.load(ctx, o.seed)
+		return a, b, refusal.Mark(err)
 	}
-	job.Progress = func(stage gemm.Stage) {
+	asked.Progress = func(stage job.Stage) {
 		if stage.Run > 0 {
 			stage.Name += fmt.Sprintf(", run %d of %d", stage.Run, stage.Runs)
 		}
 		line.Set(stage.Name)
 	}
-	result, err := gemm.Run(ctx, world, job)
+	result, err := job.Run(ctx, world, asked)
 	if err != nil {
 		return nil, err
 	}
 
-	summary := report.NewGemm(world, job, result, notes)
+	summary := report.NewGemm(world, asked, result, notes)
 	summary.A, summary.B = o.pathA, o.pathB
 	line.Set("writing C")
 	summary.Output, err = launch.Lead(ctx, world, func(ctx context.Context) (string, error) {
@@ -110,42 +115,64 @@ func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progres
 		}
 		return o.output, refusal.Mark(matfile.Write(ctx, o.output, result.C))
 	})
-	return summary, err
+	var untraced error
+	summary.Trace, untraced = report.WriteTrace(ctx, world, o.trace, result.Spans)
+	return summary, cmp.Or(err, untraced)
 }
 
-// start opens the ranks, and gives every process the sizes and type that rank 0 has found.
-func (o *gemmOptions) start(ctx context.Context, s *invocation) (*launch.World, error) {
-	given := func(size int) string { return strings.TrimPrefix(strconv.Itoa(size), "0") }
+func (o *gemmOptions) arithmetic() arithmetic.Math {
+	if o.byVendor {
+		return arithmetic.SplitByVendor
+	}
+	return map[string]arithmetic.Math{"ieee": arithmetic.IEEE, "tf32": arithmetic.TF32, "split": arithmetic.Split}[o.math]
+}
+
+// start opens the ranks, and gives every process what rank 0 has found in the flags and the files.
+func (o *gemmOptions) start(ctx context.Context, s *invocation) (*launch.World, job.Job, error) {
+	given := func(size int) string { return strings.TrimPrefix(strconv.Itoa(max(size, 0)), "0") }
 	settings := map[string]string{
 		"the command": "gemm", "-m": given(o.M), "-n": given(o.N), "-k": given(o.K), "-dtype": o.dtype,
-		"-math": o.math, "-runs": given(o.runs), "-check": o.check,
+		"-math": o.math, "-split-by-vendor": strconv.FormatBool(o.byVendor), "-runs": given(o.runs), "-check": o.check,
+		"-overlap": strconv.FormatBool(o.overlap), "-mem": given(o.memory),
 	}
 	// A process that is alone can refuse before it starts a GPU. Others have peers to tell.
 	inspect := sync.OnceValue(func() error { return refusal.Mark(o.inspect()) })
 	if process, _ := launcher.Detect(); process.Count == 1 && inspect() != nil {
-		return nil, inspect()
+		return nil, job.Job{}, inspect()
 	}
 	world, err := s.open(ctx, &o.common, settings)
 	if err != nil {
-		return nil, err
+		return nil, job.Job{}, err
 	}
-	o.Problem, err = launch.Lead(ctx, world, func(context.Context) (gemm.Problem, error) {
-		err := inspect()
-		return o.Problem, err
+	type findings struct {
+		job.Problem
+		LoadBytes float64
+		Trace     bool
+	}
+	found, err := launch.Lead(ctx, world, func(context.Context) (findings, error) {
+		if err := inspect(); err != nil {
+			return findings{}, err
+		}
+		return findings{o.Problem, o.loadBytes(), o.trace != ""}, nil
 	})
-	return world, err
+	return world, job.Job{Problem: found.Problem, LoadBytes: found.LoadBytes, Trace: found.Trace}, err
 }
 
 // inspect refuses what it can from the flags and the files' headers.
 func (o *gemmOptions) inspect() error {
-	if err := o.open(); err != nil {
+	switch err := o.open(); {
+	case err != nil:
 		return err
+	case o.math != "ieee" && o.Type != matrix.F32:
+		return fmt.Errorf("-math %s applies to f32, but the type is %v; add -dtype f32", o.math, o.Type)
+	case o.byVendor && o.math != "split":
+		return errors.New("-split-by-vendor goes with -math split")
+	case o.memory == 0:
+		return errors.New("-mem 0 leaves no memory; leave it out to use all that is free")
+	case o.output != "":
+		if err := matfile.CheckOutput(o.output); err != nil {
+			return err
+		}
 	}
-	if o.math == "tf32" && o.Type != matrix.F32 {
-		return fmt.Errorf("-math tf32 applies to f32, but the type is %v; add -dtype f32", o.Type)
-	}
-	if o.output == "" {
-		return nil
-	}
-	return matfile.CheckOutput(o.output)
+	return o.checkTrace(map[string]string{"-a": o.pathA, "-b": o.pathB, "-o": o.output})
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/matmul/matmul/internal/mpi"
 )
 
-// job returns mpirun's command for a line in which "matmul" is this binary, on the CPU.
-func job(t *testing.T, l gputest.Launcher, line string, variables ...string) *exec.Cmd {
+// mpirun returns the launcher's command for a line in which "matmul" is this binary, on the CPU.
+func mpirun(t *testing.T, l gputest.Launcher, line string, variables ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	gputest.Must(t, err)
@@ -45,7 +45,7 @@ func TestTheProductUnderMPI(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		inFolder(t, nil)
 		matmul(t, "-m 101 -n 70 -k 1 -o alone.npy").expect(t, 0)
-		o := finish(job(t, l, "-n 4 matmul _cpu_ -m 101 -n 70 -k 1 -runs 2 -o four.npy")).expect(t, 0, "4 processes from "+l.Name, "on all 4 ranks")
+		o := finish(mpirun(t, l, "-n 4 matmul _cpu_ -m 101 -n 70 -k 1 -runs 2 -o four.npy")).expect(t, 0, "4 processes from "+l.Name, "on all 4 ranks")
 		if host, _ := os.Hostname(); strings.Count(o.out, "PASSED") != 1 || strings.Count(o.out, host+", CPU, virtual") != 4 || o.err != "" {
 			t.Errorf("want one report with the map, and no complaint:\n%s%s", o.out, o.err)
 		}
@@ -56,17 +56,21 @@ func TestTheProductUnderMPI(t *testing.T) {
 		// Only rank 0 has to find the files. There are more ranks than rows.
 		inFolder(t, map[string]string{"a.mtx": banner + "3 1\n1\n2\n3\n", "b.mtx": banner + "1 1\n10\n"})
 		line := "-n 1 matmul _cpu_ -gpus 2 -runs 1 -a a.mtx -b b.mtx -o c.mtx -json : -n 2 matmul _cpu_ -gpus 2 -runs 1 -a no -b no -o no/c.mtx"
-		if p := finish(job(t, l, line)).expect(t, 0).decode(t); p.Comm != "mpi" || len(p.Ranks) != 6 || read(t, "c.mtx") != banner+"3 1\n10\n20\n30\n" {
+		if p := finish(mpirun(t, l, line)).expect(t, 0).decode(t); p.Comm != "mpi" || len(p.Ranks) != 6 || read(t, "c.mtx") != banner+"3 1\n10\n20\n30\n" {
 			t.Errorf("got %+v and %q", p, read(t, "c.mtx"))
 		}
-		finish(job(t, l, "-n 1 matmul _cpu_ -n 50 -gpus 3 -comm mpi")).expect(t, 0, "1 process from "+l.Name, "PASSED")
+		finish(mpirun(t, l, "-n 3 matmul _cpu_ -n 200 -gpus 2 -runs 1 -mem 100K -trace t.json")).expect(t, 0, "assembles C on the host", "PASSED")
+		if streams := traced(t, "t.json"); len(streams) != 6 {
+			t.Errorf("the trace has %v", streams)
+		}
+		finish(mpirun(t, l, "-n 1 matmul _cpu_ -n 50 -gpus 3 -comm mpi")).expect(t, 0, "1 process from "+l.Name, "PASSED")
 	})
 }
 
 func TestCollectivesUnderMPI(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		for _, line := range []string{"all_reduce -d all -o all -b 3K -e 3K", "reduce_scatter -d all -o all -b 3K -e 3K", "all_reduce -algo ring -g 2 -e 1M"} {
-			finish(job(t, l, "-n 3 matmul collective _cpu_ -n 1 -w 0 "+line)).expect(t, 0, ": 0 OK", "that of host memory")
+			finish(mpirun(t, l, "-n 3 matmul collective _cpu_ -n 1 -w 0 "+line)).expect(t, 0, ": 0 OK", "that of host memory")
 		}
 	})
 }
@@ -77,7 +81,7 @@ func TestMessagesOver2GiB(t *testing.T) {
 	}
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		op := map[string]string{"Open MPI": "sendrecv", "MPICH": "all_reduce -d int8 -o max"}[l.Name]
-		finish(job(t, l, "-n 2 matmul collective _cpu_ -n 1 -w 0 -b 2049M "+op)).expect(t, 0, "2148532224", ": 0 OK")
+		finish(mpirun(t, l, "-n 2 matmul collective _cpu_ -n 1 -w 0 -b 2049M "+op)).expect(t, 0, "2148532224", ": 0 OK")
 	})
 }
 
@@ -93,14 +97,14 @@ func TestRefusalsUnderMPI(t *testing.T) {
 			"-n 3 matmul _cpu_ -n 2000000":                                "TiB of host memory",
 			"-n 2 matmul _cpu_ -comm local":                               "can't join 2 processes",
 		} {
-			finish(job(t, l, line)).expect(t, 2, want)
+			finish(mpirun(t, l, line)).expect(t, 2, want)
 		}
 	})
 }
 
 func TestAWrongRankUnderMPI(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		p := finish(job(t, l, "-n 4 matmul _cpu_ -n 64 -runs 1 -inject flip:2 -json")).expect(t, 1).decode(t)
+		p := finish(mpirun(t, l, "-n 4 matmul _cpu_ -n 64 -runs 1 -inject flip:2 -json")).expect(t, 1).decode(t)
 		if !slices.Equal(p.Check.BadRanks, []int{2}) {
 			t.Errorf("got %+v", p.Check)
 		}
@@ -113,15 +117,15 @@ func TestTheWrongLibraryIsRefused(t *testing.T) {
 		if _, err := exec.LookPath(other[0]); err != nil {
 			t.Skip("needs both MPIs: ", err)
 		}
-		finish(job(t, l, "-n 2 matmul _cpu_ -n 8", "MATMUL_MPI_LIBRARY="+other[1])).expect(t, 2, "the launcher and the library don't match")
-		finish(job(t, l, "-n 2 matmul _cpu_ -n 8", "MATMUL_MPI_LIBRARY=libmpi.so.0")).expect(t, 3, "MPI was not found")
+		finish(mpirun(t, l, "-n 2 matmul _cpu_ -n 8", "MATMUL_MPI_LIBRARY="+other[1])).expect(t, 2, "the launcher and the library don't match")
+		finish(mpirun(t, l, "-n 2 matmul _cpu_ -n 8", "MATMUL_MPI_LIBRARY=libmpi.so.0")).expect(t, 3, "MPI was not found")
 	})
 }
 
 func TestARankThatHangsOrNeverStarts(t *testing.T) {
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		finish(job(t, l, "-n 3 matmul _cpu_ -n 64 -inject hang:2 -timeout 3s")).expect(t, 3, "timeout: rank 2 on", "made no progress")
-		o := finish(job(t, l, "-n 2 matmul _cpu_ -n 64 -timeout 2s : -n 1 sleep 6"))
+		finish(mpirun(t, l, "-n 3 matmul _cpu_ -n 64 -inject hang:2 -timeout 3s")).expect(t, 3, "timeout: rank 2 on", "made no progress")
+		o := finish(mpirun(t, l, "-n 2 matmul _cpu_ -n 64 -timeout 2s : -n 1 sleep 6"))
 		status := 3
 		if l.Name == "MPICH" && o.status > 0 {
 			status = o.status // before MPI has started, its launcher mixes in the signals that it sends
@@ -133,7 +137,7 @@ func TestARankThatHangsOrNeverStarts(t *testing.T) {
 // signalled sends a signal to one rank in the middle of an endless sweep.
 func signalled(t *testing.T, l gputest.Launcher, rank int, signal syscall.Signal) outcome {
 	t.Helper()
-	command := job(t, l, "-n 3 matmul collective all_reduce _cpu_ -e 1K -n 2000000000 -timeout 3s")
+	command := mpirun(t, l, "-n 3 matmul collective all_reduce _cpu_ -e 1K -n 2000000000 -timeout 3s")
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	stdout, err := command.StdoutPipe()

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/matmul/matmul/gemm"
 	"github.com/matmul/matmul/internal/cli"
 	"github.com/matmul/matmul/internal/generate"
+	"github.com/matmul/matmul/internal/job"
 	"github.com/matmul/matmul/internal/matfile"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/matrix"
@@ -20,7 +20,7 @@ var types = map[string]matrix.Type{"f32": matrix.F32, "f64": matrix.F64, "f16": 
 
 // operands is where A and B come from: files, or the seed.
 type operands struct {
-	gemm.Problem
+	job.Problem
 	dtype        string
 	pathA, pathB string
 	fileA, fileB *matfile.File
@@ -76,15 +76,26 @@ func (o *operands) open() (err error) {
 	return nil
 }
 
-// load gives the job its matrices, and returns warnings about them.
-func (o *operands) load(ctx context.Context, job *gemm.Job) (notes []string, err error) {
+// loadBytes returns the host memory that load takes.
+func (o *operands) loadBytes() (bytes float64) {
+	size := float64(o.K) * float64(o.Type.Size())
+	if o.fileA == nil || !o.fileA.Maps(o.Type) {
+		bytes += float64(o.M) * size
+	}
+	if o.fileB == nil || o.fileB != o.fileA && !o.fileB.Maps(o.Type) {
+		bytes += float64(o.N) * size
+	}
+	return bytes
+}
+
+// load returns the matrices, and warnings about them.
+func (o *operands) load(ctx context.Context, seed uint64) (a, b *matrix.Dense, notes []string, err error) {
 	t := o.Type
 	if o.fileA == nil {
-		if job.A, err = generate.Uniform(ctx, t, o.M, o.K, job.Seed, generate.A); err != nil {
-			return nil, err
+		if a, err = generate.Uniform(ctx, t, o.M, o.K, seed, generate.A); err == nil {
+			b, err = generate.Uniform(ctx, t, o.K, o.N, seed, generate.B)
 		}
-		job.B, err = generate.Uniform(ctx, t, o.K, o.N, job.Seed, generate.B)
-		return nil, err
+		return a, b, nil, err
 	}
 	read := func(name string, file *matfile.File) (*matrix.Dense, error) {
 		m, vanished, err := file.Read(ctx, t)
@@ -93,13 +104,11 @@ func (o *operands) load(ctx context.Context, job *gemm.Job) (notes []string, err
 		}
 		return m, err
 	}
-	if job.A, err = read("A", o.fileA); err != nil {
-		return nil, err
+	a, err = read("A", o.fileA)
+	if b = a; err == nil && o.fileB != o.fileA {
+		b, err = read("B", o.fileB)
 	}
-	if job.B = job.A; o.fileB != o.fileA {
-		job.B, err = read("B", o.fileB)
-	}
-	return notes, err
+	return a, b, notes, err
 }
 
 func (o *operands) close() {

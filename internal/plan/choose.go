@@ -43,12 +43,24 @@ func Choose(p Product, limits Limits, rates Rates) (Cuts, error) {
 	}
 	switch {
 	case math.IsInf(s.seconds, 1):
-		return Cuts{}, refusal.Newf("each rank needs at least %s of device memory for its tiles, but has %s",
-			units.Bytes(float64(s.leastBytes())), units.Bytes(float64(max(limits.Bytes, 0))))
+		return Cuts{}, s.refusal()
 	case !limits.Serial && s.seconds > briefest*rates.Latency:
 		s.refine()
 	}
 	return s.best, nil
+}
+
+// Fits reports whether the cuts keep to the limits.
+func Fits(p Product, limits Limits, cuts Cuts) bool {
+	return (&search{Product: p, limits: limits}).fits(cuts)
+}
+
+// Check returns the error that [Choose] would, for which it needs no rates.
+func Check(p Product, limits Limits) error {
+	if s := (&search{Product: p, limits: limits}); !s.possible() {
+		return s.refusal()
+	}
+	return nil
 }
 
 type search struct {
@@ -175,13 +187,16 @@ func (s *search) bytes(c Cuts) float64 {
 	return total
 }
 
-// leastBytes returns a limit that is enough, to within a factor of two.
-func (s *search) leastBytes() int64 {
-	for s.limits.Bytes = max(s.limits.Bytes, 256); s.limits.Bytes < math.MaxInt64/2; s.limits.Bytes *= 2 {
-		enough := false
-		if s.eachCoarse(func(c Cuts) { enough = enough || s.fits(c) }); enough {
-			break
-		}
+func (s *search) possible() (possible bool) {
+	s.eachCoarse(func(c Cuts) { possible = possible || s.fits(c) })
+	return possible
+}
+
+// refusal names a limit that is enough, to within a factor of two.
+func (s *search) refusal() error {
+	had := max(s.limits.Bytes, 0)
+	for s.limits.Bytes = max(had, 256); s.limits.Bytes < math.MaxInt64/2 && !s.possible(); {
+		s.limits.Bytes *= 2
 	}
-	return s.limits.Bytes
+	return refusal.Newf("need %s of device memory for each rank's tiles, %s free", units.Bytes(float64(s.limits.Bytes)), units.Bytes(float64(had)))
 }

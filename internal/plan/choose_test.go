@@ -84,7 +84,7 @@ func TestEveryRankKeepsToTheLimit(t *testing.T) {
 
 func TestATinyLimitIsRefusedWithOneThatWorks(t *testing.T) {
 	_, err := Choose(cube(8192), Limits{Bytes: 1 << 10}, hopper)
-	if !refusal.Is(err) || !strings.Contains(err.Error(), "at least 4.0 MiB") {
+	if !refusal.Is(err) || !strings.Contains(err.Error(), "need 4.0 MiB") {
 		t.Fatalf("got %v", err)
 	}
 	mustChoose(t, cube(8192), Limits{Bytes: 4 << 20}, hopper)

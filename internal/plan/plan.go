@@ -153,6 +153,16 @@ type Plan struct {
 	Largest Shape
 }
 
+// Products returns how many of the operations multiply.
+func (p *Plan) Products() (count int) {
+	for at := range p.Ops {
+		if p.Ops[at].Kind == Multiply {
+			count++
+		}
+	}
+	return count
+}
+
 // Shape is the sizes of a product.
 type Shape struct{ M, N, K int }
 
@@ -167,10 +177,10 @@ func New(p Product, cuts Cuts, rank int) *Plan {
 	plan.Largest = w.largest
 	for slot, elements := range w.used {
 		plan.Slots[slot] = Span{plan.Bytes, plan.Bytes + elements*p.Type.Size()}
-		plan.Bytes += aligned(elements * p.Type.Size())
+		plan.Bytes += Aligned(elements * p.Type.Size())
 	}
 	return plan
 }
 
-// aligned rounds bytes up to where the vendors' fastest kernels want a matrix to start.
-func aligned(bytes int) int { return (bytes + 255) &^ 255 }
+// Aligned rounds bytes up to where the vendors' fastest kernels want a matrix to start.
+func Aligned(bytes int) int { return (bytes + 255) &^ 255 }

@@ -5,7 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/matmul/matmul/gemm"
+	"github.com/matmul/matmul/internal/arithmetic"
+	"github.com/matmul/matmul/internal/job"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/launch"
 	"github.com/matmul/matmul/spotcheck"
@@ -20,24 +21,32 @@ type Gemm struct {
 	DType string `json:"dtype"`
 	Math  string `json:"math"`
 	Seed  uint64 `json:"seed"`
-	// A, B and Output are file names, where files were used.
+	// A, B, Output and Trace are file names, where files were used.
 	A      string `json:"a,omitempty"`
 	B      string `json:"b,omitempty"`
 	Output string `json:"output,omitempty"`
+	Trace  string `json:"trace,omitempty"`
 
 	Runs   int     `json:"runs"`
 	TFLOPS float64 `json:"tflops"`
 	MS     struct {
 		Transfers
-		Compute float64 `json:"compute"`
-		Step    float64 `json:"step"`
+		Compute    float64 `json:"compute"`
+		Step       float64 `json:"step"`
+		HostToHost float64 `json:"host_to_host"`
 	} `json:"ms"`
-	Bytes   Transfers  `json:"bytes"`
-	GBPS    Transfers  `json:"gb_per_s"`
-	StepsMS []float64  `json:"steps_ms"`
-	Ranks   []GemmRank `json:"ranks"`
-	Check   Check      `json:"check"`
-	Notes   []string   `json:"notes"`
+	Bytes   Transfers `json:"bytes"`
+	GBPS    Transfers `json:"gb_per_s"`
+	StepsMS []float64 `json:"steps_ms"`
+	// Overlap is false for the plain sequence, and Tiled true if the matrices did not fit the devices.
+	Overlap     bool       `json:"overlap"`
+	Tiled       bool       `json:"tiled"`
+	DeviceBytes int64      `json:"device_bytes"`
+	Panels      int        `json:"panels"`
+	HostToHost  HostToHost `json:"host_to_host"`
+	Ranks       []GemmRank `json:"ranks"`
+	Check       Check      `json:"check"`
+	Notes       []string   `json:"notes"`
 
 	computeMS []float64 // of the slowest rank, in each run
 }
@@ -48,6 +57,27 @@ type Transfers struct {
 	Broadcast float64 `json:"broadcast"`
 	Gather    float64 `json:"gather"`
 	Download  float64 `json:"download"`
+}
+
+// HostToHost is the runs in which A and B start on the host and C ends there.
+type HostToHost struct {
+	Math   string    `json:"math"`
+	TFLOPS float64   `json:"tflops"`
+	RunsMS []float64 `json:"runs_ms"`
+	// TransferMS is for how long the last run uploaded or downloaded, and HiddenMS how much of that it multiplied too.
+	TransferMS float64 `json:"transfer_ms"`
+	HiddenMS   float64 `json:"hidden_ms"`
+	Mapped     bool    `json:"mapped"`
+	Tiles      Tiles   `json:"tiles"`
+}
+
+// Tiles is how a product was cut.
+type Tiles struct {
+	FirstRows int `json:"first_rows"`
+	Rows      int `json:"rows"`
+	Cols      int `json:"cols"`
+	Depth     int `json:"depth"`
+	Pieces    int `json:"pieces"`
 }
 
 // GemmRank is a rank's share of a product.
@@ -82,42 +112,67 @@ type Fault struct {
 }
 
 // NewGemm summarises a result. Notes are warnings to pass on.
-func NewGemm(world *launch.World, job gemm.Job, result *gemm.Result, notes []string) *Gemm {
-	p := result.Problem
+func NewGemm(world *launch.World, asked job.Job, result *job.Result, notes []string) *Gemm {
 	g := &Gemm{
-		Setup: setupOf(world), M: p.M, N: p.N, K: p.K, DType: p.Type.String(), Math: "ieee", Seed: job.Seed,
+		Setup: setupOf(world), M: asked.M, N: asked.N, K: asked.K, DType: asked.Type.String(), Seed: asked.Seed,
 		Runs: len(result.Steps), Notes: append(append([]string{}, notes...), drillNotes(world)...),
+		Overlap: !asked.Serial, Tiled: result.Tiled, DeviceBytes: result.DeviceBytes, Panels: result.Panels,
 	}
-	switch {
-	case result.TF32 && g.Backend == "cpu":
-		g.Math, g.Notes = "tf32", append(g.Notes, "the CPU imitates TF32 by rounding its inputs, which is no faster")
-	case result.TF32:
-		g.Math = "tf32"
-	case job.TF32:
-		g.Notes = append(g.Notes, "TF32 is absent or switched off on this device, so the product ran in IEEE f32")
-	}
+	g.addMath(asked.Math, result)
+	g.addHostToHost(result.HostToHost)
 	g.addTimes(world, result)
-	g.addVerdict(job.Check, result.Verdict)
+	g.addVerdict(asked.Check, result.Verdict)
 	if drill, _ := world.Drill(); (drill == launch.Flip || drill == launch.NaN) && len(g.Check.Faults) == 0 {
 		g.Notes = append(g.Notes, "the drill was NOT caught: that element went unchecked, or rounding could explain the change")
 	}
 	return g
 }
 
-func (g *Gemm) addTimes(world *launch.World, result *gemm.Result) {
-	each := func(figure func(gemm.Transfer) float64) Transfers {
+func (g *Gemm) note(applies bool, text string) {
+	if applies {
+		g.Notes = append(g.Notes, text)
+	}
+}
+
+func (g *Gemm) addMath(asked arithmetic.Math, result *job.Result) {
+	step, remark := result.Tally.Ran(result.Math)
+	pass, passRemark := result.HostToHost.Tally.Ran(result.Math)
+	g.Math, g.HostToHost.Math = step.String(), pass.String()
+	g.note(remark != "", remark)
+	g.note(pass != step && passRemark != "", "from host to host, "+passRemark)
+	g.note(asked != result.Math, "TF32 is absent or switched off on this device, so the product ran in IEEE f32")
+	g.note(step == arithmetic.TF32 && g.Backend == "cpu", "the CPU imitates TF32 by rounding its inputs, which is no faster")
+	g.note(step.Splits() && g.Backend == "cpu", "the CPU splits as a GPU does, which shows the error but is slower than ieee")
+}
+
+func (g *Gemm) addHostToHost(h job.HostToHost) {
+	for _, pass := range h.Passes {
+		g.HostToHost.RunsMS = append(g.HostToHost.RunsMS, milliseconds(pass.Time))
+	}
+	g.MS.HostToHost = median(g.HostToHost.RunsMS)
+	g.HostToHost.TFLOPS, g.HostToHost.Mapped = g.teraflops(g.MS.HostToHost), h.Mapped
+	g.HostToHost.TransferMS, g.HostToHost.HiddenMS = milliseconds(h.Transfer), milliseconds(h.Hidden)
+	g.HostToHost.Tiles = Tiles{FirstRows: h.Cuts.Head, Rows: h.Cuts.Panel, Cols: h.Cuts.Cols, Depth: h.Cuts.Depth, Pieces: h.Cuts.Pieces}
+}
+
+func (g *Gemm) teraflops(ms float64) float64 {
+	return perMillisecond(2*float64(g.M)*float64(g.N)*float64(g.K), ms) / 1e9
+}
+
+func (g *Gemm) addTimes(world *launch.World, result *job.Result) {
+	each := func(figure func(job.Transfer) float64) Transfers {
 		return Transfers{figure(result.Upload), figure(result.Broadcast), figure(result.Gather), figure(result.Download)}
 	}
-	g.MS.Transfers = each(func(t gemm.Transfer) float64 { return milliseconds(t.Time) })
-	g.Bytes = each(func(t gemm.Transfer) float64 { return float64(t.Bytes) })
-	g.GBPS = each(func(t gemm.Transfer) float64 { return perMillisecond(float64(t.Bytes), milliseconds(t.Time)) / 1e6 })
+	g.MS.Transfers = each(func(t job.Transfer) float64 { return milliseconds(t.Time) })
+	g.Bytes = each(func(t job.Transfer) float64 { return float64(t.Bytes) })
+	g.GBPS = each(func(t job.Transfer) float64 { return perMillisecond(float64(t.Bytes), milliseconds(t.Time)) / 1e6 })
 
 	for _, step := range result.Steps {
 		g.StepsMS = append(g.StepsMS, milliseconds(step.Time))
 		g.computeMS = append(g.computeMS, milliseconds(slices.Max(step.Compute)))
 	}
 	g.MS.Step, g.MS.Compute = median(g.StepsMS), median(g.computeMS)
-	g.TFLOPS = perMillisecond(2*float64(g.M)*float64(g.N)*float64(g.K), g.MS.Step) / 1e9
+	g.TFLOPS = g.teraflops(g.MS.Step)
 
 	first := 0
 	for number, place := range placesOf(world) {
@@ -130,8 +185,8 @@ func (g *Gemm) addTimes(world *launch.World, result *gemm.Result) {
 	}
 }
 
-func (g *Gemm) addVerdict(check gemm.Check, verdict *gemm.Verdict) {
-	modes := map[gemm.Check]string{gemm.CheckFull: "full", gemm.CheckSpot: "spot", gemm.CheckOff: "off"}
+func (g *Gemm) addVerdict(check job.Check, verdict *job.Verdict) {
+	modes := map[job.Check]string{job.CheckFull: "full", job.CheckSpot: "spot", job.CheckOff: "off"}
 	g.Check = Check{Mode: modes[check], BadRanks: []int{}, Faults: []Fault{}}
 	if verdict == nil {
 		return
@@ -151,15 +206,10 @@ func (g *Gemm) addVerdict(check gemm.Check, verdict *gemm.Verdict) {
 
 // addCaveats says where a pass means less than usual.
 func (g *Gemm) addCaveats(r spotcheck.Report) {
-	note := func(applies bool, text string) {
-		if applies {
-			g.Notes = append(g.Notes, text)
-		}
-	}
-	note(r.Overflowed > 0, units.Count(r.Overflowed, "element")+" of C overflowed "+g.DType+"; a wider -dtype may hold the product")
-	note(r.Unchecked > 0, "there is too much Inf or NaN to examine, so "+units.Count(r.Unchecked, "element")+" went unverified")
-	note(r.Noisy > 0, "this data rounds worse than random data, so "+units.Count(r.Noisy, "checksum")+" passed by a looser bound")
-	note(r.Slack > 0.2, fmt.Sprintf("the check is weak here: rounding could explain errors of %.0f%% of a sum; f32 or f64 would be checked closely", 100*r.Slack))
+	g.note(r.Overflowed > 0, units.Count(r.Overflowed, "element")+" of C overflowed "+g.DType+"; a wider -dtype may hold the product")
+	g.note(r.Unchecked > 0, "there is too much Inf or NaN to examine, so "+units.Count(r.Unchecked, "element")+" went unverified")
+	g.note(r.Noisy > 0, "this data rounds worse than random data, so "+units.Count(r.Noisy, "checksum")+" passed by a looser bound")
+	g.note(r.Slack > 0.2, fmt.Sprintf("the check is weak here: rounding could explain errors of %.0f%% of a sum; f32 or f64 would be checked closely", 100*r.Slack))
 }
 
 // WriteJSON writes the report as one JSON object.

@@ -27,8 +27,10 @@ func (g *Gemm) WriteText(w io.Writer, verbose bool) error {
 	g.writeRanks(p)
 	g.writeSteps(p)
 	g.writeCheck(p)
-	if g.Output != "" {
-		p.field("wrote", g.Output)
+	for _, file := range []string{g.Output, g.Trace} {
+		if file != "" {
+			p.field("wrote", file)
+		}
 	}
 	for _, note := range g.Notes {
 		p.field("note", note)
@@ -44,6 +46,9 @@ func (g *Gemm) writeJob(p *page) {
 	}
 	if g.A != "" {
 		source = fmt.Sprintf("from %s and %s", g.A, g.B)
+	}
+	if g.HostToHost.Mapped {
+		source += ", mapped"
 	}
 	p.field("product", fmt.Sprintf("A (%d×%d) · B (%d×%d) in %s, %s", g.M, g.K, g.K, g.N, arithmetic, source))
 }
@@ -68,7 +73,7 @@ func (g *Gemm) writeRanks(p *page) {
 	listed := g.Ranks
 	if len(listed) > mostListed && !p.verbose && g.Launcher == "" { // under a launcher, the map is wanted whole
 		listed = slices.SortedStableFunc(slices.Values(listed), func(a, b GemmRank) int { return cmp.Compare(b.ComputeMS, a.ComputeMS) })
-		listed = listed[:mostListed-1]
+		listed = listed[:mostListed-2]
 		slices.SortFunc(listed, func(a, b GemmRank) int { return a.Rank - b.Rank })
 	}
 	rows := [][]string{{"rank", "device", "rows", "done after ms"}}
@@ -100,8 +105,23 @@ func (g *Gemm) writeSteps(p *page) {
 	if g.Runs > 1 {
 		spread = fmt.Sprintf("median of %d runs, %s to %s", g.Runs, figure(slices.Min(g.StepsMS)), figure(slices.Max(g.StepsMS)))
 	}
+	h := g.HostToHost
+	hidden := fmt.Sprintf("%s of %s ms of transfers hidden", figure(h.HiddenMS), figure(h.TransferMS))
+	if !g.Overlap {
+		hidden = fmt.Sprintf("no overlap, %s ms of transfers", figure(h.TransferMS))
+	}
 	fmt.Fprintln(p)
 	p.field("step", fmt.Sprintf("%s TFLOP/s, %s ms (%s)", figure(g.TFLOPS), figure(g.MS.Step), spread))
+	if g.Tiled {
+		p.field("tiled", fmt.Sprintf("A, B and C don't fit the device memory, so each step streams tiles through %s a rank and assembles C on the host; %s",
+			units.Bytes(float64(g.DeviceBytes)), hidden))
+	} else {
+		p.field("from host", fmt.Sprintf("%s ms until C is back; %s", figure(g.MS.HostToHost), hidden))
+	}
+	if p.verbose {
+		p.field("tiles", fmt.Sprintf("%d rows, then %d, by %d columns and %d of k; B arrives in %s; %s on each device",
+			h.Tiles.FirstRows, h.Tiles.Rows, h.Tiles.Cols, h.Tiles.Depth, units.Count(h.Tiles.Pieces, "piece"), units.Bytes(float64(g.DeviceBytes))))
+	}
 }
 
 func (g *Gemm) writeCheck(p *page) {
@@ -136,7 +156,7 @@ func (g *Gemm) coverage() string {
 		text = "only " + units.Count(c.Spots, "sampled element")
 	case c.Unchecked > 0:
 		text = fmt.Sprintf("only %d of %d elements", g.M*g.N-c.Unchecked, g.M*g.N)
-	case len(g.Ranks) > 1:
+	case len(g.Ranks) > 1 && !g.Tiled:
 		text += fmt.Sprintf(", on all %d ranks", len(g.Ranks))
 	}
 	if c.Error != nil {

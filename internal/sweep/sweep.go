@@ -12,6 +12,7 @@ import (
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/trace"
 	"github.com/matmul/matmul/launch"
 )
 
@@ -37,6 +38,8 @@ type Plan struct {
 	// LeastBus, unless 0, is the average bus bandwidth below nine tenths of which the sweep fails.
 	LeastBus float64
 	Seed     uint64
+	// Trace has [Run] return the spans of all ranks.
+	Trace bool
 }
 
 // Type is a type of element, under nccl-tests' name.
@@ -140,8 +143,9 @@ func (p Plan) scratchShare(ranks int) float64 {
 }
 
 // Run carries out a prepared plan. On each process, one goroutine passes every row to measured as it is done.
-func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) error {
-	return world.Run(ctx, func(ctx context.Context, rank *launch.Rank) error {
+func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) ([]trace.Span, error) {
+	spans := make([][]trace.Span, len(world.Ranks()))
+	err := world.Run(ctx, func(ctx context.Context, rank *launch.Rank) error {
 		w, err := newWorker(ctx, rank, p)
 		if err != nil {
 			return err
@@ -155,8 +159,15 @@ func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) e
 				measured(row)
 			}
 		}
+		if p.Trace {
+			spans[slices.Index(world.Ranks(), rank)] = w.recorder.Spans
+		}
 		return nil
 	})
+	if err == nil && p.Trace {
+		spans, err = launch.Together(ctx, world, func(context.Context) ([]trace.Span, error) { return slices.Concat(spans...), nil })
+	}
+	return slices.Concat(spans...), err
 }
 
 // trial is the settings of one row.

@@ -3,12 +3,15 @@ package sweep
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/trace"
+	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/launch"
 )
 
@@ -19,7 +22,9 @@ type worker struct {
 	rank                   *launch.Rank
 	first, second, scratch gpu.Buffer
 	staging                gpu.Pinned
-	started, ended         *gpu.Event
+	origin, started, ended *gpu.Event
+	// recorder is nil unless the sweep is traced.
+	recorder *trace.Recorder
 	// fills counts the inputs made so far, so that no two are the same.
 	fills uint64
 }
@@ -34,7 +39,7 @@ func newWorker(ctx context.Context, rank *launch.Rank, p Plan) (_ *worker, err e
 			return nil, err
 		}
 	}
-	for _, event := range []**gpu.Event{&w.started, &w.ended} {
+	for _, event := range []**gpu.Event{&w.origin, &w.started, &w.ended} {
 		if *event, err = rank.NewEvent(); err != nil {
 			return nil, err
 		}
@@ -47,10 +52,15 @@ func newWorker(ctx context.Context, rank *launch.Rank, p Plan) (_ *worker, err e
 			rank.Transfer().Combine(number, number, number, t.Scalar, gpu.Sum)
 		}
 	}
+	if w.gathers && p.Algorithm == "native" {
+		rank.Comm().Prepare(largest / rank.Comm().Size())
+	}
 	if err := rank.Transfer().Sync(ctx); err != nil {
 		return nil, err
 	}
-	_, err = rank.Comm().Exchange(ctx, nil)
+	if _, err = rank.Comm().Exchange(ctx, nil); err == nil && p.Trace {
+		w.recorder, err = trace.Start(ctx, rank.Comm(), rank.Transfer(), w.origin)
+	}
 	return w, err
 }
 
@@ -133,7 +143,24 @@ func (w *worker) time(ctx context.Context, c call) (time.Duration, error) {
 	if err := c.comm.Sync(ctx, c.stream); err != nil {
 		return 0, err
 	}
+	if err := w.record(c); err != nil {
+		return 0, err
+	}
 	return w.ended.Since(w.started)
+}
+
+// record adds one span for the timed calls: events between them would slow them down.
+func (w *worker) record(c call) error {
+	if w.recorder == nil {
+		return nil
+	}
+	if err := w.recorder.Begin(w.Algorithm, w.started); err != nil {
+		return err
+	}
+	return w.recorder.Add(trace.Span{
+		Stream: "communication", Name: w.Operation, Bytes: int64(c.size),
+		Detail: fmt.Sprintf("%s of %s, %s", units.Count(w.Iterations, "call"), c.typ.Name, map[bool]string{true: "in place", false: "out of place"}[c.dst.Overlaps(c.src)]),
+	}, w.started, w.ended)
 }
 
 func (w *worker) repeat(ctx context.Context, c call, count int) error {

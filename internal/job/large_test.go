@@ -1,11 +1,11 @@
-package gemm_test
+package job
 
 import (
 	"fmt"
 	"testing"
 
-	"github.com/matmul/matmul/gemm"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
 	"github.com/matmul/matmul/internal/generate"
 	"github.com/matmul/matmul/internal/gputest"
 	"github.com/matmul/matmul/launch"
@@ -25,8 +25,9 @@ func TestLargeOffsetsPass32Bits(t *testing.T) {
 	gputest.Large(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		const n = 46341
-		job := uniformJob(matrix.BF16, n, n, 1)
-		want := gputest.Matrix(matrix.BF16, 1, 1, func(int, int) float64 { return job.A.At(n-1, 0) * job.B.At(0, n-1) })
+		a, b := gputest.Uniform.Operands(matrix.BF16, n, n, 1, 1)
+		job := jobOf(a, b)
+		want := gputest.Matrix(matrix.BF16, 1, 1, func(int, int) float64 { return a.At(n-1, 0) * b.At(0, n-1) })
 		for _, ranks := range []int{1, 2} {
 			result := mustPass(t, open(t, backend, launch.Config{Ranks: ranks}), job, fmt.Sprint(ranks, " ranks"))
 			if got := result.C.At(n-1, n-1); got != want.At(0, 0) {
@@ -40,18 +41,19 @@ func TestLargeDrillsAndTF32AreCaught(t *testing.T) {
 	gputest.Large(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		const n = 8192
-		for _, arithmetic := range arithmetics {
-			a, err := generate.Uniform(t.Context(), arithmetic.typ, n, n, 1, generate.A)
+		for _, way := range ways {
+			a, err := generate.Uniform(t.Context(), way.typ, n, n, 1, generate.A)
 			gputest.Must(t, err)
-			job := gemm.Job{A: a, B: a, TF32: arithmetic.tf32, Runs: 1}
+			job := jobOf(a, a)
+			job.Math = way.math
 			mustBlame(t, backend, 8, job, launch.Flip, 5)
-			if !job.TF32 {
+			if job.Math != arithmetic.TF32 {
 				continue
 			}
 			result := mustPass(t, open(t, backend, launch.Config{Ranks: 8}), job, "TF32")
 			report, err := spotcheck.Check(t.Context(), a, a, result.C, spotcheck.Options{Shards: result.Rows})
-			if err != nil || result.TF32 != (len(report.Faults) == 8) {
-				t.Errorf("TF32 %v, checked as f32: %d faults, error %v", result.TF32, len(report.Faults), err)
+			if err != nil || (result.Math == arithmetic.TF32) != (len(report.Faults) == 8) {
+				t.Errorf("%v checked as f32: %d faults, error %v", result.Math, len(report.Faults), err)
 			}
 		}
 	})

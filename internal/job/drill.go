@@ -1,10 +1,12 @@
-package gemm
+package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"math"
 
+	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/refusal"
 	"github.com/matmul/matmul/launch"
 	"github.com/matmul/matmul/matrix"
@@ -12,32 +14,40 @@ import (
 
 // checkDrill refuses a drill that would change nothing, and so seem to be missed.
 func (r *run) checkDrill() error {
-	if drill, rank := r.world.Drill(); drill != "" && drill != launch.Hang && r.shape.rows[rank] == 0 {
-		return refusal.Newf("can't inject %s into rank %d: it gets none of the %d rows", drill, rank, r.shape.m)
+	if drill, rank := r.world.Drill(); drill != "" && drill != launch.Hang && r.Rows[rank] == 0 {
+		return refusal.Newf("can't inject %s into rank %d: it gets none of the %d rows", drill, rank, r.M)
 	}
 	return nil
 }
 
-// drill makes the rank's fault, if it has one, between its product and the gather.
-func (w *worker) drill(ctx context.Context) error {
-	switch w.rank.Drill() {
-	case launch.Flip, launch.NaN:
-		return w.corrupt(ctx)
-	case launch.Slow:
-		w.rank.Compute().Gemm(w.product)
-		w.rank.Compute().Gemm(w.product)
-	case launch.Hang:
-		<-ctx.Done()
-		return context.Cause(ctx)
+// drilled returns the way to queue the count products of one run, with the rank's fault if it has one.
+func (w *worker) drilled(count int) func(context.Context, gpu.Gemm) error {
+	return func(ctx context.Context, g gpu.Gemm) error {
+		count--
+		err := w.multiplier.Gemm(ctx, g)
+		switch drill := w.rank.Drill(); {
+		case err != nil:
+		case drill == launch.Slow && g.Beta == 0:
+			err = cmp.Or(w.multiplier.Gemm(ctx, g), w.multiplier.Gemm(ctx, g))
+		case drill == launch.Hang:
+			<-ctx.Done()
+			err = context.Cause(ctx)
+		case (drill == launch.Flip || drill == launch.NaN) && count == 0:
+			err = w.corrupt(ctx, g)
+		}
+		return err
 	}
-	return nil
 }
 
-// corrupt changes an element in the middle of the rank's shard, in device memory.
+// corrupt changes an element in the middle of a product's result, in device memory.
 // It takes the largest of those nearby: in one that is nearly 0, even a high bit
 // is worth less than the rounding of its sum.
-func (w *worker) corrupt(ctx context.Context) error {
-	stream, shard, size := w.rank.Compute(), w.product.C.Buffer, w.shape.typ.Size()
+func (w *worker) corrupt(ctx context.Context, g gpu.Gemm) error {
+	stream, size := w.rank.Compute(), w.Type.Size()
+	shard := g.C.Buffer.Slice(0, w.bytes(g.M, g.N))
+	if g.C.Stride > g.N {
+		shard = shard.Slice(0, w.bytes(1, g.N))
+	}
 	count := min(shard.Len(), 64<<10) / size
 	from := (shard.Len()/size - count) / 2 * size
 	nearby, staged := shard.Slice(from, from+count*size), w.staging.Slice(0, count*size)
@@ -45,7 +55,7 @@ func (w *worker) corrupt(ctx context.Context) error {
 	if err := stream.Sync(ctx); err != nil {
 		return err
 	}
-	values, err := matrix.New(w.shape.typ, 1, count)
+	values, err := matrix.New(w.Type, 1, count)
 	if err != nil {
 		return err
 	}
@@ -60,7 +70,7 @@ func (w *worker) corrupt(ctx context.Context) error {
 	if w.rank.Drill() == launch.NaN {
 		values.Set(0, victim, math.NaN())
 	} else {
-		flipBit(values.Bytes()[victim*size:][:size], w.shape.typ.Precision()-2)
+		flipBit(values.Bytes()[victim*size:][:size], w.Type.Precision()-2)
 	}
 	copy(staged.Bytes(), values.Bytes())
 	stream.Upload(nearby, staged)

@@ -1,4 +1,4 @@
-package gemm
+package job
 
 import (
 	"bytes"
@@ -19,12 +19,13 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type block struct{ owner, from, to int }
 
 // blocks yields single rows, or as many as fill a page.
-func (s shape) blocks() iter.Seq[block] {
+func (r *run) blocks() iter.Seq[block] {
 	return func(yield func(block) bool) {
-		height := max(4096/s.bytes(1, s.n), 1)
-		for owner, first := range s.first {
-			for from, end := first, first+s.rows[owner]; from < end; from += height {
-				if !yield(block{owner, from, min(from+height, end)}) {
+		height := max(4096/r.bytes(1, r.N), 1)
+		for owner := range r.Rows {
+			shard := r.product.Shard(owner)
+			for from := shard.From; from < shard.To; from += height {
+				if !yield(block{owner, from, min(from+height, shard.To)}) {
 					return
 				}
 			}
@@ -43,13 +44,13 @@ func (w *worker) digestC(ctx context.Context) error {
 		fetched = w.C.Bytes()
 	}
 	read := 0
-	for b := range w.shape.blocks() {
+	for b := range w.blocks() {
 		var sum uint32
-		for end := w.shape.bytes(b.to, w.shape.n); read < end; {
+		for end := w.bytes(b.to, w.N); read < end; {
 			if len(fetched) == 0 {
-				staged := w.staging.Slice(0, min(stagingBytes, w.c.Len()-read))
+				staged := w.staging.Slice(0, min(stagingBytes, w.onDevice.c.Len()-read))
 				fetched = staged.Bytes()
-				w.rank.Transfer().Download(staged, w.c.Slice(read, read+len(fetched)))
+				w.rank.Transfer().Download(staged, w.onDevice.c.Slice(read, read+len(fetched)))
 				if err := w.rank.Transfer().Sync(ctx); err != nil {
 					return err
 				}
@@ -61,7 +62,7 @@ func (w *worker) digestC(ctx context.Context) error {
 	}
 	all, err := w.comm.Exchange(ctx, digests)
 	if w.leads() {
-		w.digests = all
+		w.checks.digests = all
 	}
 	return err
 }
@@ -71,11 +72,11 @@ type mismatch struct{ rows, owners []int }
 
 // compareCopies returns a mismatch for each rank; most are empty.
 func (r *run) compareCopies() []mismatch {
-	mismatches := make([]mismatch, len(r.digests))
+	mismatches := make([]mismatch, len(r.checks.digests))
 	at := 0
-	for b := range r.shape.blocks() {
-		for rank, digests := range r.digests {
-			if bytes.Equal(digests[at:at+digestSize], r.digests[b.owner][at:at+digestSize]) {
+	for b := range r.blocks() {
+		for rank, digests := range r.checks.digests {
+			if bytes.Equal(digests[at:at+digestSize], r.checks.digests[b.owner][at:at+digestSize]) {
 				continue
 			}
 			m := &mismatches[rank]

@@ -1,0 +1,142 @@
+package gemm
+
+import (
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"time"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/gonum"
+
+	"github.com/matmul/matmul/internal/plan"
+)
+
+// BLAS is what blas32.Use and blas64.Use take.
+type BLAS interface {
+	blas.Float32
+	blas.Float64
+}
+
+// BLAS returns gonum's own BLAS, except that Sgemm and Dgemm run on the devices
+// where that is faster. It first times both, which takes a moment. To speed up
+// mat.Dense.Mul, and the LAPACK routines that are built on products:
+//
+//	blas64.Use(devices.BLAS())
+//
+// BLAS has no way to return an error, so a product panics with it if a device
+// fails, as gonum does for bad arguments. After [Devices.Close] all runs on gonum.
+func (d *Devices) BLAS() BLAS {
+	a := &adapter{devices: d}
+	a.costs = [...]costs{calibrate(d, a.Implementation.Sgemm), calibrate(d, a.Implementation.Dgemm)}
+	return a
+}
+
+type adapter struct {
+	gonum.Implementation
+	devices *Devices
+	// costs is indexed by matrix.Type.
+	costs [2]costs
+	// forced sends even the smallest products to the devices.
+	forced bool
+}
+
+type gemmFunc[T Float] func(tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
+
+func (x *adapter) Sgemm(tA, tB blas.Transpose, m, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
+	if !offload(x, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) {
+		x.Implementation.Sgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+	}
+}
+
+func (x *adapter) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
+	if !offload(x, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) {
+		x.Implementation.Dgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+	}
+}
+
+// offload reports whether it made the product. It leaves bad arguments to gonum, which panics in its own words.
+func offload[T Float](x *adapter, tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int) bool {
+	result := Strided(m, n, ldc, c).v
+	if min(m, n, k) < 1 || !x.forced && !x.costs[result.typ].favourDevices(m, n, k, alpha == 0, beta != 0) {
+		return false
+	}
+	known := true
+	operand := func(t blas.Transpose, rows, cols, stride int, data []T) view {
+		if t == blas.NoTrans {
+			return Strided(rows, cols, stride, data).v
+		}
+		known = known && (t == blas.Trans || t == blas.ConjTrans)
+		return Strided(cols, rows, stride, data).v.transpose()
+	}
+	p := product{views: [3]view{operand(tA, m, k, lda, a), operand(tB, k, n, ldb, b), result}, alpha: float64(alpha), beta: float64(beta)}
+	if !known || p.check(x.devices) != nil {
+		return false
+	}
+	_, err := x.devices.multiply(context.Background(), p)
+	if err != nil && !errors.Is(err, ErrClosed) {
+		panic(err)
+	}
+	return err == nil
+}
+
+// gonumBlock is the side of the blocks of C that gonum hands to its goroutines.
+const gonumBlock = 64
+
+// costs is what products of one type were measured to take.
+type costs struct {
+	// perCore is gonum's operations a second on one core, with all in the cache.
+	perCore float64
+	// overhead is the seconds of the least product on the devices.
+	overhead float64
+	rates    plan.Rates
+	shape    plan.Product
+}
+
+// calibrate leaves a failure for the first large product to meet again and report.
+func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
+	const edge = gonumBlock
+	a, c := Slice(edge, edge, make([]T, edge*edge)), Slice(edge, edge, make([]T, edge*edge))
+	for at := range a.Data() {
+		a.Data()[at] = 1 // gonum skips zeros
+	}
+	fastest := func(work func()) float64 {
+		best := math.Inf(1)
+		for range 8 {
+			start := time.Now()
+			work()
+			best = min(best, max(time.Since(start).Seconds(), 1e-6))
+		}
+		return best
+	}
+	measured := costs{shape: plan.Product{Type: a.v.typ, Ranks: 1, Near: 1}}
+	measured.perCore = 2 * edge * edge * edge / fastest(func() {
+		onHost(blas.NoTrans, blas.NoTrans, edge, edge, edge, 1, a.Data(), edge, a.Data(), edge, 0, c.Data(), edge)
+	})
+	measured.overhead = fastest(func() { _, _ = Multiply(context.Background(), d, 1, a, a, 0, c) })
+	_ = d.do(context.Background(), func(context.Context) error {
+		measured.rates = d.rates[a.v.typ]
+		return nil
+	})
+	for name := range measured.shape.Operands {
+		measured.shape.Operands[name].Home = plan.Pageable
+	}
+	return measured
+}
+
+// favourDevices gives gonum the benefit of the doubt: every core at its best, and a margin.
+func (c *costs) favourDevices(m, n, k int, onlyScales, readsC bool) bool {
+	const margin = 1.25
+	operations := 2 * float64(m) * float64(n) * float64(k)
+	if onlyScales || operations/c.perCore < margin*c.overhead {
+		return false
+	}
+	blocks := math.Ceil(float64(m)/gonumBlock) * math.Ceil(float64(n)/gonumBlock)
+	onHost, onDevices := operations/c.perCore/min(blocks, float64(runtime.GOMAXPROCS(0))), c.overhead
+	if p := c.shape; c.rates.Flops > 0 && operations < 1e15 {
+		p.M, p.N, p.K, p.ReadsC = m, n, k, readsC
+		onDevices += plan.Estimate(p, plan.Whole(p), c.rates)
+	}
+	return margin*onDevices < onHost
+}

@@ -1,0 +1,178 @@
+package gemm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/pipeline"
+	"github.com/matmul/matmul/internal/plan"
+	"github.com/matmul/matmul/matrix"
+)
+
+// choice is which devices make a product, and how.
+type choice struct {
+	// plans has one for each device from first on.
+	first int
+	plans []*plan.Plan
+	tiled bool
+}
+
+// choose asks the devices what is free only if it needs more than they already hold, since that is slow.
+func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (choice, error) {
+	first, borrowed, err := p.home()
+	if err != nil {
+		return choice{}, err
+	}
+	rates, err := d.measured(ctx, shape.Type)
+	if err != nil {
+		return choice{}, err
+	}
+	shape.Ranks = len(d.team)
+	if seconds := 2 * float64(shape.M) * float64(shape.N) * float64(shape.K) / rates.Flops; borrowed || seconds < d.leastShared.Seconds() {
+		shape.Ranks = 1
+	}
+	shape.Near = shape.Ranks
+	if last := d.last; last.plans != nil && last.first == first && last.plans[0].Product == shape && d.holds(last) {
+		return last, nil
+	}
+
+	chosen, err := d.plan(first, shape, rates, math.MaxInt64)
+	if err == nil && !d.holds(chosen) {
+		var room int64
+		if room, err = d.room(d.team[first:][:shape.Ranks]); err == nil {
+			chosen, err = d.plan(first, shape, rates, room)
+		}
+	}
+	d.last = chosen
+	return chosen, err
+}
+
+// home returns the device that has the product's borrowed matrices, if there are any.
+func (p *product) home() (device int, found bool, _ error) {
+	for _, v := range p.views {
+		if v.store == nil || !v.store.borrowed {
+			continue
+		}
+		if found && v.store.home != device {
+			return 0, false, errors.New("the borrowed matrices are on different GPUs")
+		}
+		device, found = v.store.home, true
+	}
+	return device, found, nil
+}
+
+func (d *Devices) holds(c choice) bool {
+	for rank, p := range c.plans {
+		if !d.team[c.first+rank].holds(p.Bytes, d.math(p.Product.Type), p.Largest) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *Devices) plan(first int, shape plan.Product, rates plan.Rates, room int64) (choice, error) {
+	members := d.team[first:][:shape.Ranks]
+	scratch := members[0].device.Workspace(shape.Type, shape.Shard(0).Len(), shape.N, shape.K)
+	limits := plan.Limits{Bytes: pipeline.Allowance(room, d.config.Memory, scratch), Workspace: func(largest plan.Shape) (bytes int64) {
+		for _, m := range members[:min(len(members), members[0].device.Backend().Count())] {
+			bytes = max(bytes, d.math(shape.Type).Workspace(m.device.Info(), largest))
+		}
+		return bytes
+	}}
+	cuts, err := plan.Choose(shape, limits, rates.SharedBy(members.sharers(members[0])))
+	if err != nil {
+		if d.config.Memory > 0 {
+			err = fmt.Errorf("%w with Config.Memory at %d", err, d.config.Memory)
+		}
+		return choice{}, err
+	}
+	chosen := choice{first: first, tiled: !plan.Fits(shape, limits, plan.Whole(shape))}
+	for rank := range members {
+		chosen.plans = append(chosen.plans, plan.New(shape, cuts, rank))
+	}
+	return chosen, nil
+}
+
+func (t team) sharers(m *member) int {
+	return len(slices.DeleteFunc(slices.Clone(t), func(other *member) bool { return other.device.Index() != m.device.Index() }))
+}
+
+// room frees what all devices keep, and returns what each of members can then have.
+func (d *Devices) room(members team) (int64, error) {
+	for _, m := range d.team {
+		if err := m.shed(); err != nil {
+			return 0, err
+		}
+	}
+	room := int64(math.MaxInt64)
+	for _, m := range members[:min(len(members), members[0].device.Backend().Count())] {
+		free, err := m.device.FreeMemory()
+		if err != nil {
+			return 0, err
+		}
+		room = min(room, free/int64(members.sharers(m)))
+	}
+	return room, nil
+}
+
+// measured assembles the team, and returns the first device's rates, which it measures once for each type.
+func (d *Devices) measured(ctx context.Context, t matrix.Type) (rates plan.Rates, err error) {
+	if err := d.assemble(ctx); err != nil {
+		return rates, err
+	}
+	if rates, known := d.rates[t]; known {
+		return rates, nil
+	}
+	room, err := d.room(d.team)
+	if err != nil {
+		return rates, err
+	}
+	var probe pipeline.Probe
+	var factor float64
+	probe.Type, probe.TF32, factor = d.math(t).Probe(t)
+	size := pipeline.ProbeBytes(d.devices[0].Info(), probe.Type, pipeline.Allowance(room/2, d.config.Memory, 0))
+
+	err = d.team.each(ctx, func(ctx context.Context, m *member) error {
+		if _, err := m.equip(size, 0, plan.Shape{}); err != nil {
+			return err
+		}
+		if m.number == 0 {
+			probe.Device = m.arena
+			if rates, err = m.measure(ctx, probe); err != nil {
+				return err
+			}
+		}
+		if _, err := m.comm.Exchange(ctx, nil); err != nil || len(d.team) == 1 {
+			return err
+		}
+		link, err := m.engine.MeasureLink(ctx, m.arena)
+		if m.number == 0 {
+			rates.Link = link
+		}
+		return err
+	})
+	if rates.Flops *= factor; err == nil {
+		d.rates[t] = rates
+	}
+	return rates, err
+}
+
+func (m *member) measure(ctx context.Context, probe pipeline.Probe) (rates plan.Rates, err error) {
+	if m.probed, err = m.device.Pin(hostmem.Alloc(probe.HostBytes())); err != nil {
+		return rates, err
+	}
+	if err := errors.Join(m.engine.ReserveStaging(plan.Upload), m.engine.ReserveStaging(plan.Download)); err != nil {
+		return rates, err
+	}
+	probe.Pinned, probe.Pageable = m.probed, hostmem.Alloc(probe.HostBytes())
+	if rates, err = m.engine.Measure(ctx, probe); err != nil {
+		return rates, err
+	}
+	defer func() { m.probed = gpu.Pinned{} }()
+	return rates, m.probed.Close()
+}

@@ -1,0 +1,200 @@
+// Package gemm multiplies matrices on NVIDIA GPUs, AMD GPUs or the CPU, behind gonum's types or plain slices.
+//
+//	devices, err := gemm.Open(ctx, gemm.Config{})
+//	…
+//	defer devices.Close()
+//	var c mat.Dense
+//	err = devices.Mul(ctx, &c, a, b.T())
+//
+// The rows of a product are split over the devices, and its transfers overlap
+// its arithmetic. Matrices larger than the devices stream through them in tiles.
+//
+// [Multiply] adds f32, strides, alpha and beta, and takes matrices that stay on
+// the devices. [Devices.BLAS] speeds up programs that already use gonum.
+package gemm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
+	"github.com/matmul/matmul/internal/backends"
+	"github.com/matmul/matmul/internal/plan"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Config says what to open. The zero value takes every GPU, or the CPU if there is none.
+type Config struct {
+	// Backend is "cuda", "rocm" or "cpu". "auto" or "" takes a GPU if there is
+	// one. A GPU that is there but broken is an error, never a reason to take the CPU.
+	Backend string
+	// Devices is how many to use; 0 means all. More than there are share them as virtual devices.
+	Devices int
+	// Memory, unless 0, is the bytes that a product may use on each device. Matrices from [Alloc] don't count.
+	Memory int64
+	// Math is the arithmetic of float32 products.
+	Math Math
+}
+
+// Math is a way to multiply float32.
+type Math uint8
+
+// The ways.
+const (
+	// IEEE is ordinary float32 arithmetic.
+	IEEE = Math(arithmetic.IEEE)
+	// TF32 rounds the operands to 11 bits, on devices whose matrix units can.
+	TF32 = Math(arithmetic.TF32)
+	// Split is as accurate as IEEE and several times faster: it multiplies f16
+	// halves on the matrix units. Where that would be inexact or slower, IEEE runs.
+	Split = Math(arithmetic.Split)
+)
+
+// String returns "ieee", "tf32" or "split".
+func (m Math) String() string {
+	if m > Split {
+		return fmt.Sprintf("Math(%d)", uint8(m))
+	}
+	return arithmetic.Math(m).String()
+}
+
+// ErrClosed is the error for using [Devices] or a [Matrix] after Close.
+var ErrClosed = errors.New("used after Close")
+
+const (
+	mostDevices = 1024
+	// grace is how long a canceled call waits for the devices to come to rest.
+	grace = 3 * time.Second
+)
+
+// Devices is a set of GPUs, or the CPU. Any number of goroutines may use it; their calls take turns.
+type Devices struct {
+	config  Config
+	devices []*gpu.Device
+	// leastShared is the time of the smallest product that is worth splitting over devices.
+	leastShared time.Duration
+
+	// turn holds a token during a call. It guards all below.
+	turn   chan struct{}
+	closed bool
+	// team is nil until it is needed, and after a failure.
+	team   team
+	rates  map[matrix.Type]plan.Rates
+	stores map[*store]bool
+	last   choice
+}
+
+// Open starts the devices that config asks for.
+func Open(ctx context.Context, config Config) (*Devices, error) { return open(ctx, nil, config) }
+
+func open(ctx context.Context, backend *gpu.Backend, config Config) (*Devices, error) {
+	switch config.Backend = cmp.Or(config.Backend, "auto"); {
+	case !slices.Contains(backends.Names, config.Backend):
+		return nil, fmt.Errorf("gemm: unknown back end %q; use auto, cuda, rocm or cpu", config.Backend)
+	case config.Devices < 0 || config.Devices > mostDevices || config.Memory < 0 || config.Math > Split:
+		return nil, fmt.Errorf("gemm: impossible configuration %+v", config)
+	}
+	d := &Devices{
+		config: config, leastShared: time.Millisecond, turn: make(chan struct{}, 1),
+		rates: map[matrix.Type]plan.Rates{}, stores: map[*store]bool{},
+	}
+	err := d.do(ctx, func(context.Context) (err error) {
+		if backend == nil {
+			backend, _, err = backends.Open(config.Backend, "Backend: %q")
+		}
+		for at := 0; err == nil && at < cmp.Or(config.Devices, backend.Count()); at++ {
+			var device *gpu.Device
+			if device, err = backend.Open(at % backend.Count()); err == nil {
+				d.devices = append(d.devices, device)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		go func() { _ = d.Close() }() // the driver may still be starting
+		return nil, err
+	}
+	return d, nil
+}
+
+// Backend returns "cuda", "rocm" or "cpu".
+func (d *Devices) Backend() string { return d.devices[0].Backend().Name() }
+
+// Names returns the model of each device.
+func (d *Devices) Names() []string {
+	names := make([]string, len(d.devices))
+	for at, device := range d.devices {
+		names[at] = device.Info().Name
+	}
+	return names
+}
+
+// Close waits for calls under way, and frees the devices and the matrices that were allocated on them.
+func (d *Devices) Close() error {
+	err := d.do(context.Background(), func(context.Context) error {
+		d.closed = true
+		err := d.dismiss()
+		for s := range d.stores {
+			err = errors.Join(err, d.free(s))
+		}
+		for _, device := range d.devices {
+			err = errors.Join(err, device.Close())
+		}
+		return err
+	})
+	if errors.Is(err, ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+// do runs work in its turn. It runs on a goroutine of its own, so that a caller's
+// locked thread keeps its current GPU context and a hung GPU can't keep the caller.
+func (d *Devices) do(ctx context.Context, work func(context.Context) error) error {
+	if d == nil || d.turn == nil {
+		return errors.New("gemm: the Devices did not come from Open")
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	select {
+	case d.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	done := make(chan error, 1)
+	go func() {
+		err := ErrClosed
+		if !d.closed {
+			err = work(ctx)
+		}
+		if err != nil && d.team.busy() {
+			_ = d.dismiss() // the failure that led here is the one to report
+		}
+		<-d.turn
+		done <- err
+	}()
+
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case err = <-done:
+		case <-time.After(grace):
+			err = context.Cause(ctx)
+		}
+	}
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		return nil
+	case cause != nil && errors.Is(err, cause):
+		return cause
+	}
+	return fmt.Errorf("gemm: %w", err)
+}

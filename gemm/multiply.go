@@ -1,0 +1,184 @@
+package gemm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
+	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/pipeline"
+	"github.com/matmul/matmul/internal/plan"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Report says how a product was made.
+type Report struct {
+	// Math is the arithmetic that did all or most of the work.
+	Math Math
+	// Note says why, if not all of a float32 product ran as [Config.Math] asks.
+	Note string
+	// Tiled says that the matrices did not fit the devices, and streamed through them.
+	Tiled bool
+}
+
+// Multiply computes C = alpha·A·B + beta·C. Each matrix may be on the host or on the
+// devices, and transposed; C shares no element with A or B. As in BLAS, C is
+// not read if beta is 0, nor A and B if alpha is.
+//
+// If the arguments are refused, C is untouched. After any other error its
+// contents are unspecified, and d can be used again. Once ctx ends Multiply returns
+// promptly; it waits up to 3 s for the devices to stop using pinned or borrowed memory.
+func Multiply[T Float](ctx context.Context, d *Devices, alpha T, a, b Matrix[T], beta T, c Matrix[T]) (Report, error) {
+	p := product{views: [3]view{a.v, b.v, c.v}, alpha: float64(alpha), beta: float64(beta)}
+	if err := p.check(d); err != nil {
+		return Report{}, err
+	}
+	if p.aliased() {
+		return Report{}, errors.New("gemm: C shares memory with A or B")
+	}
+	return d.multiply(ctx, p)
+}
+
+// product is the arguments of a multiplication.
+type product struct {
+	views       [3]view
+	alpha, beta float64
+}
+
+func (p *product) check(d *Devices) error {
+	for name := range p.views {
+		if err := p.views[name].check(d); err != nil {
+			return fmt.Errorf("gemm: %v: %w", plan.Name(name), err)
+		}
+	}
+	m, k := p.views[plan.A].dims()
+	rowsB, n := p.views[plan.B].dims()
+	if rowsC, colsC := p.views[plan.C].dims(); rowsB != k || rowsC != m || colsC != n {
+		return fmt.Errorf("gemm: %w: A is %d×%d, B is %d×%d and C is %d×%d", mat.ErrShape, m, k, rowsB, n, rowsC, colsC)
+	}
+	return nil
+}
+
+func (p *product) aliased() bool {
+	return p.views[plan.C].overlaps(p.views[plan.A]) || p.views[plan.C].overlaps(p.views[plan.B])
+}
+
+// normalize leaves a product that has terms to add, and a C that is not transposed.
+func (p *product) normalize() {
+	a, b, c := p.views[plan.A], p.views[plan.B], p.views[plan.C]
+	if c.transposed {
+		a, b, c = b.transpose(), a.transpose(), c.transpose()
+	}
+	if a.empty() || p.alpha == 0 {
+		zeros := hostmem.Alloc(max(c.rows, c.cols) * c.typ.Size())
+		a = view{typ: c.typ, rows: c.rows, cols: 1, stride: 1, host: zeros}
+		b = view{typ: c.typ, rows: 1, cols: c.cols, stride: c.cols, host: zeros}
+		p.alpha = 1
+	}
+	p.views = [3]view{a, b, c}
+}
+
+func (d *Devices) multiply(ctx context.Context, p product) (Report, error) {
+	report := new(Report) // a canceled call may outlive this one
+	err := d.do(ctx, func(ctx context.Context) (err error) {
+		if !p.views[plan.C].empty() {
+			p.normalize()
+			*report, err = d.run(ctx, p)
+		}
+		return err
+	})
+	if err != nil {
+		return Report{}, err
+	}
+	return *report, nil
+}
+
+// math returns the arithmetic to use for a type.
+func (d *Devices) math(t matrix.Type) arithmetic.Math {
+	lacksTF32 := slices.ContainsFunc(d.devices, func(device *gpu.Device) bool { return !device.Info().TF32 })
+	if t != matrix.F32 || d.config.Math == TF32 && lacksTF32 {
+		return arithmetic.IEEE
+	}
+	return arithmetic.Math(d.config.Math)
+}
+
+func (d *Devices) run(ctx context.Context, p product) (Report, error) {
+	c := p.views[plan.C]
+	shape := plan.Product{Type: c.typ, M: c.rows, N: c.cols, ReadsC: p.beta != 0}
+	_, shape.K = p.views[plan.A].dims()
+	var matrices [3]pipeline.Matrix
+	for name, v := range p.views {
+		home, host, err := d.locate(v)
+		if err != nil {
+			return Report{}, err
+		}
+		shape.Operands[name], matrices[name] = plan.Operand{Home: home, Transposed: v.transposed}, pipeline.Matrix{Host: host, Stride: v.stride}
+	}
+	chosen, err := d.choose(ctx, p, shape)
+	if err != nil {
+		return Report{}, err
+	}
+
+	math, tallies := d.math(c.typ), make([]arithmetic.Tally, len(chosen.plans))
+	err = d.team[chosen.first:][:len(chosen.plans)].each(ctx, func(ctx context.Context, m *member) error {
+		work := &pipeline.Work{Plan: chosen.plans[m.number-chosen.first], Matrices: matrices, Alpha: p.alpha, Beta: p.beta}
+		for name, v := range p.views {
+			if v.onDevices() {
+				work.Matrices[name].Device = v.store.copies[m.number]
+			}
+		}
+		multiplier, err := m.equip(work.Plan.Bytes, math, work.Plan.Largest)
+		if err != nil {
+			return err
+		}
+		if err := m.engine.Reserve(work.Plan); err != nil {
+			return err
+		}
+		work.Arena, work.Multiply = m.arena, multiplier.Gemm
+		err = m.engine.Run(ctx, work)
+		tallies[m.number-chosen.first] = multiplier.Tally
+		return err
+	})
+	if err == nil && c.onDevices() && !c.store.borrowed && len(d.team) > 1 {
+		err = d.gather(ctx, c, chosen)
+	}
+	return d.report(c.typ, tallies, chosen.tiled), err
+}
+
+// gather gives every device's copy of C the rows that the others computed.
+func (d *Devices) gather(ctx context.Context, c view, chosen choice) error {
+	parts, shape := make([]collective.Range, len(d.team)), chosen.plans[0].Product
+	for number := range parts {
+		rank, row := number-chosen.first, c.stride*c.typ.Size()
+		switch {
+		case rank >= shape.Ranks:
+			parts[number] = collective.Range{From: c.rows * row, To: c.rows * row}
+		case rank >= 0:
+			parts[number] = collective.Range{From: shape.Shard(rank).From * row, To: shape.Shard(rank).To * row}
+		}
+	}
+	return d.team.each(ctx, func(ctx context.Context, m *member) error {
+		if err := m.comm.AllGatherParts(ctx, m.streams[plan.Messages], c.store.copies[m.number], parts, nil); err != nil {
+			return err
+		}
+		return m.comm.Sync(ctx, m.streams[plan.Messages])
+	})
+}
+
+func (d *Devices) report(t matrix.Type, tallies []arithmetic.Tally, tiled bool) Report {
+	var all arithmetic.Tally
+	for _, tally := range tallies {
+		all.Add(tally)
+	}
+	ran, note := all.Ran(d.math(t))
+	if t == matrix.F32 && Math(d.math(t)) != d.config.Math {
+		note = "TF32 is absent or switched off on a device, so the product ran in IEEE f32"
+	}
+	return Report{Math: Math(ran), Note: note, Tiled: tiled}
+}

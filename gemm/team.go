@@ -1,0 +1,131 @@
+package gemm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/matmul/matmul/collective"
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
+	"github.com/matmul/matmul/internal/parallel"
+	"github.com/matmul/matmul/internal/pipeline"
+	"github.com/matmul/matmul/internal/plan"
+)
+
+// team has a member for each device. A failure leaves streams and collectives
+// half way, so the whole team is then dismissed, and the next call makes another.
+type team []*member
+
+// member is what one device works with.
+type member struct {
+	number  int
+	device  *gpu.Device
+	streams [plan.Lanes]*gpu.Stream
+	comm    *collective.Comm
+	engine  *pipeline.Engine
+	// arena holds tiles, and splitter serves products up to largest. Both are kept from call to call.
+	arena    gpu.Buffer
+	splitter *arithmetic.Multiplier
+	largest  plan.Shape
+	probed   gpu.Pinned
+	// working is set from when work may be queued until it is known to have ended.
+	working bool
+}
+
+func (d *Devices) assemble(ctx context.Context) error {
+	if d.team != nil {
+		return nil
+	}
+	for number, device := range d.devices {
+		d.team = append(d.team, &member{number: number, device: device})
+	}
+	group := collective.NewGroup(len(d.team))
+	return d.team.each(ctx, func(ctx context.Context, m *member) (err error) {
+		for lane := range m.streams {
+			if m.streams[lane], err = m.device.NewStream(); err != nil {
+				return err
+			}
+		}
+		if m.comm, err = group.JoinLocal(ctx, m.number, m.device); err == nil {
+			m.engine = pipeline.New(m.comm, m.streams, pipeline.Options{Neighbours: len(d.team)})
+		}
+		return err
+	})
+}
+
+// each has all members do their work at once. That must have ended on the device when it returns nil.
+func (t team) each(ctx context.Context, work func(context.Context, *member) error) error {
+	return parallel.Each(ctx, len(t), func(ctx context.Context, at int) error {
+		m := t[at]
+		m.working = true
+		if err := work(ctx, m); err != nil {
+			return fmt.Errorf("device %d (%s): %w", m.number, m.device.Info().Name, err)
+		}
+		m.working = false
+		return nil
+	})
+}
+
+func (t team) busy() bool { return slices.ContainsFunc(t, func(m *member) bool { return m.working }) }
+
+// dismiss waits until nothing uses the team's memory or the caller's, and frees the team.
+func (d *Devices) dismiss() error {
+	var streams []*gpu.Stream
+	for _, m := range d.team {
+		streams = append(streams, m.streams[:]...)
+	}
+	streams = slices.DeleteFunc(streams, func(s *gpu.Stream) bool { return s == nil })
+	err := gpu.Drain(context.Background(), streams...)
+	for _, m := range d.team {
+		err = errors.Join(err, m.shed(), m.probed.Close())
+		if m.engine != nil {
+			err = errors.Join(err, m.engine.Close(), m.comm.Close(context.Background()))
+		}
+	}
+	for _, s := range streams {
+		err = errors.Join(err, s.Close())
+	}
+	d.team = nil
+	return err
+}
+
+// shed frees the device memory that the member keeps between calls.
+func (m *member) shed() error {
+	err := m.arena.Close()
+	if m.splitter != nil {
+		err = errors.Join(err, m.splitter.Close())
+	}
+	m.arena, m.splitter, m.largest = gpu.Buffer{}, nil, plan.Shape{}
+	return err
+}
+
+// holds reports whether the member has what equip would get.
+func (m *member) holds(bytes int, math arithmetic.Math, largest plan.Shape) bool {
+	covered := largest.M <= m.largest.M && largest.N <= m.largest.N && largest.K <= m.largest.K
+	return bytes <= m.arena.Len() && (!math.Splits() || largest.M == 0 || covered)
+}
+
+// equip gets an arena of the given size, and returns a multiplier for products up to largest.
+func (m *member) equip(bytes int, math arithmetic.Math, largest plan.Shape) (_ *arithmetic.Multiplier, err error) {
+	if !m.holds(bytes, math, largest) {
+		if err := m.shed(); err != nil { // all of it, or the old and the new together might exceed the limit
+			return nil, err
+		}
+		if m.arena, err = m.device.Alloc(bytes); err != nil {
+			return nil, err
+		}
+	}
+	if !math.Splits() || largest.M == 0 {
+		return arithmetic.New(m.streams[plan.Products], math, plan.Shape{})
+	}
+	if m.splitter == nil {
+		if m.splitter, err = arithmetic.New(m.streams[plan.Products], math, largest); err != nil {
+			return nil, err
+		}
+		m.largest = largest
+	}
+	m.splitter.Tally = arithmetic.Tally{}
+	return m.splitter, nil
+}

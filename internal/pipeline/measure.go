@@ -1,0 +1,119 @@
+package pipeline
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/plan"
+	"github.com/matmul/matmul/matrix"
+)
+
+// ProbeBytes returns the device memory to give a [Probe], within a limit.
+func ProbeBytes(info gpu.Info, t matrix.Type, limit int64) int {
+	edge := 2048
+	if info.Host {
+		edge = 128
+	}
+	return max(int(min(int64(3*edge*edge*t.Size()), limit)), 3*t.Size())
+}
+
+// Probe is what [Engine.Measure] works with.
+type Probe struct {
+	Type matrix.Type
+	TF32 bool
+	// Device has room for three elements at least.
+	Device gpu.Buffer
+	// Pinned and Pageable are host memory of [Probe.HostBytes]. Pageable may be nil.
+	Pinned   gpu.Pinned
+	Pageable []byte
+}
+
+// HostBytes returns the size of the copies to time.
+func (p Probe) HostBytes() int { return min(p.Device.Len(), 16<<20) }
+
+// Multiply queues the largest square product that the probe has room for, and returns its operations.
+func (p Probe) Multiply(s *gpu.Stream) int {
+	size := p.Type.Size()
+	edge := int(math.Sqrt(float64(p.Device.Len() / 3 / size)))
+	if edge > 128 {
+		edge -= edge % 128
+	}
+	operand := func(at int) gpu.Operand {
+		return gpu.Operand{Buffer: p.Device.Slice(at*edge*edge*size, p.Device.Len())}
+	}
+	s.Gemm(gpu.Gemm{Type: p.Type, TF32: p.TF32, M: edge, N: edge, K: edge, Alpha: 1, A: operand(0), B: operand(1), C: operand(2)})
+	return 2 * edge * edge * edge
+}
+
+// Measure times small copies and products on a device that has nothing else to
+// do, in a few milliseconds. It leaves [plan.Rates.Link] to [Engine.MeasureLink].
+func (e *Engine) Measure(ctx context.Context, p Probe) (plan.Rates, error) {
+	s := e.streams[plan.Products]
+	w := e.newStopwatch(s)
+	r := plan.Rates{Cores: max(e.device().Info().Cores, 1)}
+
+	r.Latency = w.seconds(ctx, func() error {
+		s.Fill(p.Device.Slice(0, 1), 0)
+		return s.Sync(ctx)
+	})
+	rate := func(amount int, work func() error) float64 { return float64(amount) / w.seconds(ctx, work) }
+
+	// The byte 0x3c makes a small normal number in every type.
+	r.Memory = rate(p.Device.Len(), func() error { s.Fill(p.Device, 0x3c); return nil })
+	r.Flops = rate(p.Multiply(s), func() error { p.Multiply(s); return nil })
+
+	copied := p.Device.Slice(0, len(p.Pinned.Bytes()))
+	for kind, rates := range map[plan.Kind]*[2]float64{plan.Upload: &r.Upload, plan.Download: &r.Download} {
+		rates[plan.Pinned] = rate(copied.Len(), func() error { return e.Copy(ctx, s, kind, Whole(copied, Host{Pinned: p.Pinned})) })
+		if rates[plan.Pageable] = rates[plan.Pinned]; p.Pageable != nil && *e.stagerFor(kind) != nil {
+			rates[plan.Pageable] = rate(copied.Len(), func() error { return e.Copy(ctx, s, kind, Whole(copied, Host{Pageable: p.Pageable})) })
+		}
+	}
+	r.Link = r.Memory
+	return r, w.err
+}
+
+// MeasureLink is a collective. It returns the rate at which data, of one size on all ranks, is broadcast.
+func (e *Engine) MeasureLink(ctx context.Context, data gpu.Buffer) (float64, error) {
+	s := e.streams[plan.Messages]
+	w, data := e.newStopwatch(s), data.Slice(0, min(data.Len(), 4<<20))
+	seconds := w.seconds(ctx, func() error { return e.comm.Broadcast(ctx, s, data, data, 0) })
+	return float64(data.Len()) / seconds, w.err
+}
+
+// stopwatch times work on one stream. Its first error sticks.
+type stopwatch struct {
+	*Engine
+	stream *gpu.Stream
+	err    error
+}
+
+func (e *Engine) newStopwatch(s *gpu.Stream) *stopwatch {
+	w := &stopwatch{Engine: e, stream: s}
+	e.clock, w.err = grow(e.clock, 2, e.device().NewTimedEvent)
+	return w
+}
+
+// seconds returns the time of work when it is repeated. The first call, which
+// may load kernels and touch pages, is left out and hides the launch of the next.
+func (w *stopwatch) seconds(ctx context.Context, work func() error) float64 {
+	const repeats = 3
+	for _, calls := range []struct{ count, event int }{{1, 0}, {repeats, 1}} {
+		for done := 0; done < calls.count && w.err == nil; done++ {
+			w.err = work()
+		}
+		if w.err == nil {
+			w.stream.Record(w.clock[calls.event])
+		}
+	}
+	var elapsed time.Duration
+	if w.err == nil {
+		w.err = w.comm.Sync(ctx, w.stream)
+	}
+	if w.err == nil {
+		elapsed, w.err = w.clock[1].Since(w.clock[0])
+	}
+	return max(elapsed.Seconds()/repeats, 1e-7)
+}

@@ -1,0 +1,25 @@
+package report
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/trace"
+	"github.com/matmul/matmul/launch"
+)
+
+// WriteTrace has the process with rank 0 save the spans. Every process calls it.
+func WriteTrace(ctx context.Context, world *launch.World, path string, spans []trace.Span) (string, error) {
+	return launch.Lead(ctx, world, func(ctx context.Context) (string, error) {
+		if path == "" {
+			return "", nil
+		}
+		var titles []string
+		setup := setupOf(world)
+		for _, place := range placesOf(world) {
+			titles = append(titles, fmt.Sprintf("rank %d (%s)", place.Rank, place.brief(setup)))
+		}
+		return path, refusal.Mark(trace.Write(ctx, path, titles, spans))
+	})
+}
