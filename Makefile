@@ -43,7 +43,7 @@ gpu-test: $(call IF_GO,prebuilt)
 		MATMUL_TEST_BACKEND=$(BACKEND) MATMUL_TEST_LARGE=1 build/tests/$$suite.test -test.timeout 10m $(TESTFLAGS) || status=1; \
 	done; exit $$status
 
-bench: $(call IF_GO,all)
+bench: $(call IF_GO,prebuilt)
 	$(PYTHON) bench/bench.py $(BENCH)
 
 check-headers check-kernels check-rocm-libraries:

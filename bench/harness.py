@@ -24,16 +24,22 @@ class Row:
     peer: float
     at_least: float = 0
     at_most: float = float("inf")
+    # For times: the least factor by which ours is to be faster.
+    speedup: float = 0
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours if self.speedup else self.ours / self.peer
 
     @property
     def met(self) -> bool:
-        return self.at_least <= self.ours / self.peer <= self.at_most
+        return max(self.at_least, self.speedup) <= self.ratio <= self.at_most
 
     def __str__(self) -> str:
-        target = f">= {self.at_least}" if self.at_least else f"<= {self.at_most}"
+        target = f">= {least}" if (least := self.at_least or self.speedup) else f"<= {self.at_most}"
         return (
             f"{self.name:<42}{self.ours:>9.4g}{self.peer:>9.4g} {self.unit:<8}"
-            f"{self.ours / self.peer:>6.3f}  {target:<8}{'met' if self.met else 'MISSED'}"
+            f"{self.ratio:>6.3f}  {target:<8}{'met' if self.met else 'MISSED'}"
         )
 
 
