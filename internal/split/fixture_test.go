@@ -3,6 +3,7 @@ package split
 import (
 	"context"
 	"math"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -43,6 +44,14 @@ func eachRoute(t *testing.T, test func(*testing.T, *gpu.Backend, Route)) {
 			t.Run(routeNames[route], func(t *testing.T) { test(t, backend, route) })
 		}
 	})
+}
+
+// skipOtherOrders leaves the CPU's lazy and shuffled streams out of a test that varies only the data.
+func skipOtherOrders(t *testing.T) {
+	t.Helper()
+	if strings.Contains(t.Name(), "/lazy") || strings.Contains(t.Name(), "/shuffled") {
+		t.Skip("other tests cover this order")
+	}
 }
 
 // placement is how a matrix lies in its buffer: after offset elements, with gap between rows.

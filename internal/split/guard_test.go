@@ -109,6 +109,7 @@ func TestTheGuardGivesItsReason(t *testing.T) {
 		{"NaN", repeating(0), once(guardN, math.NaN()), NotFinite},
 	}
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		skipOtherOrders(t)
 		f := newFixture(t, backend, route, guardM, guardN, guardK)
 		f.skipIfFlushing()
 		for _, c := range cases {
@@ -122,6 +123,7 @@ func TestTheGuardGivesItsReason(t *testing.T) {
 
 func TestEveryPatternPassesTheF32Check(t *testing.T) {
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		skipOtherOrders(t)
 		f := newFixture(t, backend, route, guardM, guardN, guardK)
 		for seed, k := range []int{3, MinTerms + 1, guardK} {
 			for _, pattern := range gputest.Patterns {
@@ -135,6 +137,7 @@ func TestEveryPatternPassesTheF32Check(t *testing.T) {
 // Values that repeat while their terms cancel are the worst case for the check of the median error.
 func TestRepeatingTermsThatCancelPassTheF32Check(t *testing.T) {
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		skipOtherOrders(t)
 		f, r := newFixture(t, backend, route, 2, 2, guardK), rand.New(rand.NewPCG(3, 4))
 		f.skipIfFlushing()
 		seen := map[Outcome]int{}
@@ -151,6 +154,7 @@ func TestRepeatingTermsThatCancelPassTheF32Check(t *testing.T) {
 
 func TestTheGuardAgreesWithItsTwinAcrossItsLimit(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		skipOtherOrders(t)
 		device, twin := newFixture(t, backend, Always, guardM, guardN, guardK), newFixture(t, cpu.Open(), Always, guardM, guardN, guardK)
 		twin.info.FlushesF16 = device.info.FlushesF16
 		seen := map[Outcome]int{}
