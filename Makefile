@@ -20,7 +20,7 @@ SUITES := gpu collective launch internal/pipeline internal/split internal/job ge
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
 
-.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-kernels check-rocm-libraries clean
+.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-kernels check-rocm-libraries check-example clean
 
 all:
 	$(BUILD) ./cmd/matmul
@@ -46,7 +46,7 @@ gpu-test: $(call IF_GO,prebuilt)
 bench: $(call IF_GO,prebuilt)
 	$(PYTHON) bench/bench.py $(BENCH)
 
-check-headers check-kernels check-rocm-libraries:
+check-headers check-kernels check-rocm-libraries check-example:
 	scripts/$@.sh
 
 clean:

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Builds examples/gorgonia against CUDA 12.9 as build/examples/gorgonia, and runs it on the stand-ins.
+# With GOLANGCI_LINT set it also lints the example, which needs the same headers.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/vendor-files.sh
+source scripts/vendor-files.sh
+
+go=${GO:-go}
+read -ra cc <<< "${CC:-cc}"
+need "$go" "${cc[0]}" readelf
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Not check-headers.sh's folder, which that may be filling at the same time.
+fetch cu-headers-12.9 conda_headers cuda-cudart-dev_linux-64=12.9.79
+fetch cu-stub-12.9 conda_libraries cuda-driver-dev_linux-64=12.9.79
+
+example=$PWD/build/examples/gorgonia
+(
+  cd examples/gorgonia
+  # Unlike CGO_CFLAGS, these leave the build cache valid for the packages that don't need them.
+  export CPATH=$cache/cu-headers-12.9/include LIBRARY_PATH=$cache/cu-stub-12.9/lib/stubs
+  # cu's deprecated calls fill pages with warnings.
+  quietly() { "$@" > "$scratch/log" 2>&1 || die "$* failed: $(< "$scratch/log")"; }
+  quietly "$go" build -ldflags=-s -o "$example" .
+  quietly "$go" vet .
+  [[ -z ${GOLANGCI_LINT-} ]] || quietly "$GOLANGCI_LINT" run --allow-serial-runners .
+)
+if readelf -d "$example" | grep -E 'RPATH|RUNPATH|NEEDED.*lib(cu|nv)' | grep -vF '[libcuda.so.1]'; then
+  die "the example must need nothing of CUDA but the driver"
+fi
+echo "built   build/examples/gorgonia"
+
+standin() { "${cc[@]}" -std=c11 -pthread -fPIC -shared -DRELEASE=13 -o "$scratch/$1" "${@:2}"; }
+standin libstandin.so internal/standin/c/core/*.c -O1 -Wl,-Bsymbolic -lm -ldl
+standin libcuda.so.1 -Wall -Wextra -Werror scripts/libcuda-for-cu.c "$scratch/libstandin.so"
+standin libcublas.so.13 internal/standin/c/cublas.c "$scratch/libstandin.so"
+# gemm first times a product that is sized by free memory, and the stand-in multiplies slowly.
+run() { STANDIN_MEMORY_MIB=8 LD_LIBRARY_PATH=$scratch timeout 60 "$example" "$@"; }
+
+run
+run -primary
+if STANDIN_FAULT=corrupt:cuMemcpyDtoHAsync_v2:0:1 run 2> "$scratch/log"; then
+  die "a flipped bit went unnoticed"
+fi
+grep -q "differs from gonum's" "$scratch/log" || die "a flipped bit failed for another reason: $(< "$scratch/log")"
+echo "caught  a flipped bit"
