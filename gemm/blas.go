@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/blas"
@@ -59,7 +60,7 @@ func (x *adapter) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []f
 // offload reports whether it made the product. It leaves bad arguments to gonum, which panics in its own words.
 func offload[T Float](x *adapter, tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int) bool {
 	result := Strided(m, n, ldc, c).v
-	if min(m, n, k) < 1 || !x.forced && !x.costs[result.typ].favourDevices(m, n, k, alpha == 0, beta != 0) {
+	if min(m, n, k) < 1 || !x.forced && (alpha == 0 || !x.costs[result.typ].favourDevices(m, n, k, beta != 0)) {
 		return false
 	}
 	known := true
@@ -81,13 +82,17 @@ func offload[T Float](x *adapter, tA, tB blas.Transpose, m, n, k int, alpha T, a
 	return err == nil
 }
 
-// gonumBlock is the side of the blocks of C that gonum hands to its goroutines.
-const gonumBlock = 64
+const (
+	// gonumBlock is the side of the blocks of C that gonum hands to its goroutines, if there are four or more.
+	gonumBlock = 64
+	// threadedEdge is the side of the product with which gonum's threads are timed.
+	threadedEdge = 4 * gonumBlock
+)
 
 // costs is what products of one type were measured to take.
 type costs struct {
-	// perCore is gonum's operations a second on one core, with all in the cache.
-	perCore float64
+	// serial and threaded are gonum's operations a second on one block, and on a product of threadedEdge.
+	serial, threaded float64
 	// overhead is the seconds of the least product on the devices.
 	overhead float64
 	rates    plan.Rates
@@ -96,27 +101,24 @@ type costs struct {
 
 // calibrate leaves a failure for the first large product to meet again and report.
 func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
-	const edge = gonumBlock
-	a, c := Slice(edge, edge, make([]T, edge*edge)), Slice(edge, edge, make([]T, edge*edge))
-	for at := range a.Data() {
-		a.Data()[at] = 1 // gonum skips zeros
-	}
-	fastest := func(work func()) float64 {
+	a, c := slices.Repeat([]T{1}, threadedEdge*threadedEdge), make([]T, threadedEdge*threadedEdge) // gonum skips zeros
+	fastest := func(tries int, work func()) float64 {
 		best := math.Inf(1)
-		for range 8 {
+		for range tries {
 			start := time.Now()
 			work()
 			best = min(best, max(time.Since(start).Seconds(), 1e-6))
 		}
 		return best
 	}
-	measured := costs{shape: plan.Product{Type: a.v.typ, Ranks: 1, Near: 1}}
-	measured.perCore = 2 * edge * edge * edge / fastest(func() {
-		onHost(blas.NoTrans, blas.NoTrans, edge, edge, edge, 1, a.Data(), edge, a.Data(), edge, 0, c.Data(), edge)
-	})
-	measured.overhead = fastest(func() { _, _ = Multiply(context.Background(), d, 1, a, a, 0, c) })
+	gonumRate := func(n int) float64 {
+		return float64(2*n*n*n) / fastest(3, func() { onHost(blas.NoTrans, blas.NoTrans, n, n, n, 1, a, n, a, n, 0, c, n) })
+	}
+	block := Slice(gonumBlock, gonumBlock, a)
+	measured := costs{serial: gonumRate(gonumBlock), threaded: gonumRate(threadedEdge), shape: plan.Product{Type: block.v.typ, Ranks: 1, Near: 1}}
+	measured.overhead = fastest(8, func() { _, _ = Multiply(context.Background(), d, 1, block, block, 0, Slice(gonumBlock, gonumBlock, c)) })
 	_ = d.do(context.Background(), func(context.Context) error {
-		measured.rates = d.rates[a.v.typ]
+		measured.rates = d.rates[block.v.typ]
 		return nil
 	})
 	for name := range measured.shape.Operands {
@@ -125,18 +127,22 @@ func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
 	return measured
 }
 
-// favourDevices gives gonum the benefit of the doubt: every core at its best, and a margin.
-func (c *costs) favourDevices(m, n, k int, onlyScales, readsC bool) bool {
+// favourDevices gives gonum the benefit of the doubt.
+func (c *costs) favourDevices(m, n, k int, readsC bool) bool {
 	const margin = 1.25
 	operations := 2 * float64(m) * float64(n) * float64(k)
-	if onlyScales || operations/c.perCore < margin*c.overhead {
+	if operations/c.serial < margin*c.overhead {
 		return false
 	}
+	// Its threads pay better in larger products, until every core is as fast as one alone.
 	blocks := math.Ceil(float64(m)/gonumBlock) * math.Ceil(float64(n)/gonumBlock)
-	onHost, onDevices := operations/c.perCore/min(blocks, float64(runtime.GOMAXPROCS(0))), c.overhead
-	if p := c.shape; c.rates.Flops > 0 && operations < 1e15 {
+	growth := math.Sqrt(max(operations/(2*threadedEdge*threadedEdge*threadedEdge), 1))
+	rate := max(min(c.threaded*growth, c.serial*min(blocks, float64(runtime.GOMAXPROCS(0)))), c.serial)
+
+	onDevices := c.overhead
+	if p := c.shape; c.rates.Flops > 0 {
 		p.M, p.N, p.K, p.ReadsC = m, n, k, readsC
 		onDevices += plan.Estimate(p, plan.Whole(p), c.rates)
 	}
-	return margin*onDevices < onHost
+	return margin*onDevices < operations/rate
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/internal/pipeline"
 	"github.com/matmul/matmul/internal/plan"
@@ -84,7 +85,8 @@ func (d *Devices) plan(first int, shape plan.Product, rates plan.Rates, room int
 		}
 		return bytes
 	}}
-	cuts, err := plan.Choose(shape, limits, rates.SharedBy(members.sharers(members[0])))
+	rates.Sharers = members.sharers(members[0])
+	cuts, err := plan.Choose(shape, limits, rates)
 	if err != nil {
 		if d.config.Memory > 0 {
 			err = fmt.Errorf("%w with Config.Memory at %d", err, d.config.Memory)
@@ -132,13 +134,11 @@ func (d *Devices) measured(ctx context.Context, t matrix.Type) (rates plan.Rates
 	if err != nil {
 		return rates, err
 	}
-	var probe pipeline.Probe
-	var factor float64
-	probe.Type, probe.TF32, factor = d.math(t).Probe(t)
+	probe := pipeline.Probe{Type: t, Math: d.math(t)}
 	size := pipeline.ProbeBytes(d.devices[0].Info(), probe.Type, pipeline.Allowance(room/2, d.config.Memory, 0))
 
 	err = d.team.each(ctx, func(ctx context.Context, m *member) error {
-		if _, err := m.equip(size, 0, plan.Shape{}); err != nil {
+		if _, err := m.equip(size, arithmetic.IEEE, plan.Shape{}); err != nil {
 			return err
 		}
 		if m.number == 0 {
@@ -156,7 +156,7 @@ func (d *Devices) measured(ctx context.Context, t matrix.Type) (rates plan.Rates
 		}
 		return err
 	})
-	if rates.Flops *= factor; err == nil {
+	if err == nil {
 		d.rates[t] = rates
 	}
 	return rates, err
@@ -169,7 +169,7 @@ func (m *member) measure(ctx context.Context, probe pipeline.Probe) (rates plan.
 	if err := errors.Join(m.engine.ReserveStaging(plan.Upload), m.engine.ReserveStaging(plan.Download)); err != nil {
 		return rates, err
 	}
-	probe.Pinned, probe.Pageable = m.probed, hostmem.Alloc(probe.HostBytes())
+	probe.Pinned = m.probed
 	if rates, err = m.engine.Measure(ctx, probe); err != nil {
 		return rates, err
 	}

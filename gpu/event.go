@@ -61,12 +61,12 @@ func (e *Event) Reached() (bool, error) {
 }
 
 // Since returns the time from start to e by the device's clock. Both must be
-// timed events of one device that their streams have reached.
+// timed events of one physical device that their streams have reached.
 func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
 	switch {
 	case e.closed.Load() || start.closed.Load():
 		return 0, fmt.Errorf("event %w", errClosed)
-	case !e.timed || !start.timed || e.device != start.device:
+	case !e.timed || !start.timed || e.device.backend != start.device.backend || e.device.index != start.device.index:
 		return 0, errors.New("only timed events of one device can be compared")
 	}
 	err = e.device.call(func() error {

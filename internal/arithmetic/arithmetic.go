@@ -10,7 +10,6 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/plan"
 	"github.com/matmul/matmul/internal/split"
-	"github.com/matmul/matmul/matrix"
 )
 
 // Math is a way to multiply f32. Other types have only the first.
@@ -45,12 +44,12 @@ func (m Math) Workspace(info gpu.Info, largest plan.Shape) int64 {
 	return split.Workspace(info, m.route(), largest.M, largest.N, largest.K)
 }
 
-// Probe returns a product whose rate, times factor, is about that of m on t.
-func (m Math) Probe(t matrix.Type) (_ matrix.Type, tf32 bool, factor float64) {
-	if m.Splits() {
-		return matrix.F16, false, 1.0 / 4 // three products, and the splitting
+// Pays returns a test of whether m tries to split a product, or nil if it never does.
+func (m Math) Pays(info gpu.Info) func(plan.Shape) bool {
+	if !m.Splits() {
+		return nil
 	}
-	return t, m == TF32, 1
+	return func(s plan.Shape) bool { return split.Pays(info, m.route(), s.M, s.N, s.K) }
 }
 
 // Multiplier makes products on one stream.

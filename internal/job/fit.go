@@ -11,6 +11,7 @@ import (
 	"github.com/matmul/matmul/internal/pipeline"
 	"github.com/matmul/matmul/internal/plan"
 	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/trace"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/launch"
 	"github.com/matmul/matmul/matrix"
@@ -27,6 +28,7 @@ type run struct {
 	a, b    *matrix.Dense
 	hosts   [3]pipeline.Host
 	checks  checks
+	clock   trace.Clock
 	// logs has one for each rank of this process.
 	logs []log
 }

@@ -31,9 +31,9 @@ func (w *worker) warmUpPass(ctx context.Context) error {
 		offsets [3]int // alignment decides on a kernel too
 	}
 	work, seen := w.hostToHost(), map[kind]bool{}
-	w.rank.Compute().Fill(w.memory, plainByte)
+	w.rank.Compute().Fill(w.memory, pipeline.PlainByte)
 	for at, op := range w.plan.Ops {
-		if op.Kind != plan.Multiply || w.rank.Device().Info().Host {
+		if op.Kind != plan.Multiply || !w.loadsKernels() {
 			continue
 		}
 		g := work.Gemm(&w.plan.Ops[at])
@@ -48,8 +48,11 @@ func (w *worker) warmUpPass(ctx context.Context) error {
 	return w.rest(ctx)
 }
 
-// plainByte makes a small normal number in every type.
-const plainByte = 0x3c
+// loadsKernels reports whether the rank is its process's first on a GPU. The CPU has none to load.
+func (w *worker) loadsKernels() bool {
+	first := w.rank.Number()-w.world.Ranks()[0].Number() < w.world.Backend().Count()
+	return first && !w.rank.Device().Info().Host
+}
 
 // rest returns once the products of all ranks have ended.
 func (w *worker) rest(ctx context.Context) error {

@@ -71,24 +71,23 @@ func (r *run) loadKernels(_ context.Context, rank *launch.Rank) error {
 	if rank.Device().Info().Host {
 		return nil
 	}
-	probe, _, err := r.newProbe(rank)
+	probe, err := r.newProbe(rank)
 	if err == nil {
 		probe.Multiply(rank.Compute())
 	}
 	return err
 }
 
-// newProbe also returns the factor from its product's rate to the job's.
-func (r *run) newProbe(rank *launch.Rank) (probe pipeline.Probe, factor float64, err error) {
-	probe.Type, probe.TF32, factor = r.Result.Math.Probe(r.Type)
-	probe.Device, err = rank.Alloc(pipeline.ProbeBytes(r.world.Places()[0].Info, probe.Type, r.limits.Bytes))
-	rank.Compute().Fill(probe.Device, 0)
-	return probe, factor, err
+func (r *run) newProbe(rank *launch.Rank) (probe pipeline.Probe, err error) {
+	probe.Type, probe.Math = r.Type, r.Result.Math
+	probe.Device, err = rank.Alloc(pipeline.ProbeBytes(r.world.Places()[0].Info, r.Type, r.limits.Bytes))
+	rank.Compute().Fill(probe.Device, pipeline.PlainByte)
+	return probe, err
 }
 
 // chooseCuts has rank 0 measure its rates while the others wait, and tell them its choice.
 func (r *run) chooseCuts(ctx context.Context, rank *launch.Rank) error {
-	probe, factor, err := r.newProbe(rank)
+	probe, err := r.newProbe(rank)
 	if err != nil {
 		return err
 	}
@@ -107,7 +106,6 @@ func (r *run) chooseCuts(ctx context.Context, rank *launch.Rank) error {
 		if rates, err = r.measure(ctx, rank, engine, probe); err != nil {
 			return err
 		}
-		rates.Flops *= factor
 	}
 	if _, err := comm.Exchange(ctx, nil); err != nil {
 		return err
@@ -133,25 +131,23 @@ func (r *run) chooseCuts(ctx context.Context, rank *launch.Rank) error {
 	return json.Unmarshal(choices[0], &r.HostToHost.Cuts)
 }
 
-// measure returns rank 0's share of the rates of its device.
 func (r *run) measure(ctx context.Context, rank *launch.Rank, engine *pipeline.Engine, probe pipeline.Probe) (_ plan.Rates, err error) {
 	if probe.Pinned, err = rank.Pin(hostmem.Alloc(probe.HostBytes())); err != nil {
 		return plan.Rates{}, err
 	}
 	if r.HostToHost.Mapped {
-		probe.Pageable = hostmem.Alloc(probe.HostBytes())
 		if err := engine.ReserveStaging(plan.Upload); err != nil {
 			return plan.Rates{}, err
 		}
 	}
-	places, sharers := r.world.Places(), 0
+	rates, err := engine.Measure(ctx, probe)
+	places := r.world.Places()
 	for _, place := range places[:min(len(places), r.M)] {
 		if place.SharesDevice(places[0]) {
-			sharers++
+			rates.Sharers++
 		}
 	}
-	rates, err := engine.Measure(ctx, probe)
-	return rates.SharedBy(sharers), err
+	return rates, err
 }
 
 func (r *run) announce(stage Stage) {

@@ -93,7 +93,7 @@ func (w *worker) hideLaunch(s *gpu.Stream) {
 }
 
 // hidingBytes take a GPU about 0.1 ms to fill.
-var hidingBytes = 512 << 20
+const hidingBytes = 512 << 20
 
 func (w *worker) gather(ctx context.Context, p panel, multiplied *gpu.Event) error {
 	if err := w.rank.Compute().Err(); err != nil {
@@ -191,7 +191,7 @@ func (w *worker) trial(ctx context.Context, panels []panel) (best Step, _ error)
 
 // warmUpPanels multiplies with no collective in flight, since the first product of a kind loads kernels.
 func (w *worker) warmUpPanels(ctx context.Context, panels []panel) error {
-	for at := 0; at < len(panels) && !w.rank.Device().Info().Host; at++ {
+	for at := 0; at < len(panels) && w.loadsKernels(); at++ {
 		if err := w.multiplier.WarmUp(ctx, panels[at].product); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func (r *run) newWorker(ctx context.Context, rank *launch.Rank) (_ *worker, err 
 	if _, err := w.comm.Exchange(ctx, nil); err != nil {
 		return nil, err
 	}
-	w.recorder, err = trace.Start(ctx, w.comm, rank.Transfer(), w.origin)
+	w.recorder, err = r.clock.Start(ctx, w.comm, rank.Transfer(), w.origin)
 	return w, err
 }
 

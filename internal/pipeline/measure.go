@@ -1,11 +1,13 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"time"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/arithmetic"
 	"github.com/matmul/matmul/internal/plan"
 	"github.com/matmul/matmul/matrix"
 )
@@ -22,12 +24,10 @@ func ProbeBytes(info gpu.Info, t matrix.Type, limit int64) int {
 // Probe is what [Engine.Measure] works with.
 type Probe struct {
 	Type matrix.Type
-	TF32 bool
-	// Device has room for three elements at least.
+	Math arithmetic.Math
+	// Device has room for three elements at least, and Pinned has [Probe.HostBytes].
 	Device gpu.Buffer
-	// Pinned and Pageable are host memory of [Probe.HostBytes]. Pageable may be nil.
-	Pinned   gpu.Pinned
-	Pageable []byte
+	Pinned gpu.Pinned
 }
 
 // HostBytes returns the size of the copies to time.
@@ -43,45 +43,58 @@ func (p Probe) Multiply(s *gpu.Stream) int {
 	operand := func(at int) gpu.Operand {
 		return gpu.Operand{Buffer: p.Device.Slice(at*edge*edge*size, p.Device.Len())}
 	}
-	s.Gemm(gpu.Gemm{Type: p.Type, TF32: p.TF32, M: edge, N: edge, K: edge, Alpha: 1, A: operand(0), B: operand(1), C: operand(2)})
+	s.Gemm(gpu.Gemm{Type: p.Type, TF32: p.Math == arithmetic.TF32, M: edge, N: edge, K: edge, Alpha: 1, A: operand(0), B: operand(1), C: operand(2)})
 	return 2 * edge * edge * edge
 }
 
-// Measure times small copies and products on a device that has nothing else to
-// do, in a few milliseconds. It leaves [plan.Rates.Link] to [Engine.MeasureLink].
+// Measure times small copies and products on a device that has nothing else to do, in a
+// few milliseconds. It times staging where that is reserved, and leaves the link to [Engine.MeasureLink].
 func (e *Engine) Measure(ctx context.Context, p Probe) (plan.Rates, error) {
-	s := e.streams[plan.Products]
+	s, info := e.streams[plan.Products], e.device().Info()
 	w := e.newStopwatch(s)
-	r := plan.Rates{Cores: max(e.device().Info().Cores, 1)}
+	rate := func(amount int, work func() error) float64 { return float64(amount) / w.seconds(ctx, work) }
+	flops := func(p Probe) float64 { return rate(p.Multiply(s), func() error { p.Multiply(s); return nil }) }
 
+	r := plan.Rates{Cores: max(info.Cores, 1), Splits: p.Math.Pays(info)}
 	r.Latency = w.seconds(ctx, func() error {
 		s.Fill(p.Device.Slice(0, 1), 0)
 		return s.Sync(ctx)
 	})
-	rate := func(amount int, work func() error) float64 { return float64(amount) / w.seconds(ctx, work) }
+	r.Memory = rate(p.Device.Len(), func() error { s.Fill(p.Device, PlainByte); return nil })
+	if r.Link, r.Flops = r.Memory, flops(p); r.Splits != nil {
+		r.SplitFlops = flops(Probe{Type: matrix.F16, Device: p.Device}) / 3
+	}
 
-	// The byte 0x3c makes a small normal number in every type.
-	r.Memory = rate(p.Device.Len(), func() error { s.Fill(p.Device, 0x3c); return nil })
-	r.Flops = rate(p.Multiply(s), func() error { p.Multiply(s); return nil })
-
-	copied := p.Device.Slice(0, len(p.Pinned.Bytes()))
+	copied := p.Device.Slice(0, p.HostBytes())
+	var pageable []byte
+	if e.up != nil || e.down != nil {
+		pageable = bytes.Repeat([]byte{PlainByte}, stopwatchCalls*copied.Len()) // no call finds its part in the cache
+	}
 	for kind, rates := range map[plan.Kind]*[2]float64{plan.Upload: &r.Upload, plan.Download: &r.Download} {
 		rates[plan.Pinned] = rate(copied.Len(), func() error { return e.Copy(ctx, s, kind, Whole(copied, Host{Pinned: p.Pinned})) })
-		if rates[plan.Pageable] = rates[plan.Pinned]; p.Pageable != nil && *e.stagerFor(kind) != nil {
-			rates[plan.Pageable] = rate(copied.Len(), func() error { return e.Copy(ctx, s, kind, Whole(copied, Host{Pageable: p.Pageable})) })
+		if rates[plan.Pageable] = rates[plan.Pinned]; *e.stagerFor(kind) != nil {
+			rest := pageable
+			rates[plan.Pageable] = rate(copied.Len(), func() error {
+				defer func() { rest = rest[copied.Len():] }()
+				return e.Copy(ctx, s, kind, Whole(copied, Host{Pageable: rest}))
+			})
 		}
 	}
-	r.Link = r.Memory
 	return r, w.err
 }
+
+// PlainByte makes a small normal number in every type.
+const PlainByte = 0x3c
 
 // MeasureLink is a collective. It returns the rate at which data, of one size on all ranks, is broadcast.
 func (e *Engine) MeasureLink(ctx context.Context, data gpu.Buffer) (float64, error) {
 	s := e.streams[plan.Messages]
-	w, data := e.newStopwatch(s), data.Slice(0, min(data.Len(), 4<<20))
+	w, data := e.newStopwatch(s), data.Slice(0, min(data.Len(), 16<<20))
 	seconds := w.seconds(ctx, func() error { return e.comm.Broadcast(ctx, s, data, data, 0) })
 	return float64(data.Len()) / seconds, w.err
 }
+
+const stopwatchCalls = 4
 
 // stopwatch times work on one stream. Its first error sticks.
 type stopwatch struct {
@@ -99,7 +112,7 @@ func (e *Engine) newStopwatch(s *gpu.Stream) *stopwatch {
 // seconds returns the time of work when it is repeated. The first call, which
 // may load kernels and touch pages, is left out and hides the launch of the next.
 func (w *stopwatch) seconds(ctx context.Context, work func() error) float64 {
-	const repeats = 3
+	const repeats = stopwatchCalls - 1
 	for _, calls := range []struct{ count, event int }{{1, 0}, {repeats, 1}} {
 		for done := 0; done < calls.count && w.err == nil; done++ {
 			w.err = work()

@@ -15,14 +15,14 @@ import (
 	"github.com/matmul/matmul/internal/plan"
 )
 
-var (
-	// slotSize is large enough for full copy speed, and small enough to stay in the processor's cache.
-	slotSize = 2 << 20
-	// mostWorkers is as many cores as it takes to keep up with the link.
-	mostWorkers = 8
-)
+// slotSize is large enough for full copy speed, and small enough to stay in the processor's cache. Tests lower it.
+var slotSize = 1 << 20
 
-const leastPiece = 256 << 10
+const (
+	leastPiece = 256 << 10
+	// mostWorkers is as many cores as it takes to keep up with the link.
+	mostWorkers = 14
+)
 
 // stager moves pageable memory in one direction through a ring of pinned slots.
 // Several cores fill or empty slots while the device works on others.
@@ -39,17 +39,10 @@ type slot struct {
 	copied *gpu.Event
 }
 
-// StagingBytes returns the pinned memory that staging in one direction takes.
-func StagingBytes(neighbours int) int { return 2 * stagingWorkers(neighbours) * slotSize }
-
-// stagingWorkers leaves half of the cores to the other direction.
-func stagingWorkers(neighbours int) int {
-	return min(max(runtime.GOMAXPROCS(0)/2/max(neighbours, 1), 2), mostWorkers)
-}
-
 func newStager(device *gpu.Device, neighbours int) (_ *stager, err error) {
-	g := &stager{workers: stagingWorkers(neighbours)}
-	if g.memory, err = device.Pin(hostmem.Alloc(StagingBytes(neighbours))); err == nil {
+	// Two cores are left to feed the streams.
+	g := &stager{workers: min(max((runtime.GOMAXPROCS(0)-2)/max(neighbours, 1), 2), mostWorkers)}
+	if g.memory, err = device.Pin(hostmem.Alloc(2 * g.workers * slotSize)); err == nil {
 		g.events, err = grow(nil, 2*g.workers, device.NewEvent)
 	}
 	if err != nil {
@@ -63,7 +56,7 @@ func newStager(device *gpu.Device, neighbours int) (_ *stager, err error) {
 }
 
 func (g *stager) copy(ctx context.Context, s *gpu.Stream, kind plan.Kind, t Transfer) error {
-	count, piece := t.pieces(min(max(t.Rows*t.Width/g.workers, leastPiece), slotSize))
+	count, piece := t.pieces(min(max(t.Rows*t.Width/(4*g.workers), leastPiece), slotSize))
 	var taken atomic.Int64
 	var streamInUse sync.Mutex
 	queue := func(p Transfer, via slot) error {

@@ -36,15 +36,15 @@ func Whole(p Product) Cuts {
 // Choose returns the cuts within the limits that the rates make fastest. It
 // refuses a limit that would take an absurd number of tiles.
 func Choose(p Product, limits Limits, rates Rates) (Cuts, error) {
-	s := &search{Product: p, limits: limits, rates: rates, seconds: math.Inf(1)}
+	s := &search{Product: p, limits: limits, rates: rates, cost: math.Inf(1)}
 	whole := Whole(p)
-	if s.try(whole); math.IsInf(s.seconds, 1) {
+	if s.try(whole); math.IsInf(s.cost, 1) {
 		s.eachCoarse(s.try)
 	}
 	switch {
-	case math.IsInf(s.seconds, 1):
+	case math.IsInf(s.cost, 1):
 		return Cuts{}, s.refusal()
-	case !limits.Serial && s.seconds > briefest*rates.Latency:
+	case !limits.Serial && s.cost > briefest*rates.Latency:
 		s.refine()
 	}
 	return s.best, nil
@@ -68,7 +68,7 @@ type search struct {
 	limits    Limits
 	rates     Rates
 	best      Cuts
-	seconds   float64
+	cost      float64
 	simulated int
 }
 
@@ -78,9 +78,9 @@ func (s *search) try(cuts Cuts) {
 	if cuts == s.best || !s.fits(cuts) {
 		return
 	}
-	seconds, operations := simulate(s.Product, cuts, s.rates)
-	if s.simulated += operations; seconds < 0.999*s.seconds {
-		s.best, s.seconds = cuts, seconds
+	o := simulate(s.Product, cuts, s.rates)
+	if s.simulated += o.operations; o.cost() < 0.999*s.cost {
+		s.best, s.cost = cuts, o.cost()
 	}
 }
 

@@ -2,52 +2,62 @@ package plan
 
 import "math"
 
-// Rates is what one rank was measured to do, in bytes or operations a second.
+// Rates is what a device was measured to do, in bytes or operations a second.
 type Rates struct {
 	// Upload and Download are indexed by [Pinned] and [Pageable].
 	Upload, Download [2]float64
 	// Link is the rate of a broadcast, and Memory that of the device's own memory.
 	Link, Memory float64
 	Flops        float64
+	// SplitFlops is the rate of the products for which Splits, unless it is nil, reports true.
+	SplitFlops float64
+	Splits     func(Shape) bool
 	// Latency is the seconds that the least operation takes.
 	Latency float64
 	// Cores is how many tiles the device works on at once.
 	Cores int
-}
-
-// SharedBy returns the rates of each of several ranks on one device.
-func (r Rates) SharedBy(ranks int) Rates {
-	for _, rate := range []*float64{&r.Upload[0], &r.Upload[1], &r.Download[0], &r.Download[1], &r.Memory, &r.Flops} {
-		*rate /= float64(ranks)
-	}
-	r.Latency, r.Cores = r.Latency*float64(ranks), max(r.Cores/ranks, 1)
-	return r
+	// Sharers is how many ranks use the device, or 0 for one.
+	Sharers int
 }
 
 // rowCost is what each row of a copy with gaps costs beyond its own bytes.
 const rowCost = 256
 
+// seconds returns the time of op while the device's other ranks do the like.
 func (r *Rates) seconds(p *Product, op *Op) float64 {
-	rows, cols := float64(op.Tile.Rows.Len()), float64(op.Tile.Cols.Len())
+	sharers, rows, cols := float64(max(r.Sharers, 1)), float64(op.Tile.Rows.Len()), float64(op.Tile.Cols.Len())
 	bytes, home := rows*cols*float64(p.Type.Size()), p.Operands[op.Tile.Of].Home
 	switch op.Kind {
 	case Multiply:
-		// The last wave of tiles takes as long as a full one, unless it is the only one: then K is split.
-		waves := math.Ceil(rows/tileEdge) * math.Ceil(cols/tileEdge) / float64(r.Cores)
-		if waves > 1 {
-			waves = math.Ceil(waves)
-		}
-		return r.Latency + waves*float64(r.Cores)*2*tileEdge*tileEdge*float64(op.K)/r.Flops + 2*bytes/r.Memory
+		return sharers * (r.Latency + 2*bytes/r.Memory + r.product(Shape{op.Tile.Rows.Len(), op.Tile.Cols.Len(), op.K}, sharers))
 	case Upload, Download:
 		if op.Tile.Cols.Len() < p.storedCols(op.Tile.Of) {
 			bytes += rows * rowCost
 		}
-		if op.Kind == Upload {
-			return r.Latency + bytes/r.Upload[home]
+		if op.Tile.Of == B {
+			sharers = 1 // only rank 0 uploads it
 		}
-		return r.Latency + bytes/r.Download[home]
+		if op.Kind == Upload {
+			return sharers * (r.Latency + bytes/r.Upload[home])
+		}
+		return sharers * (r.Latency + bytes/r.Download[home])
 	}
-	return r.Latency + bytes/r.Link
+	return sharers*r.Latency + bytes/r.Link
+}
+
+func (r *Rates) product(s Shape, sharers float64) float64 {
+	m, n, k, cores := float64(s.M), float64(s.N), float64(s.K), float64(r.Cores)
+	// The last wave of tiles takes as long as a full one, unless it is the only one: then K is split.
+	waves := sharers * math.Ceil(m/tileEdge) * math.Ceil(n/tileEdge) / cores
+	if waves > 1 {
+		waves = math.Ceil(waves)
+	}
+	operations := waves / sharers * cores * 2 * tileEdge * tileEdge * k
+	if r.Splits != nil && r.Splits(s) {
+		// Splitting reads both operands, halves A, and waits for its guard.
+		return operations/r.SplitFlops + 4*k*(3*m+n)/r.Memory + 4*r.Latency
+	}
+	return operations / r.Flops
 }
 
 func (p *Product) storedCols(name Name) int {
@@ -58,27 +68,35 @@ func (p *Product) storedCols(name Name) int {
 }
 
 // Estimate returns the seconds that a product will take.
-func Estimate(p Product, cuts Cuts, rates Rates) float64 {
-	seconds, _ := simulate(p, cuts, rates)
-	return seconds
+func Estimate(p Product, cuts Cuts, rates Rates) float64 { return simulate(p, cuts, rates).seconds }
+
+// outlook is how a plan would go.
+type outlook struct {
+	// busy is the seconds of all operations together.
+	seconds, busy float64
+	operations    int
 }
 
+// cost also counts work that is hidden: it stays so only while the rates hold.
+func (o outlook) cost() float64 { return o.seconds + o.busy/8 }
+
 // simulate plays through the plan of rank 0, which has the most to do.
-func simulate(p Product, cuts Cuts, rates Rates) (seconds float64, operations int) {
+func simulate(p Product, cuts Cuts, rates Rates) (o outlook) {
 	h := hazards{operands: p.Operands}
 	ends := make([]float64, 1, 64)
 	var free [Lanes]float64
 	write(p, cuts, 0, func(op *Op) {
-		lane := op.Kind.Lane()
+		lane, seconds := op.Kind.Lane(), rates.seconds(&p, op)
 		start := free[lane]
 		for _, mark := range h.add(op) {
 			start = max(start, ends[mark])
 		}
 		if cuts.Serial {
-			start = seconds
+			start = o.seconds
 		}
-		free[lane] = start + rates.seconds(&p, op)
-		ends, seconds = append(ends, free[lane]), max(seconds, free[lane])
+		free[lane] = start + seconds
+		ends = append(ends, free[lane])
+		o = outlook{max(o.seconds, free[lane]), o.busy + seconds, h.count}
 	})
-	return seconds, h.count
+	return o
 }

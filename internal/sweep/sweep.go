@@ -144,9 +144,9 @@ func (p Plan) scratchShare(ranks int) float64 {
 
 // Run carries out a prepared plan. On each process, one goroutine passes every row to measured as it is done.
 func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) ([]trace.Span, error) {
-	spans := make([][]trace.Span, len(world.Ranks()))
+	spans, clock := make([][]trace.Span, len(world.Ranks())), new(trace.Clock)
 	err := world.Run(ctx, func(ctx context.Context, rank *launch.Rank) error {
-		w, err := newWorker(ctx, rank, p)
+		w, err := newWorker(ctx, rank, p, clock)
 		if err != nil {
 			return err
 		}

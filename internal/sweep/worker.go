@@ -30,7 +30,7 @@ type worker struct {
 }
 
 // newWorker gets all that the rank will need, kernels too, and waits until every rank has.
-func newWorker(ctx context.Context, rank *launch.Rank, p Plan) (_ *worker, err error) {
+func newWorker(ctx context.Context, rank *launch.Rank, p Plan, clock *trace.Clock) (_ *worker, err error) {
 	w := &worker{Plan: p, operation: operations[p.Operation], rank: rank}
 	largest := max(slices.Max(p.Sizes), 8)
 	scratch := int(math.Ceil(float64(largest)*p.scratchShare(rank.Comm().Size()))) + 8
@@ -59,7 +59,7 @@ func newWorker(ctx context.Context, rank *launch.Rank, p Plan) (_ *worker, err e
 		return nil, err
 	}
 	if _, err = rank.Comm().Exchange(ctx, nil); err == nil && p.Trace {
-		w.recorder, err = trace.Start(ctx, rank.Comm(), rank.Transfer(), w.origin)
+		w.recorder, err = clock.Start(ctx, rank.Comm(), rank.Transfer(), w.origin)
 	}
 	return w, err
 }

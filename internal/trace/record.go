@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/matmul/matmul/collective"
@@ -35,16 +36,25 @@ type Recorder struct {
 	free map[string]time.Duration
 }
 
-// Start is a collective. It records origin, a timed event, at the same moment
-// on all ranks: the clocks of different GPUs can't be compared otherwise.
-func Start(ctx context.Context, comm *collective.Comm, s *gpu.Stream, origin *gpu.Event) (*Recorder, error) {
+// Clock gives the ranks of a process a common origin. The zero value is ready for one job.
+type Clock struct {
+	origins sync.Map // by physical device
+}
+
+// Start is a collective. It records origin, a timed event, after a barrier: the
+// clocks of different GPUs can't be compared otherwise. Ranks on one GPU share one origin, which is exact.
+func (c *Clock) Start(ctx context.Context, comm *collective.Comm, s *gpu.Stream, origin *gpu.Event) (*Recorder, error) {
 	for range 2 { // the first may have to connect the ranks
 		if err := comm.Barrier(ctx, s); err != nil {
 			return nil, err
 		}
 	}
 	s.Record(origin)
-	return &Recorder{rank: comm.Rank(), origin: origin, free: map[string]time.Duration{}}, comm.Sync(ctx, s)
+	if err := comm.Sync(ctx, s); err != nil {
+		return nil, err
+	}
+	first, _ := c.origins.LoadOrStore(s.Device().Index(), origin)
+	return &Recorder{rank: comm.Rank(), origin: first.(*gpu.Event), free: map[string]time.Duration{}}, nil
 }
 
 // Begin names the phase of the next spans, none of which starts before base.
