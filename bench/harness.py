@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import time
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-MATMUL = str(Path(__file__).resolve().parent.parent / "matmul")
+ROOT = Path(__file__).resolve().parent.parent
+MATMUL = str(ROOT / "matmul")
 ROUNDS = 5
 
 
@@ -73,6 +75,14 @@ def matmul(arguments: str, launcher: str = "") -> Run:
     if status != 0:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Run(text, time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def go_benchmarks(package: str, pattern: str, runs: int) -> dict[str, dict[str, float]]:
+    """Runs a prebuilt package's benchmarks that match, and returns each one's figures by unit."""
+    command = [f"{ROOT}/build/tests/{package}.test", "-test.run=^$", f"-test.bench={pattern}", f"-test.benchtime={runs}x"]
+    text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    lines = re.findall(r"^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)", text, re.M)
+    return {name: {unit: float(value) for value, unit in re.findall(r"(\S+) (\S+)", figures)} for name, figures in lines}
 
 
 @cache

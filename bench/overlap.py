@@ -1,27 +1,21 @@
 """Products from host to host, through the command and the library, beside PyTorch."""
 
-import re
 import statistics
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import torch
-from harness import MATMUL, Row, alternate, matmul
+from harness import Row, alternate, go_benchmarks, matmul
 from pytorch import N, mm_ms, ours
 
-LIBRARY = str(Path(MATMUL).parent / "build/tests/gemm.test")
 LIMIT = 2 << 30
 
 
 def library(pattern: str, runs: int) -> dict[str, float]:
-    """Runs the library's benchmarks that match, and returns each one's median ms."""
-    command = [LIBRARY, "-test.run=^$", f"-test.bench={pattern}", f"-test.benchtime={runs}x"]
-    text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return {name: float(ms) for name, ms in re.findall(r"^Benchmark\w+/(\S+?)(?:-\d+)?\s.*?([\d.]+) median-ms", text, re.M)}
+    """Returns the median ms of each of the library's benchmarks that match."""
+    return {name.partition("/")[2]: figures["median-ms"] for name, figures in go_benchmarks("gemm", pattern, runs).items()}
 
 
 def wall_ms(work: Callable[[], torch.Tensor], runs: int = 5) -> float:

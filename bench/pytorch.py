@@ -9,6 +9,7 @@ import torch
 from harness import Row, alternate, matmul
 
 N = 8192
+HIDING_BYTES = 512 << 20
 TYPES = {
     "f64": torch.float64,
     "f32": torch.float32,
@@ -18,8 +19,8 @@ TYPES = {
 }
 
 
-def random(dtype: torch.dtype) -> torch.Tensor:
-    return torch.empty(N, N, device="cuda", dtype=torch.float64).uniform_(-1, 1).to(dtype)
+def random(dtype: torch.dtype, n: int = N) -> torch.Tensor:
+    return torch.empty(n, n, device="cuda", dtype=torch.float64).uniform_(-1, 1).to(dtype)
 
 
 def median_ms(work: Callable[[], torch.Tensor], before: Callable[[], torch.Tensor]) -> float:
@@ -37,10 +38,16 @@ def median_ms(work: Callable[[], torch.Tensor], before: Callable[[], torch.Tenso
     return statistics.median(times[1:])
 
 
-def mm_ms(name: str) -> float:
+def mm_ms(name: str, n: int = N) -> float:
     torch.backends.cuda.matmul.allow_tf32 = name == "tf32"
-    a, b, c = (random(TYPES[name]) for _ in range(3))
-    return median_ms(lambda: torch.mm(a, b, out=c), lambda: c.fill_(float("nan")))
+    a, b, c = (random(TYPES[name], n) for _ in range(3))
+
+    def fill() -> torch.Tensor:
+        for _ in range(max(HIDING_BYTES // c.nbytes, 1)):
+            c.fill_(float("nan"))
+        return c
+
+    return median_ms(lambda: torch.mm(a, b, out=c), fill)
 
 
 def copy_rate(direction: str) -> float:

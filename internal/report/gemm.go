@@ -20,7 +20,9 @@ type Gemm struct {
 	K     int    `json:"k"`
 	DType string `json:"dtype"`
 	Math  string `json:"math"`
-	Seed  uint64 `json:"seed"`
+	// SplitShare is the part of a step's terms that were multiplied as halves.
+	SplitShare float64 `json:"split_share"`
+	Seed       uint64  `json:"seed"`
 	// A, B, Output and Trace are file names, where files were used.
 	A      string `json:"a,omitempty"`
 	B      string `json:"b,omitempty"`
@@ -138,6 +140,9 @@ func (g *Gemm) addMath(asked arithmetic.Math, result *job.Result) {
 	step, remark := result.Tally.Ran(result.Math)
 	pass, passRemark := result.HostToHost.Tally.Ran(result.Math)
 	g.Math, g.HostToHost.Math = step.String(), pass.String()
+	if t := result.Tally; t.Split > 0 {
+		g.SplitShare = t.Split / (t.Split + t.Native)
+	}
 	g.note(remark != "", remark)
 	g.note(pass != step && passRemark != "", "from host to host, "+passRemark)
 	g.note(asked != result.Math, "TF32 is absent or switched off on this device, so the product ran in IEEE f32")

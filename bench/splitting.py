@@ -1,0 +1,61 @@
+"""-math split beside PyTorch's f32 in speed and in error, and beside -math ieee on a list of shapes."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy
+import torch
+from harness import Row, alternate, go_benchmarks, matmul
+from pytorch import N, mm_ms
+
+DATA: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "(-1, 1)": lambda t: t.uniform_(-1, 1),
+    "(0, 1)": lambda t: t.uniform_(0, 1),
+    "normal": lambda t: t.normal_(),
+}
+
+
+def split_ms(arguments: str) -> float:
+    run = matmul(f"-math split {arguments}")
+    assert run.figure("split_share") == 1, "not all of the product was split"
+    return run.figure("ms.step")
+
+
+def errors(name: str) -> Iterator[Row]:
+    """Sets both routes' ‖C − C₆₄‖ / ‖C₆₄‖ beside cuBLAS's, for m = n = 2048 and k = N."""
+    torch.backends.cuda.matmul.allow_tf32 = False
+    a, b = (DATA[name](torch.empty(*shape, device="cuda")) for shape in ((2048, N), (N, 2048)))
+    exact = a.double() @ b.double()
+
+    def error(c: torch.Tensor) -> float:
+        return float((c.double() - exact).norm() / exact.norm())
+
+    with tempfile.TemporaryDirectory() as folder:
+        numpy.save(f"{folder}/a.npy", a.cpu().numpy())
+        numpy.save(f"{folder}/b.npy", b.cpu().numpy())
+        for route, flag in (("split", ""), ("by the vendor", "-split-by-vendor")):
+            split_ms(f"-gpus 1 -runs 1 {flag} -a {folder}/a.npy -b {folder}/b.npy -o {folder}/c.npy")
+            c = torch.from_numpy(numpy.load(f"{folder}/c.npy")).cuda()
+            yield Row(f"{route}, error on {name}", "", error(c), error(a @ b), at_most=1)
+
+
+def rows() -> Iterator[Row]:
+    for title, arguments, n, factor in (
+        ("split, one rank", "-gpus 1", N, 3.5),
+        ("split, one rank, n = 16384", "-gpus 1", 2 * N, 3.5),
+        ("split, 8 virtual ranks with gather", "-gpus 8", N, 3),
+        ("split by the vendor's GEMM", "-gpus 1 -split-by-vendor", N, 1.9),
+    ):
+        times = alternate(partial(split_ms, f"{arguments} -n {n}"), partial(mm_ms, "f32", n), 3 if n == N else 2)
+        yield Row(title, "ms", *times, speedup=factor)
+    for name in DATA:
+        yield from errors(name)
+
+    if "MATMUL_SHAPES" not in os.environ:
+        print("shapes: skipped, since MATMUL_SHAPES names no file")
+        return
+    figures = go_benchmarks("split", "Shapes", 1)["Shapes"]
+    title = f"worst of {figures['shapes']:.0f} shapes, {figures['split']:.0f} split"
+    yield Row(title, "µs", figures["worst-µs"], figures["allowed-µs"], at_most=1)

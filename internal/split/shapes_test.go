@@ -1,0 +1,95 @@
+package split
+
+import (
+	"encoding/csv"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/matmul/matmul/gpu"
+)
+
+// BenchmarkShapes sets [Auto] beside native f32 on each shape of the CSV file that MATMUL_SHAPES
+// names, with the columns set, m, n, k, trans_a and trans_b. It reports the shape that comes
+// closest to being 5% and 5 µs slower, as its time and that allowance.
+func BenchmarkShapes(b *testing.B) {
+	s, shapes := benchmarkStream(b), readShapes(b)
+	var most [3]int
+	for _, g := range shapes {
+		most = [3]int{max(most[0], g.M*g.K), max(most[1], g.K*g.N), max(most[2], g.M*g.N)}
+	}
+	x, y, c := noise(b, s, most[0]).Buffer, noise(b, s, most[1]).Buffer, noise(b, s, most[2]).Buffer
+	worst, allowed, splits := time.Duration(0), time.Duration(1), 0
+	for b.Loop() {
+		splits = 0
+		for _, g := range shapes {
+			g.A.Buffer, g.B.Buffer, g.C.Buffer = x, y, c
+			ours, native, outcome := race(b, s, g)
+			if limit := native + max(native/20, 5*time.Microsecond); float64(ours)/float64(limit) > float64(worst)/float64(allowed) {
+				worst, allowed = ours, limit
+			}
+			if outcome == Done {
+				splits++
+			}
+		}
+	}
+	b.ReportMetric(worst.Seconds()*1e6, "worst-µs")
+	b.ReportMetric(allowed.Seconds()*1e6, "allowed-µs")
+	b.ReportMetric(float64(splits), "split")
+	b.ReportMetric(float64(len(shapes)), "shapes")
+}
+
+// race returns median times by the device's clock, of products that take turns and start on an idle stream.
+func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, outcome Outcome) {
+	b.Helper()
+	x, err := New(s, Auto, g.M, g.N, g.K)
+	must(b, err)
+	defer func() { must(b, x.Close()) }()
+	var events [2]*gpu.Event
+	for at := range events {
+		events[at], err = s.Device().NewTimedEvent()
+		keep(b, events[at], err)
+	}
+	var times [2][]time.Duration
+	for turn := range 2 * 15 {
+		if s.Record(events[0]); turn%2 == 0 {
+			outcome, err = x.Gemm(b.Context(), g)
+			must(b, err)
+		} else {
+			s.Gemm(g)
+		}
+		s.Record(events[1])
+		must(b, s.Sync(b.Context()))
+		elapsed, err := events[1].Since(events[0])
+		must(b, err)
+		times[turn%2] = append(times[turn%2], elapsed)
+	}
+	median := func(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
+	return median(times[0]), median(times[1]), outcome
+}
+
+func readShapes(b *testing.B) (shapes []gpu.Gemm) {
+	b.Helper()
+	path := os.Getenv("MATMUL_SHAPES")
+	if path == "" {
+		b.Skip("MATMUL_SHAPES names no file")
+	}
+	file, err := os.Open(path)
+	keep(b, file, err)
+	rows, err := csv.NewReader(file).ReadAll()
+	must(b, err)
+	if len(rows) < 2 || !slices.Equal(rows[0], []string{"set", "m", "n", "k", "trans_a", "trans_b"}) {
+		b.Fatalf("%s lacks the header or has no shape", path)
+	}
+	for _, row := range rows[1:] {
+		g := gpu.Gemm{Alpha: 1, A: gpu.Operand{Transposed: row[4] == "true"}, B: gpu.Operand{Transposed: row[5] == "true"}}
+		for at, size := range []*int{&g.M, &g.N, &g.K} {
+			*size, err = strconv.Atoi(row[1+at])
+			must(b, err)
+		}
+		shapes = append(shapes, g)
+	}
+	return shapes
+}
