@@ -3,6 +3,7 @@
 # make test       all tests; those that need a GPU skip where there is none
 # make gpu-test   the conformance suites on this machine's GPUs
 # make bench      the speed targets, beside PyTorch and OpenBLAS
+# make dist       the last commit as a source and a binary archive, in build/dist
 #
 # gpu-test and bench need no Go where `make prebuilt` has left ./matmul and build/tests.
 
@@ -12,7 +13,8 @@ GOLANGCI_LINT ?= golangci-lint
 # The back end that gpu-test requires.
 BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
 
-VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+# An unpacked archive knows its own version, and may lie in another repository.
+VERSION := $(if $(wildcard .git),$(shell git describe --tags --always --abbrev=12 --dirty 2>/dev/null))
 BUILD = $(GO) build -ldflags '-X main.version=$(VERSION)' -o matmul
 IF_GO = $(if $(shell command -v $(GO)),$1)
 SUITES := gpu collective launch internal/pipeline internal/split internal/job gemm
@@ -20,7 +22,7 @@ SUITES := gpu collective launch internal/pipeline internal/split internal/job ge
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
 
-.PHONY: all cuda rocm test lint prebuilt gpu-test bench check-headers check-kernels check-rocm-libraries check-example clean
+.PHONY: all cuda rocm test lint prebuilt gpu-test bench dist check-headers check-kernels check-rocm-libraries check-example check-install clean
 
 all:
 	$(BUILD) ./cmd/matmul
@@ -46,7 +48,7 @@ gpu-test: $(call IF_GO,prebuilt)
 bench: $(call IF_GO,prebuilt)
 	$(PYTHON) bench/bench.py $(BENCH)
 
-check-headers check-kernels check-rocm-libraries check-example:
+dist check-headers check-kernels check-rocm-libraries check-example check-install:
 	scripts/$@.sh
 
 clean:

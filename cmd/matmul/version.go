@@ -12,11 +12,18 @@ import (
 // version is set by the Makefile. `go install` records the module's instead.
 var version string
 
+// archived is filled in by `git archive`: the description if there is a tag, and the commit.
+const archived = "$Format:%(describe:tags) %h$"
+
 func versionName() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return cmp.Or(version, info.Main.Version, "(devel)")
+	var archive, module string
+	if !strings.HasPrefix(archived, "$") {
+		archive = strings.Fields(archived)[0]
 	}
-	return cmp.Or(version, "(devel)")
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return cmp.Or(version, archive, module, "(devel)")
 }
 
 func versionText() string {
