@@ -10,16 +10,16 @@ func provoked(e entry) bool {
 	return e.count == 1 && strings.HasSuffix(e.name, "ElapsedTime: an event is untimed or was never recorded")
 }
 
-// ownKernels matches the tests of package gpu that run kernels other than combine.cu's.
-const ownKernels = "^TestKernels"
+// ownKernels matches the suites' tests that need kernels other than combine.cu's.
+const ownKernels = "^TestKernels|^TestSplit"
 
 func TestConformance(t *testing.T) {
 	eachStack(t, allStacks, func(t *testing.T, s stack) {
 		for name, mustCall := range map[string]string{
-			"gpu":        s.pick("cublasGemmEx", "rocblas_gemm_ex"),
-			"collective": "ncclAllGather",
-			"launch":     "ncclCommAbort",
-			"gemm":       "ncclBroadcast",
+			"gpu":          s.pick("cublasGemmEx", "rocblas_gemm_ex"),
+			"collective":   "ncclAllGather",
+			"launch":       "ncclCommAbort",
+			"internal/job": "ncclBroadcast",
 		} {
 			old := s == cuda12 || s == rocm6
 			if old && (name == "collective" || name == "launch") {

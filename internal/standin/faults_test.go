@@ -39,7 +39,7 @@ func TestAsynchronousError(t *testing.T) {
 		}{
 			{"ncclCommInitRankConfig", 1, "ncclCommInitRankConfig"},
 			{"ncclGroupEnd", 3, "ncclGroupEnd"},
-			{s.pick("cuEventRecord", "hipEventRecord"), 2, "ncclAllGather"}, // just before the wait for a barrier
+			{s.pick("cuEventRecord", "hipEventRecord"), 2, `nccl\w+`}, // between calls, so the next one or its wait finds it
 			{"ncclCommFinalize", 1, "ncclCommFinalize"},
 		} {
 			s.multiply(t, "", fault("async", c.when, victim, c.nth)).exits(3, namesRank(victim), c.named).clean()
@@ -52,8 +52,10 @@ func TestCorruptingLink(t *testing.T) {
 		s.multiply(t, "", fault("corrupt", "ncclBroadcast", victim, 1)).blames(victim)
 		s.multiply(t, "", fault("corrupt", "ncclAllGather", victim, 1)).blames(victim)
 		s.multiply(t, "", fault("corrupt", "ncclAllGather", 0, 1)).blames(0)
-		// The victim's first two peer copies fetch B; the rest send its rows to all others.
-		sent := s.multiply(t, "-comm local", fault("corrupt", s.pick("cuMemcpyPeerAsync", "hipMemcpyPeerAsync"), victim, 3))
+		// The victim's last seven peer copies send its rows to all others.
+		peerCopy := s.pick("cuMemcpyPeerAsync", "hipMemcpyPeerAsync")
+		copies := s.multiply(t, "-comm local").ledger.named(peerCopy).on(victim).total()
+		sent := s.multiply(t, "-comm local", fault("corrupt", peerCopy, victim, copies-6))
 		equal(t, "bad ranks", fmt.Sprint(sent.exits(1).clean().report().Check.BadRanks), "[0 1 2 3 4 6 7]")
 		equal(t, "the sender is named", strings.Contains(sent.stdout, "differs from what rank 5 computed"), true)
 	})

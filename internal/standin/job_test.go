@@ -84,7 +84,7 @@ func TestSevenGPUs(t *testing.T) {
 
 func TestTooLittleMemory(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
-		o := s.multiply(t, "-n 4096", "STANDIN_MEMORY_MIB=200").exits(2, `rank \d`, `need 264(\.0)? MiB`, `200(\.0)? MiB free`).clean()
+		o := s.multiply(t, "", "STANDIN_MEMORY_MIB=100").exits(2, `need .* of device memory for each rank.s tiles`, "smaller -n").clean()
 		equal(t, "uploads", o.ledger.named(s.pick("cuMemcpyHtoDAsync_v2", "hipMemcpyAsync")).total(), 0)
 	})
 }
