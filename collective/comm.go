@@ -59,13 +59,6 @@ func (c *Comm) Size() int { return c.group.size }
 // Library returns the library that moves the data, if it is not this package.
 func (c *Comm) Library() (gpu.Library, bool) { return c.transport.library() }
 
-// Prepare compiles ahead of time what an AllGather with parts of this size would compile at first use.
-func (c *Comm) Prepare(partSize int) {
-	if l, isLocal := c.transport.(*local); isLocal && partSize >= leastFanOut {
-		l.fanOut.usable()
-	}
-}
-
 // Exchange returns every rank's message, in rank order, for all to read. It is
 // for small messages in host memory, and returns only once all ranks have called it.
 func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte, err error) {

@@ -125,6 +125,9 @@ func TestEveryAllGatherOfUnequalParts(t *testing.T) {
 				sides, events = append(sides, m.NewStream()), append(events, m.Event())
 			}
 			members.run(t, func(ctx context.Context, at int, m member) error {
+				if _, err := m.FanOut(ranges[0].To); err != nil {
+					t.Log("copying instead:", err)
+				}
 				from, to := ranges[m.Rank()].From, ranges[m.Rank()].To
 				m.Stream.Fill(all[at], 1)
 				var filled *gpu.Event

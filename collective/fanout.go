@@ -3,7 +3,6 @@ package collective
 import (
 	_ "embed" // for the kernel's source
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
@@ -30,28 +29,40 @@ type fanOutArguments struct {
 	packs, targets uint64
 }
 
-// fanOut copies a part to the other ranks on the same GPU with one kernel, which
-// reads it once. Where there is no compiler, plain copies do the same more slowly.
+// fanOut copies a part to the other ranks on the same GPU with one kernel, which reads it once.
 type fanOut struct {
 	// sameGPU is indexed by rank.
 	sameGPU []bool
-	usable  func() bool
+	loaded  bool
 }
 
 func newFanOut(device *gpu.Device, peers []*gpu.Device) *fanOut {
-	f, neighbours := new(fanOut), -1
-	for rank, peer := range peers {
-		if f.sameGPU = append(f.sameGPU, peer.Index() == device.Index()); f.sameGPU[rank] {
-			neighbours++
-		}
+	f := new(fanOut)
+	for _, peer := range peers {
+		f.sameGPU = append(f.sameGPU, peer.Index() == device.Index())
 	}
-	f.usable = sync.OnceValue(func() bool { return neighbours > 1 && device.Load(fanOutKernel) == nil })
 	return f
+}
+
+// FanOut has later AllGathers send large parts to the ranks on this rank's GPU
+// with one kernel, rather than a copy each. It reports whether parts of the given
+// size will go that way. If it fails, as it does without NVRTC or hiprtc, the copies still work.
+func (c *Comm) FanOut(partSize int) (bool, error) {
+	l, isLocal := c.transport.(*local)
+	if !isLocal || partSize < leastFanOut {
+		return false, nil
+	}
+	if sharers := len(slices.DeleteFunc(slices.Clone(l.fanOut.sameGPU), func(same bool) bool { return !same })); sharers < 3 {
+		return false, nil
+	}
+	err := c.device.Load(fanOutKernel)
+	l.fanOut.loaded = err == nil
+	return l.fanOut.loaded, err
 }
 
 func (f *fanOut) serves(rank int, dst, src gpu.Buffer) bool {
 	aligned := (uintptr(dst.Address())|uintptr(src.Address())|uintptr(src.Len()))%packSize == 0
-	return f.sameGPU[rank] && src.Len() >= leastFanOut && aligned && f.usable()
+	return f.loaded && f.sameGPU[rank] && src.Len() >= leastFanOut && aligned
 }
 
 func (f *fanOut) copy(s *gpu.Stream, targets []gpu.Buffer, src gpu.Buffer) {

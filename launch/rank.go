@@ -103,8 +103,14 @@ func (r *Rank) NewEvent() (*gpu.Event, error) {
 }
 
 // NewStream returns a further stream that lasts until [World.Run] returns.
-func (r *Rank) NewStream() (*gpu.Stream, error) {
-	stream, err := r.Device().NewStream()
+func (r *Rank) NewStream() (*gpu.Stream, error) { return r.ownStream(r.Device().NewStream()) }
+
+// NewUrgentStream is [Rank.NewStream] for work that goes first.
+func (r *Rank) NewUrgentStream() (*gpu.Stream, error) {
+	return r.ownStream(r.Device().NewUrgentStream())
+}
+
+func (r *Rank) ownStream(stream *gpu.Stream, err error) (*gpu.Stream, error) {
 	if err == nil {
 		r.others = append(r.others, stream)
 	}

@@ -25,10 +25,12 @@ type run struct {
 	world   *launch.World
 	product plan.Product
 	limits  plan.Limits
-	a, b    *matrix.Dense
-	hosts   [3]pipeline.Host
-	checks  checks
-	clock   trace.Clock
+	// rates is known only in the process with rank 0.
+	rates  plan.Rates
+	a, b   *matrix.Dense
+	hosts  [3]pipeline.Host
+	checks checks
+	clock  trace.Clock
 	// logs has one for each rank of this process.
 	logs []log
 }

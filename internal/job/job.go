@@ -31,6 +31,7 @@ type Job struct {
 	LoadBytes float64
 	Math      arithmetic.Math
 	// Runs is the number of timed runs. 0 means 25 steps and 3 passes, or fewer if they take long.
+	// Beside steps there are at most 5 passes.
 	Runs  int
 	Check Check
 	// Seed chooses what the check samples.
@@ -77,6 +78,8 @@ type Result struct {
 	// Verdict is nil if the check was off.
 	Verdict *Verdict
 	Spans   []trace.Span
+	// Notes are warnings for the user.
+	Notes []string
 }
 
 // Transfer is a timed movement of data.
@@ -119,6 +122,9 @@ func Run(ctx context.Context, world *launch.World, job Job) (*Result, error) {
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
+	if world.Leads() && job.Check != CheckOff {
+		r.prepareCheck()
+	}
 	if err := world.Run(ctx, r.program); err != nil {
 		return nil, err
 	}
@@ -147,6 +153,7 @@ func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 	}
 	stages := []stage{
 		{"warming up", w.warmUpPass},
+		{"preparing the check", w.awaitChecker},
 		{"from host to host", w.timePasses},
 		{"checking", w.checkPass},
 		{"uploading", w.scatterA},
@@ -157,7 +164,7 @@ func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 		{"checking", w.checkStep},
 	}
 	if r.Tiled {
-		stages = stages[:3]
+		stages = stages[:4]
 	}
 	for _, stage := range stages {
 		w.announce(Stage{Name: stage.name})

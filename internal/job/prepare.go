@@ -57,17 +57,12 @@ func (r *run) load(ctx context.Context) (err error) {
 	if (Problem{r.a.Type(), m, n, k}) != r.Problem || rowsB != k || r.b.Type() != r.Type {
 		return refusal.Newf("A is %d×%d %v and B is %d×%d %v, but the problem is %+v", m, k, r.a.Type(), rowsB, n, r.b.Type(), r.Problem)
 	}
-	if r.C, err = matrix.New(r.Type, r.M, r.N); err != nil {
-		return err
-	}
-	return r.prepareCheck(ctx)
+	r.C, err = matrix.New(r.Type, r.M, r.N)
+	return err
 }
 
 // loadKernels makes the probe's product once, which has the BLAS load itself.
 func (r *run) loadKernels(_ context.Context, rank *launch.Rank) error {
-	if !r.Tiled {
-		rank.Comm().Prepare(r.bytes(r.Rows[0], r.N))
-	}
 	if rank.Device().Info().Host {
 		return nil
 	}
@@ -118,6 +113,7 @@ func (r *run) chooseCuts(ctx context.Context, rank *launch.Rank) error {
 
 	var choice []byte
 	if rank.Number() == 0 {
+		r.rates = rates
 		cuts, err := plan.Choose(r.product, r.limits, rates)
 		if err != nil {
 			return err

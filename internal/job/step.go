@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 
 const mostPanels = 4
 
-var stepBudget = budget{runs: 25, time: 10 * time.Second}
+var stepBudget = budget{runs: 25, time: 10 * time.Second, most: math.MaxInt}
 
 // panel is the same part of every rank's shard.
 type panel struct {
@@ -47,7 +48,7 @@ func (w *worker) cutShards(count int) []panel {
 // step multiplies the rank's rows and gathers C. Each panel is sent as soon as
 // it is done, while the next is multiplied.
 func (w *worker) step(ctx context.Context, panels []panel) error {
-	compute, transfer, alone := w.rank.Compute(), w.rank.Transfer(), w.comm.Size() == 1
+	compute, transfer, alone := w.rank.Compute(), w.gatherer, w.comm.Size() == 1
 	if alone {
 		transfer = compute // with nothing to overlap, changing streams would only add to the time
 	}
@@ -99,7 +100,7 @@ func (w *worker) gather(ctx context.Context, p panel, multiplied *gpu.Event) err
 	if err := w.rank.Compute().Err(); err != nil {
 		return err
 	}
-	transfer := w.rank.Transfer()
+	transfer := w.gatherer
 	if w.Serial {
 		transfer.Wait(multiplied)
 		if err := w.comm.Barrier(ctx, transfer); err != nil {

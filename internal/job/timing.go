@@ -10,16 +10,19 @@ import (
 	"github.com/matmul/matmul/internal/trace"
 )
 
-// budget is how many runs to make if the job doesn't say, and the time after which to stop early.
+// budget is how many runs to make.
 type budget struct {
+	// runs and time, after which to stop early, apply if the job doesn't say.
 	runs int
 	time time.Duration
+	// most bounds what the job says.
+	most int
 }
 
 // repeat makes the timed runs of a stage. A run returns the rank's time in all, and until its products ended.
 func (w *worker) repeat(ctx context.Context, stage string, b budget, once func(context.Context, int) (_, _ time.Duration, _ error)) ([]Step, error) {
-	if w.Runs > 0 && (b == stepBudget || w.Runs < b.runs) {
-		b = budget{runs: w.Runs}
+	if w.Runs > 0 {
+		b = budget{runs: min(w.Runs, b.most)}
 	}
 	var steps []Step
 	begun := time.Now()

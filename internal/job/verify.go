@@ -45,22 +45,57 @@ type Fault struct {
 
 // checks is the state of checking, in the process with rank 0.
 type checks struct {
-	ctx     context.Context
-	checker *spotcheck.Checker
+	ctx context.Context
+	// prepared is closed once checker or failure is set.
+	prepared chan struct{}
+	checker  *spotcheck.Checker
+	failure  error
 	// pass and step wait for the check of that result. step is nil if there was none.
 	pass, step func() (spotcheck.Report, error)
 	// digests has each rank's digests of its copy of C.
 	digests [][]byte
 }
 
-func (r *run) prepareCheck(ctx context.Context) (err error) {
-	if r.Check != CheckOff {
-		r.checks.checker, err = spotcheck.Prepare(ctx, r.a, r.b, spotcheck.Options{
+// prepareCheck has the host do what needs no result, while the ranks get ready.
+func (r *run) prepareCheck() {
+	c := &r.checks
+	c.prepared = make(chan struct{})
+	go func() {
+		defer close(c.prepared)
+		c.checker, c.failure = spotcheck.Prepare(c.ctx, r.a, r.b, spotcheck.Options{
 			Shards: r.Rows, TF32: r.Result.Math == arithmetic.TF32, FlushesF16: r.anyDevice(func(info gpu.Info) bool { return info.FlushesF16 }),
 			SpotsOnly: r.Check == CheckSpot, Seed: r.Seed,
 		})
+	}()
+}
+
+// awaitChecker keeps the timed runs from competing with the check for the host's cores.
+func (w *worker) awaitChecker(ctx context.Context) error {
+	if w.Check == CheckOff {
+		return nil
 	}
-	return err
+	if err := w.awaitHost(ctx, w.checks.prepared); err != nil || !w.leads() {
+		return err
+	}
+	return w.checks.failure
+}
+
+// awaitHost holds all ranks until rank 0's done is closed. Meeting again and
+// again shows the watchdog that this is no stall.
+func (w *worker) awaitHost(ctx context.Context, done <-chan struct{}) error {
+	for {
+		var message []byte
+		if w.leads() {
+			select {
+			case <-done:
+				message = []byte{1}
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+		if messages, err := w.comm.Exchange(ctx, message); err != nil || len(messages[0]) > 0 {
+			return err
+		}
+	}
 }
 
 // startCheck has the host check C while the ranks go on, and then run after.
@@ -88,21 +123,10 @@ func (w *worker) checkPass(ctx context.Context) error {
 			close(done)
 		})
 	}
-	// Meeting again and again shows the watchdog that this is no stall.
-	for !w.Tiled {
-		var message []byte
-		if w.leads() {
-			select {
-			case <-done:
-				message = []byte{1}
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-		if messages, err := w.comm.Exchange(ctx, message); err != nil || len(messages[0]) > 0 {
-			return err
-		}
+	if w.Tiled {
+		return nil
 	}
-	return nil
+	return w.awaitHost(ctx, done)
 }
 
 // poison makes every element NaN, so that the pass's result can't stand in for the step's.

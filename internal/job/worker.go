@@ -25,6 +25,8 @@ type worker struct {
 	plan       *plan.Plan
 	multiplier *arithmetic.Multiplier
 	recorder   *trace.Recorder
+	// gatherer is the stream on which steps gather.
+	gatherer *gpu.Stream
 	// memory holds the tiles of a pass, and afterwards the resident matrices.
 	memory gpu.Buffer
 	// onDevice has the rank's rows of A, and all of B and C.
@@ -42,7 +44,7 @@ type worker struct {
 func (r *run) newWorker(ctx context.Context, rank *launch.Rank) (_ *worker, err error) {
 	w := &worker{run: r, rank: rank, comm: rank.Comm(), log: &r.logs[rank.Number()-r.world.Ranks()[0].Number()]}
 	w.plan = plan.New(r.product, r.HostToHost.Cuts, rank.Number())
-	for _, get := range []func() error{w.getDeviceMemory, w.getEngine, w.getEvents, w.getHostMemory} {
+	for _, get := range []func() error{w.getDeviceMemory, w.getGatherer, w.getEngine, w.getEvents, w.getHostMemory} {
 		if err := get(); err != nil {
 			return nil, err
 		}
@@ -74,6 +76,26 @@ func (w *worker) getDeviceMemory() (err error) {
 			return w.memory.Slice(from, from+size)
 		}
 		w.onDevice.a, w.onDevice.b, w.onDevice.c = take(w.bytes(rows, w.K)), take(w.bytes(w.K, w.N)), take(w.bytes(w.M, w.N))
+	}
+	return nil
+}
+
+// getGatherer has virtual ranks gather with a kernel if plain copies would take a tenth of a step.
+// That kernel goes first, so that it runs beside the ends of the other ranks' products.
+func (w *worker) getGatherer() error {
+	w.gatherer = w.rank.Transfer()
+	copying := 2 * float64(w.comm.Size()-1) * w.size(w.M, w.N) / w.rates.Memory
+	multiplying := 2 * float64(w.M) * float64(w.N) * float64(w.K) / max(w.rates.Flops, w.rates.SplitFlops)
+	if w.Tiled || !w.world.Leads() || w.rank.Device().Info().Host || copying < multiplying/10 {
+		return nil
+	}
+	fansOut, err := w.comm.FanOut(w.bytes(w.Rows[0], w.N))
+	switch {
+	case fansOut:
+		w.gatherer, err = w.rank.NewUrgentStream()
+		return err
+	case err != nil && w.leads():
+		w.Notes = append(w.Notes, "the gather uses plain copies, which are slower than its kernel: "+err.Error())
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ var slotSize = 1 << 20
 
 const (
 	leastPiece = 256 << 10
-	// mostWorkers is as many cores as it takes to keep up with the link.
-	mostWorkers = 14
+	// mostWorkers use all the bandwidth of a host's memory; more only get in each other's way.
+	mostWorkers = 10
 )
 
 // stager moves pageable memory in one direction through a ring of pinned slots.

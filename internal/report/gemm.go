@@ -117,7 +117,7 @@ type Fault struct {
 func NewGemm(world *launch.World, asked job.Job, result *job.Result, notes []string) *Gemm {
 	g := &Gemm{
 		Setup: setupOf(world), M: asked.M, N: asked.N, K: asked.K, DType: asked.Type.String(), Seed: asked.Seed,
-		Runs: len(result.Steps), Notes: append(append([]string{}, notes...), drillNotes(world)...),
+		Runs: len(result.Steps), Notes: append([]string{}, slices.Concat(notes, result.Notes, drillNotes(world))...),
 		Overlap: !asked.Serial, Tiled: result.Tiled, DeviceBytes: result.DeviceBytes, Panels: result.Panels,
 	}
 	g.addMath(asked.Math, result)

@@ -2,6 +2,7 @@ package split
 
 import (
 	"encoding/csv"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -22,19 +23,21 @@ func BenchmarkShapes(b *testing.B) {
 	}
 	x, y, c := noise(b, s, most[0]).Buffer, noise(b, s, most[1]).Buffer, noise(b, s, most[2]).Buffer
 	worst, allowed, splits := time.Duration(0), time.Duration(1), 0
+	var worstShape string
 	for b.Loop() {
 		splits = 0
 		for _, g := range shapes {
 			g.A.Buffer, g.B.Buffer, g.C.Buffer = x, y, c
 			ours, native, outcome := race(b, s, g)
 			if limit := native + max(native/20, 5*time.Microsecond); float64(ours)/float64(limit) > float64(worst)/float64(allowed) {
-				worst, allowed = ours, limit
+				worst, allowed, worstShape = ours, limit, fmt.Sprintf("%d×%d×%d, %v", g.M, g.N, g.K, outcome)
 			}
 			if outcome == Done {
 				splits++
 			}
 		}
 	}
+	b.Log("the worst is", worstShape)
 	b.ReportMetric(worst.Seconds()*1e6, "worst-µs")
 	b.ReportMetric(allowed.Seconds()*1e6, "allowed-µs")
 	b.ReportMetric(float64(splits), "split")
@@ -53,7 +56,8 @@ func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, 
 		keep(b, events[at], err)
 	}
 	var times [2][]time.Duration
-	for turn := range 2 * 15 {
+	// Short products get more turns, since the time to launch one varies by more than 5 µs.
+	for turn, begun := 0, time.Now(); turn < 2*9 || turn < 2*150 && time.Since(begun) < 30*time.Millisecond; turn++ {
 		if s.Record(events[0]); turn%2 == 0 {
 			outcome, err = x.Gemm(b.Context(), g)
 			must(b, err)

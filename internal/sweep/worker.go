@@ -52,9 +52,6 @@ func newWorker(ctx context.Context, rank *launch.Rank, p Plan, clock *trace.Cloc
 			rank.Transfer().Combine(number, number, number, t.Scalar, gpu.Sum)
 		}
 	}
-	if w.gathers && p.Algorithm == "native" {
-		rank.Comm().Prepare(largest / rank.Comm().Size())
-	}
 	if err := rank.Transfer().Sync(ctx); err != nil {
 		return nil, err
 	}
