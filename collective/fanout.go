@@ -66,7 +66,7 @@ func (f *fanOut) serves(rank int, dst, src gpu.Buffer) bool {
 }
 
 func (f *fanOut) copy(s *gpu.Stream, targets []gpu.Buffer, src gpu.Buffer) {
-	const threads, packsPerThread = 256, 4
+	const threads = 256
 	bytesOf := func(b gpu.Buffer) []byte { return unsafe.Slice((*byte)(b.Address()), b.Len()) }
 	for targets := range slices.Chunk(targets, mostTargets) {
 		arguments := fanOutArguments{src: devcode.AddressOf(src.Address()), packs: uint64(src.Len() / packSize), targets: uint64(len(targets))}
@@ -75,7 +75,7 @@ func (f *fanOut) copy(s *gpu.Stream, targets []gpu.Buffer, src gpu.Buffer) {
 		}
 		s.Launch(devcode.Launch{
 			Kernel: fanOutKernel, Arguments: devcode.Bytes(&arguments),
-			Blocks: min(src.Len()/(packSize*threads*packsPerThread), 1<<20), Threads: threads,
+			Blocks: min(src.Len()/(packSize*threads), 1<<20), Threads: threads,
 			OnHost: func(proceed func() bool) {
 				for at := 0; at < len(targets) && proceed(); at++ {
 					copy(bytesOf(targets[at]), bytesOf(src))

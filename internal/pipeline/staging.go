@@ -16,10 +16,11 @@ import (
 )
 
 // slotSize is large enough for full copy speed, and small enough to stay in the processor's cache. Tests lower it.
-var slotSize = 1 << 20
+var slotSize = 2 << 20
 
 const (
-	leastPiece = 256 << 10
+	// leastPiece keeps the calls to the driver, which take turns, from becoming the limit.
+	leastPiece = 512 << 10
 	// mostWorkers use all the bandwidth of a host's memory; more only get in each other's way.
 	mostWorkers = 10
 )
@@ -56,7 +57,7 @@ func newStager(device *gpu.Device, neighbours int) (_ *stager, err error) {
 }
 
 func (g *stager) copy(ctx context.Context, s *gpu.Stream, kind plan.Kind, t Transfer) error {
-	count, piece := t.pieces(min(max(t.Rows*t.Width/(4*g.workers), leastPiece), slotSize))
+	count, piece := t.pieces(min(max(t.Rows*t.Width/(2*g.workers), leastPiece), slotSize))
 	var taken atomic.Int64
 	var streamInUse sync.Mutex
 	queue := func(p Transfer, via slot) error {

@@ -3,6 +3,7 @@ package split
 import (
 	"encoding/csv"
 	"fmt"
+	"math/bits"
 	"os"
 	"slices"
 	"strconv"
@@ -57,8 +58,9 @@ func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, 
 	}
 	var times [2][]time.Duration
 	// Short products get more turns, since the time to launch one varies by more than 5 µs.
-	for turn, begun := 0, time.Now(); turn < 2*9 || turn < 2*150 && time.Since(begun) < 30*time.Millisecond; turn++ {
-		if s.Record(events[0]); turn%2 == 0 {
+	for turn, begun := 0, time.Now(); turn < 2*15 || turn < 2*150 && time.Since(begun) < 30*time.Millisecond; turn++ {
+		side := bits.OnesCount(uint(turn)) % 2 // with no period, which the host's sleeps could fall in with
+		if s.Record(events[0]); side == 0 {
 			outcome, err = x.Gemm(b.Context(), g)
 			must(b, err)
 		} else {
@@ -68,7 +70,7 @@ func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, 
 		must(b, s.Sync(b.Context()))
 		elapsed, err := events[1].Since(events[0])
 		must(b, err)
-		times[turn%2] = append(times[turn%2], elapsed)
+		times[side] = append(times[side], elapsed)
 	}
 	median := func(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
 	return median(times[0]), median(times[1]), outcome
