@@ -15,12 +15,21 @@ import (
 const npyAlignment = 64
 
 func writeNpy(w io.Writer, m *matrix.Dense) error {
+	rows, cols := m.Dims()
+	return writeNpyAs(w, m, fmt.Sprintf("(%d, %d)", rows, cols))
+}
+
+func writeNpyVector(w io.Writer, m *matrix.Dense) error {
+	rows, cols := m.Dims()
+	return writeNpyAs(w, m, fmt.Sprintf("(%d,)", rows*cols))
+}
+
+func writeNpyAs(w io.Writer, m *matrix.Dense, shape string) error {
 	stored, convert := m.Type(), func(data []byte) []byte { return data }
 	if stored == matrix.BF16 {
 		stored, convert = matrix.F32, bf16Widener()
 	}
-	rows, cols := m.Dims()
-	if _, err := w.Write(formatNpyHeader(stored, rows, cols)); err != nil {
+	if _, err := w.Write(formatNpyHeader(stored, shape)); err != nil {
 		return err
 	}
 	for chunk := range slices.Chunk(m.Bytes(), chunkSize*m.Type().Size()) {
@@ -43,13 +52,13 @@ func bf16Widener() func([]byte) []byte {
 	}
 }
 
-func formatNpyHeader(t matrix.Type, rows, cols int) []byte {
+func formatNpyHeader(t matrix.Type, shape string) []byte {
 	order := '<'
 	if hostBigEndian {
 		order = '>'
 	}
 	const start = npyMagic + "\x01\x00"
-	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': (%d, %d), }", order, npyCodes[t], rows, cols)
+	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }", order, npyCodes[t], shape)
 	unpadded := len(start) + 2 + len(text) + 1
 	text += strings.Repeat(" ", npyAlignment-unpadded%npyAlignment) + "\n"
 	return append(le.AppendUint16([]byte(start), uint16(len(text))), text...)

@@ -15,12 +15,10 @@ import (
 // encoder writes a matrix in pieces, so a writer that fails ends it promptly.
 type encoder func(w io.Writer, m *matrix.Dense) error
 
-var encoders = map[string]encoder{".npy": writeNpy, ".mtx": writeMtx}
-
 // CheckOutput reports what would keep [Write] from writing path, so that a
 // caller can refuse before it does the work. It leaves nothing behind.
 func CheckOutput(path string) error {
-	if _, err := encoderFor(path); err != nil {
+	if _, err := encoderFor(path, writeNpy); err != nil {
 		return err
 	}
 	return atomicfile.Check(path)
@@ -29,14 +27,27 @@ func CheckOutput(path string) error {
 // Write saves m, whole or not at all, in the format that path ends in: .npy,
 // .mtx, .npy.gz or .mtx.gz, in any case. If ctx ends, so does Write, with the cause.
 func Write(ctx context.Context, path string, m *matrix.Dense) error {
-	encode, err := encoderFor(path)
+	return write(ctx, path, m, writeNpy)
+}
+
+// WriteVector is [Write] for a 1×n matrix, which a .npy file holds as a 1-D array.
+func WriteVector(ctx context.Context, path string, m *matrix.Dense) error {
+	if rows, cols := m.Dims(); rows != 1 {
+		return fmt.Errorf("can't write %s: a %d×%d matrix is not a row", path, rows, cols)
+	}
+	return write(ctx, path, m, writeNpyVector)
+}
+
+func write(ctx context.Context, path string, m *matrix.Dense, npy encoder) error {
+	encode, err := encoderFor(path, npy)
 	if err != nil {
 		return err
 	}
 	return atomicfile.Write(ctx, path, func(w io.Writer) error { return encode(w, m) })
 }
 
-func encoderFor(path string) (encoder, error) {
+func encoderFor(path string, npy encoder) (encoder, error) {
+	encoders := map[string]encoder{".npy": npy, ".mtx": writeMtx}
 	name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
 	encode, known := encoders[filepath.Ext(name)]
 	switch {
