@@ -117,9 +117,13 @@ func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
 	block := Slice(gonumBlock, gonumBlock, a)
 	measured := costs{serial: gonumRate(gonumBlock), threaded: gonumRate(threadedEdge), shape: plan.Product{Type: block.v.typ, Ranks: 1, Near: 1}}
 	measured.overhead = fastest(8, func() { _, _ = Multiply(context.Background(), d, 1, block, block, 0, Slice(gonumBlock, gonumBlock, c)) })
-	_ = d.do(context.Background(), func(context.Context) error {
-		measured.rates = d.rates[block.v.typ]
-		return nil
+	_ = d.do(context.Background(), func(ctx context.Context) error {
+		const large = 1024
+		rates, err := d.measured(ctx, plan.Product{Type: block.v.typ, M: large, N: large, K: large})
+		if err == nil {
+			measured.rates = rates
+		}
+		return err
 	})
 	for name := range measured.shape.Operands {
 		measured.shape.Operands[name].Home = plan.Pageable

@@ -12,7 +12,6 @@ import (
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/internal/pipeline"
 	"github.com/matmul/matmul/internal/plan"
-	"github.com/matmul/matmul/matrix"
 )
 
 // choice is which devices make a product, and how.
@@ -29,7 +28,7 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 	if err != nil {
 		return choice{}, err
 	}
-	rates, err := d.measured(ctx, shape.Type)
+	rates, err := d.measured(ctx, shape)
 	if err != nil {
 		return choice{}, err
 	}
@@ -122,20 +121,29 @@ func (d *Devices) room(members team) (int64, error) {
 	return room, nil
 }
 
-// measured assembles the team, and returns the first device's rates, which it measures once for each type.
-func (d *Devices) measured(ctx context.Context, t matrix.Type) (rates plan.Rates, err error) {
+// measurement is the first device's rates, and the size of the probe that was wanted for them.
+type measurement struct {
+	rates plan.Rates
+	bytes int
+}
+
+// measured assembles the team, and returns the rates for a product. It measures
+// them again only for one that is much larger than those before.
+func (d *Devices) measured(ctx context.Context, p plan.Product) (rates plan.Rates, err error) {
 	if err := d.assemble(ctx); err != nil {
 		return rates, err
 	}
-	if rates, known := d.rates[t]; known {
-		return rates, nil
+	t, info := p.Type, d.devices[0].Info()
+	wanted := pipeline.ProbeBytes(info, p, math.MaxInt64)
+	if known := d.measurements[t]; 2*known.bytes > wanted {
+		return known.rates, nil
 	}
 	room, err := d.room(d.team)
 	if err != nil {
 		return rates, err
 	}
 	probe := pipeline.Probe{Type: t, Math: d.math(t)}
-	size := pipeline.ProbeBytes(d.devices[0].Info(), probe.Type, pipeline.Allowance(room/2, d.config.Memory, 0))
+	size := pipeline.ProbeBytes(info, p, pipeline.Allowance(room/2, d.config.Memory, 0))
 
 	err = d.team.each(ctx, func(ctx context.Context, m *member) error {
 		if _, err := m.equip(size, arithmetic.IEEE, plan.Shape{}); err != nil {
@@ -157,7 +165,7 @@ func (d *Devices) measured(ctx context.Context, t matrix.Type) (rates plan.Rates
 		return err
 	})
 	if err == nil {
-		d.rates[t] = rates
+		d.measurements[t] = measurement{rates, wanted}
 	}
 	return rates, err
 }

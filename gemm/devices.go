@@ -24,7 +24,6 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/arithmetic"
 	"github.com/matmul/matmul/internal/backends"
-	"github.com/matmul/matmul/internal/plan"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -83,10 +82,10 @@ type Devices struct {
 	turn   chan struct{}
 	closed bool
 	// team is nil until it is needed, and after a failure.
-	team   team
-	rates  map[matrix.Type]plan.Rates
-	stores map[*store]bool
-	last   choice
+	team         team
+	measurements map[matrix.Type]measurement
+	stores       map[*store]bool
+	last         choice
 }
 
 // Open starts the devices that config asks for.
@@ -101,7 +100,7 @@ func open(ctx context.Context, backend *gpu.Backend, config Config) (*Devices, e
 	}
 	d := &Devices{
 		config: config, leastShared: time.Millisecond, turn: make(chan struct{}, 1),
-		rates: map[matrix.Type]plan.Rates{}, stores: map[*store]bool{},
+		measurements: map[matrix.Type]measurement{}, stores: map[*store]bool{},
 	}
 	err := d.do(ctx, func(context.Context) (err error) {
 		if backend == nil {

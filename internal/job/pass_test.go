@@ -35,7 +35,8 @@ func TestThePlainSequenceHidesNothing(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		job := uniformJob(matrix.F32, 300, 200, 100)
 		job.Serial, job.Memory = true, 60<<10
-		h := mustPass(t, open(t, backend, launch.Config{}), job, "serial").HostToHost
+		ranks := map[bool]int{true: 3, false: 1}[backend.Count() == 1] // separate GPUs' clocks agree only roughly
+		h := mustPass(t, open(t, backend, launch.Config{Ranks: ranks}), job, "serial").HostToHost
 		if h.Transfer <= 0 || h.Hidden > h.Transfer/50 { // the vendors round times to 0.5 µs
 			t.Errorf("%v of %v hidden", h.Hidden, h.Transfer)
 		}

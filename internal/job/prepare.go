@@ -75,7 +75,7 @@ func (r *run) loadKernels(_ context.Context, rank *launch.Rank) error {
 
 func (r *run) newProbe(rank *launch.Rank) (probe pipeline.Probe, err error) {
 	probe.Type, probe.Math = r.Type, r.Result.Math
-	probe.Device, err = rank.Alloc(pipeline.ProbeBytes(r.world.Places()[0].Info, r.Type, r.limits.Bytes))
+	probe.Device, err = rank.Alloc(pipeline.ProbeBytes(r.world.Places()[0].Info, r.product, r.limits.Bytes))
 	rank.Compute().Fill(probe.Device, pipeline.PlainByte)
 	return probe, err
 }

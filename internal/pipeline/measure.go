@@ -12,13 +12,14 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
-// ProbeBytes returns the device memory to give a [Probe], within a limit.
-func ProbeBytes(info gpu.Info, t matrix.Type, limit int64) int {
-	edge := 2048
+// ProbeBytes returns the device memory to give a [Probe], within a limit. It takes no longer than the product that it is for.
+func ProbeBytes(info gpu.Info, p plan.Product, limit int64) int {
+	edge := 2048.0
 	if info.Host {
 		edge = 128
 	}
-	return max(int(min(int64(3*edge*edge*t.Size()), limit)), 3*t.Size())
+	edge = math.Round(min(edge, math.Cbrt(float64(p.M)*float64(p.N)*float64(p.K))))
+	return max(int(min(int64(3*edge*edge)*int64(p.Type.Size()), limit)), 3*p.Type.Size())
 }
 
 // Probe is what [Engine.Measure] works with.

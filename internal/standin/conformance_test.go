@@ -20,9 +20,10 @@ func TestConformance(t *testing.T) {
 			"collective":   "ncclAllGather",
 			"launch":       "ncclCommAbort",
 			"internal/job": "ncclBroadcast",
+			"gemm":         s.pick("cuMemcpy2DAsync_v2", "hipMemcpy2DAsync"),
 		} {
 			old := s == cuda12 || s == rocm6
-			if old && (name == "collective" || name == "launch") {
+			if old && (name == "collective" || name == "launch" || name == "gemm") {
 				continue // older releases and GPUs differ only in their arithmetic
 			}
 			t.Run(name, func(t *testing.T) {
