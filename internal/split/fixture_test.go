@@ -110,12 +110,18 @@ func (f fixture) run(g gpu.Gemm) (Outcome, *matrix.Dense) {
 func (f fixture) checked(name string, left, right *matrix.Dense) Outcome {
 	f.t.Helper()
 	outcome, c := f.run(f.plain(left, right))
+	f.check(name+", "+outcome.String(), left, right, c)
+	return outcome
+}
+
+// check requires that c passes the ordinary f32 check.
+func (f fixture) check(name string, left, right, c *matrix.Dense) {
+	f.t.Helper()
 	report, err := spotcheck.Check(f.t.Context(), left, right, c, spotcheck.Options{})
 	gputest.Must(f.t, err)
 	for _, fault := range report.Faults {
-		f.t.Errorf("%s, %v: %s", name, outcome, fault.Detail)
+		f.t.Errorf("%s: %s", name, fault.Detail)
 	}
-	return outcome
 }
 
 func wide(m *matrix.Dense) *mat.Dense {

@@ -24,7 +24,11 @@ const (
 	minExponentSum = 2*topExponent + 1 - exponentBias
 
 	// probes is the number of elements whose error is worked out beforehand.
-	probes       = 32
+	probes = 32
+	// maxDrift is how many units of its largest partial sum a probe may lose, beyond half a unit
+	// of Σ|a||b|. It is half of what the check allows MinTerms terms.
+	maxDrift = 32
+
 	guardThreads = 1024
 )
 
@@ -39,13 +43,19 @@ type guardArguments struct {
 type limits struct {
 	minTerms, maxDepth                          int32 // the depth in logUnits
 	minExponent, minExponentSum, maxExponentSum int32
+	maxDrift                                    float32
 }
 
 // guard decides from the tallies, and from a few probes, whether halves will do.
 func (p *product) guard() {
 	l := limits{
 		minTerms: MinTerms, maxDepth: maxDepth * logUnits, minExponent: minExponent, minExponentSum: minExponentSum,
-		maxExponentSum: int32(exponentBias - 2 - bits.Len(uint(p.a.k))),
+		maxExponentSum: int32(exponentBias - 2 - bits.Len(uint(p.a.k))), maxDrift: maxDrift,
+	}
+	// A product that is added to C may be one of many runs along k. Their losses add up,
+	// and so does Σ|a||b|, but the largest partial sum need not.
+	if p.c.beta != 0 {
+		l.maxDrift = 0
 	}
 	if p.info.FlushesF16 {
 		l.maxDepth -= flushedBinades * logUnits
@@ -56,7 +66,7 @@ func (p *product) guard() {
 		OnHost: func(proceed func() bool) {
 			outcome := l.judge(l.worstOf(p.a), l.worstOf(p.b), int64(p.a.k))
 			for probe := 0; probe < probes && outcome == Done && proceed(); probe++ {
-				if p.isBiased(probe) {
+				if p.isBiased(probe, float64(l.maxDrift)) {
 					outcome = Biased
 				}
 			}
@@ -106,7 +116,7 @@ func (l limits) judge(a, b worst, k int64) Outcome {
 
 // isBiased works out what the halves leave out of one element. That averages away
 // unless values repeat, and then it matters only if the terms cancel.
-func (p *product) isBiased(probe int) bool {
+func (p *product) isBiased(probe int, maxDrift float64) bool {
 	load := func(o operand, multiplier uint32) (entries []float32, scale float32) {
 		line := int(uint64(uint32(probe)*multiplier) * uint64(o.lines) >> 32)
 		entries = make([]float32, o.k)
@@ -125,5 +135,5 @@ func (p *product) isBiased(probe int) bool {
 		lost += float64(lowA*lowB + (a-highA-lowA)*b + a*(b-highB-lowB))
 		sum, mass, largest = sum+term, mass+math.Abs(term), max(largest, math.Abs(term))
 	}
-	return math.Abs(lost) > 0x1p-24*(mass/2+32*max(math.Abs(sum), largest))
+	return math.Abs(lost) > 0x1p-24*(mass/2+maxDrift*max(math.Abs(sum), largest))
 }

@@ -152,6 +152,47 @@ func TestRepeatingTermsThatCancelPassTheF32Check(t *testing.T) {
 	})
 }
 
+// A tiled product adds its runs along k to C, and the guard sees only one at a time.
+func TestRunsThatAreAddedToCPassTheF32Check(t *testing.T) {
+	const side, k, period = 2, 64 * MinTerms, 65
+	// Pairs of large terms cancel, while their low·low are as large as they can be, and of one sign.
+	const under, over, small = 1 + 0x1p-11 - 0x1p-22, 1 + 0x1p-11 + 0x1p-22, 0x1p-6
+	pairs := func(first, second float64) entry {
+		return func(r *rand.Rand, _, t int) float64 {
+			return [...]float64{first, second, math.Copysign(small, r.NormFloat64())}[min(t%period, 2)]
+		}
+	}
+	cases := []struct {
+		name string
+		a, b entry
+		want Outcome
+	}{
+		{"uniform", uniform, uniform, Done},
+		{"normal", normal, normal, Done},
+		{"positive", positive, positive, Done},
+		{"pairs that cancel", pairs(under, under), pairs(under, -over), Biased},
+	}
+	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		skipOtherOrders(t)
+		f := newFixture(t, backend, route, side, side, MinTerms)
+		f.skipIfFlushing()
+		for _, c := range cases {
+			left, right := operands(c.a, c.b, side, side, k)
+			g, weightiest := f.plain(left, right), Done
+			g.K, g.A.Stride = MinTerms, k
+			a, b := g.A.Buffer, g.B.Buffer
+			for from := 0; from < k; from += g.K {
+				g.A.Buffer, g.B.Buffer, g.Beta = a.Slice(4*from, a.Len()), b.Slice(4*from*side, b.Len()), float64(min(from, 1))
+				outcome, _ := f.run(g)
+				weightiest = max(weightiest, outcome)
+			}
+			if f.check(c.name, left, right, f.get(g.C, side, side)); weightiest != c.want {
+				t.Errorf("%s: got %q, want %q", c.name, weightiest, c.want)
+			}
+		}
+	})
+}
+
 func TestTheGuardAgreesWithItsTwinAcrossItsLimit(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		skipOtherOrders(t)

@@ -70,6 +70,7 @@ struct GuardArguments {
   Operand a, b;
   u32 *verdict;
   int min_terms, max_depth, min_exponent, min_exponent_sum, max_exponent_sum;
+  float max_drift;
 };
 
 // Returns the merger of all the block's values.
@@ -141,7 +142,7 @@ __device__ Outcome probe(const GuardArguments &args, u32 index) {
     own.merge({lost, a * b, fabsf(a * b), fabsf(a * b)});
   }
   const Probe all = merge_block(own);
-  return fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + 32 * fmaxf(fabsf(all.sum), all.largest)) ? BIASED : DONE;
+  return fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + args.max_drift * fmaxf(fabsf(all.sum), all.largest)) ? BIASED : DONE;
 }
 
 extern "C" __global__ void __launch_bounds__(GUARD_THREADS) split_guard(GuardArguments args) {
