@@ -49,7 +49,7 @@ const (
 	IEEE = Math(arithmetic.IEEE)
 	// TF32 rounds the operands to 11 bits, on devices whose matrix units can.
 	TF32 = Math(arithmetic.TF32)
-	// Split is as accurate as IEEE and several times faster: it multiplies f16
+	// Split is about as accurate as IEEE, and several times faster: it multiplies f16
 	// halves on the matrix units. Where that would be inexact or slower, IEEE runs.
 	Split = Math(arithmetic.Split)
 )

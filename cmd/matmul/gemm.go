@@ -52,7 +52,7 @@ func gemmCommand(ctx context.Context, args []string, s *invocation) error {
 	flags := cli.NewFlags()
 	o.addFlags(flags)
 	flags.Path(&o.output, "o", "`FILE` write C as .npy or .mtx, either also with .gz")
-	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and as exact (default ieee)", "ieee", "tf32", "split")
+	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and about as exact (default ieee)", "ieee", "tf32", "split")
 	flags.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
 	flags.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")
 	flags.Size(&o.memory, "mem", "`SIZE` the device memory that each rank may use, such as\n2GiB; what doesn't fit streams through in tiles")
