@@ -34,6 +34,16 @@ func RingAllReduce(ctx context.Context, c *Comm, s *gpu.Stream, data, scratch gp
 	return ring.gather(ctx)
 }
 
+// RingReduceScatter is the first half of [RingAllReduce]: rank r ends with chunk r
+// of the result in its place, and with partial results in the rest of data.
+func RingReduceScatter(ctx context.Context, c *Comm, s *gpu.Stream, data, scratch gpu.Buffer, r Reduction) error {
+	chunks, err := r.split(data, c.Size(), scratch)
+	if err != nil {
+		return err
+	}
+	return newRing(c, s, chunks).reduce(ctx, scratch, r)
+}
+
 // ring is one rank's view of the circle.
 type ring struct {
 	comm               *Comm

@@ -42,14 +42,18 @@ func (d *Device) TensorMap(t devcode.Tiling) (m devcode.TensorMap, err error) {
 // Launch queues one of this module's kernels. Only this module can call it.
 func (s *Stream) Launch(l devcode.Launch) {
 	s.queue(l.Name, func() error {
-		// CUDA counts blocks in 31 bits, and HIP all their threads in 32.
-		if l.Threads < 1 || l.Threads > 1024 || l.Blocks < 1 || int64(l.Blocks) > min(math.MaxInt32, math.MaxUint32/int64(l.Threads)) ||
-			len(l.Arguments) == 0 {
-			return fmt.Errorf("can't launch %d blocks of %d threads with %d bytes of arguments", l.Blocks, l.Threads, len(l.Arguments))
-		}
-		if err := checkKernel(l.Kernel); err != nil {
+		if err := checkLaunch(l); err != nil {
 			return err
 		}
 		return s.driver.Launch(l)
 	})
+}
+
+func checkLaunch(l devcode.Launch) error {
+	// CUDA counts blocks in 31 bits, and HIP all their threads in 32.
+	if l.Threads < 1 || l.Threads > 1024 || l.Blocks < 1 || int64(l.Blocks) > min(math.MaxInt32, math.MaxUint32/int64(l.Threads)) ||
+		len(l.Arguments) == 0 {
+		return fmt.Errorf("can't launch %d blocks of %d threads with %d bytes of arguments", l.Blocks, l.Threads, len(l.Arguments))
+	}
+	return checkKernel(l.Kernel)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/matmul/matmul/internal/devcode"
 )
 
+var errNoTwin = errors.New("the kernel has no version for the CPU")
+
 type stream struct {
 	device   *device
 	last     *task
@@ -44,7 +46,7 @@ func (s *stream) CopyRows(c driver.RowCopy) error {
 
 func (s *stream) Launch(l devcode.Launch) error {
 	if l.OnHost == nil {
-		return errors.New("the kernel has no version for the CPU")
+		return errNoTwin
 	}
 	s.queue(nil, func() {
 		if s.proceed() {

@@ -272,3 +272,29 @@ func (runtime) TensorMap(t devcode.Tiling) (devcode.TensorMap, error) {
 		C.CU_TENSOR_MAP_INTERLEAVE_NONE, C.CU_TENSOR_MAP_SWIZZLE_128B, C.CU_TENSOR_MAP_L2_PROMOTION_L2_128B, C.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE))
 	return *(*devcode.TensorMap)(aligned), err
 }
+
+func (runtime) BeginCapture(s native.Stream) error {
+	return check(C.cuStreamBeginCapture_v2(C.CUstream(s), C.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+}
+
+func (runtime) EndCapture(s native.Stream) (native.Graph, error) {
+	var g C.CUgraph
+	err := check(C.cuStreamEndCapture(C.CUstream(s), &g))
+	return native.Graph(g), err
+}
+
+func (runtime) DestroyGraph(g native.Graph) error { return check(C.cuGraphDestroy(C.CUgraph(g))) }
+
+func (runtime) Instantiate(g native.Graph) (native.Executable, error) {
+	var e C.CUgraphExec
+	err := check(C.cuGraphInstantiateWithFlags(&e, C.CUgraph(g), 0))
+	return native.Executable(e), err
+}
+
+func (runtime) DestroyExecutable(e native.Executable) error {
+	return check(C.cuGraphExecDestroy(C.CUgraphExec(e)))
+}
+
+func (runtime) Replay(e native.Executable, s native.Stream) error {
+	return check(C.cuGraphLaunch(C.CUgraphExec(e), C.CUstream(s)))
+}

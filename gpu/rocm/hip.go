@@ -247,3 +247,29 @@ func (runtime) Launch(f native.Function, blocks, threads, shared int, parameters
 func (runtime) TensorMap(devcode.Tiling) (devcode.TensorMap, error) {
 	return devcode.TensorMap{}, errors.New("AMD GPUs have no tensor maps")
 }
+
+func (runtime) BeginCapture(s native.Stream) error {
+	return check(C.hipStreamBeginCapture(C.hipStream_t(s), C.hipStreamCaptureModeThreadLocal))
+}
+
+func (runtime) EndCapture(s native.Stream) (native.Graph, error) {
+	var g C.hipGraph_t
+	err := check(C.hipStreamEndCapture(C.hipStream_t(s), &g))
+	return native.Graph(g), err
+}
+
+func (runtime) DestroyGraph(g native.Graph) error { return check(C.hipGraphDestroy(C.hipGraph_t(g))) }
+
+func (runtime) Instantiate(g native.Graph) (native.Executable, error) {
+	var e C.hipGraphExec_t
+	err := check(C.hipGraphInstantiateWithFlags(&e, C.hipGraph_t(g), 0))
+	return native.Executable(e), err
+}
+
+func (runtime) DestroyExecutable(e native.Executable) error {
+	return check(C.hipGraphExecDestroy(C.hipGraphExec_t(e)))
+}
+
+func (runtime) Replay(e native.Executable, s native.Stream) error {
+	return check(C.hipGraphLaunch(C.hipGraphExec_t(e), C.hipStream_t(s)))
+}

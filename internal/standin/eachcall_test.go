@@ -56,6 +56,8 @@ var frees = map[string][]string{
 	"cuDevicePrimaryCtxRelease_v2": {"context"},
 	"cuModuleUnload":               {"module"}, "hipModuleUnload": {"module"},
 	"nvrtcDestroyProgram": {"program"}, "hiprtcDestroyProgram": {"program"},
+	"cuGraphDestroy": {"graph"}, "hipGraphDestroy": {"graph"},
+	"cuGraphExecDestroy": {"executable"}, "hipGraphExecDestroy": {"executable"},
 	"ncclCommDestroy": {"communicator"},
 	"cuCtxSetCurrent": {"allocation", "registration", "stream", "event", "handle"},
 	"hipSetDevice":    {"allocation", "registration", "stream", "event", "handle"},

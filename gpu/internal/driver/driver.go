@@ -55,6 +55,8 @@ type Device interface {
 	Owns(address unsafe.Pointer, size int) error
 	// Load compiles and loads a kernel, unless that is done.
 	Load(k devcode.Kernel) error
+	// Capture records at least one launch, and runs none.
+	Capture(launches []devcode.Launch) (Graph, error)
 	TensorMap(t devcode.Tiling) (devcode.TensorMap, error)
 	// Pin makes data usable in copies by every device of the back end.
 	Pin(data []byte) (unpin func() error, err error)
@@ -83,6 +85,7 @@ type Stream interface {
 	CopyRows(c RowCopy) error
 	Fill(dst unsafe.Pointer, value byte, size int) error
 	Launch(l devcode.Launch) error
+	Replay(g Graph) error
 	Gemm(g Gemm) error
 	Combine(c Combine) error
 	Record(e Event) error
@@ -108,6 +111,11 @@ type RowCopy struct {
 	Rows
 	Dst, Src unsafe.Pointer
 	ToHost   bool
+}
+
+// Graph is a recorded sequence of launches.
+type Graph interface {
+	Close() error
 }
 
 // Event marks a point in a stream.

@@ -27,6 +27,10 @@ type (
 	Module unsafe.Pointer
 	// Function is a CUfunction or hipFunction_t.
 	Function unsafe.Pointer
+	// Graph is a CUgraph or hipGraph_t.
+	Graph unsafe.Pointer
+	// Executable is a CUgraphExec or hipGraphExec_t.
+	Executable unsafe.Pointer
 )
 
 // GPU is a physical device that is ready for use.
@@ -95,6 +99,14 @@ type Runtime interface {
 	AllowShared(f Function, bytes int) error
 	Launch(f Function, blocks, threads, shared int, parameters *unsafe.Pointer, s Stream) error
 	TensorMap(t devcode.Tiling) (devcode.TensorMap, error)
+
+	// BeginCapture has s record its work until the same thread calls EndCapture. Other threads are not restricted.
+	BeginCapture(s Stream) error
+	EndCapture(s Stream) (Graph, error)
+	DestroyGraph(g Graph) error
+	Instantiate(g Graph) (Executable, error)
+	DestroyExecutable(e Executable) error
+	Replay(e Executable, s Stream) error
 }
 
 // Compiler is NVRTC or hiprtc. Its library is loaded by the first NewProgram.

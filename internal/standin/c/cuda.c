@@ -13,6 +13,9 @@ TYPE(CUdeviceptr, unsigned long long);
 TYPE(CUcontext, struct CUctx_st *);
 TYPE(CUstream, struct CUstream_st *);
 TYPE(CUevent, struct CUevent_st *);
+TYPE(CUgraph, struct CUgraph_st *);
+TYPE(CUgraphExec, struct CUgraphExec_st *);
+TYPE(CUstreamCaptureMode, unsigned);
 TYPE(CUmodule, struct CUmod_st *);
 TYPE(CUfunction, struct CUfunc_st *);
 TYPE(CUmemorytype, unsigned);
@@ -70,6 +73,7 @@ VALUE(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75);
 VALUE(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76);
 VALUE(CU_MEMHOSTREGISTER_PORTABLE, 0x01);
 VALUE(CU_STREAM_NON_BLOCKING, 0x1);
+VALUE(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1);
 VALUE(CU_EVENT_DISABLE_TIMING, 0x2);
 VALUE(CU_MEMORYTYPE_HOST, 0x01);
 VALUE(CU_MEMORYTYPE_DEVICE, 0x02);
@@ -310,3 +314,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
 __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
 #endif
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) { return CUDA_HERE(event_elapsed(ms, start, end)); }
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  return CUDA_HERE(REQUIRE(mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, capture_begin(stream)));
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return CUDA_HERE(capture_end((void **)graph, stream)); }
+
+CUresult cuGraphDestroy(CUgraph graph) { return CUDA_HERE(graph_destroy(graph)); }
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+  return CUDA_HERE(REQUIRE(flags == 0, executable_create((void **)executable, graph)));
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) { return CUDA_HERE(executable_destroy(executable)); }
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) { return CUDA_HERE(executable_launch(executable, stream)); }

@@ -13,6 +13,9 @@ TYPE(hipPointer_attribute, unsigned);
 TYPE(hipDeviceptr_t, void *);
 TYPE(hipStream_t, struct ihipStream_t *);
 TYPE(hipEvent_t, struct ihipEvent_t *);
+TYPE(hipGraph_t, struct ihipGraph *);
+TYPE(hipGraphExec_t, struct hipGraphExec *);
+TYPE(hipStreamCaptureMode, unsigned);
 TYPE(hipModule_t, struct ihipModule_t *);
 TYPE(hipFunction_t, struct ihipModuleSymbol_t *);
 BYTES(hipUUID, bytes, 16);
@@ -38,6 +41,7 @@ VALUE(hipMemcpyDeviceToHost, 2);
 VALUE(hipMemcpyDeviceToDevice, 3);
 VALUE(hipHostRegisterPortable, 0x1);
 VALUE(hipStreamNonBlocking, 0x01);
+VALUE(hipStreamCaptureModeThreadLocal, 1);
 VALUE(hipEventDisableTiming, 0x2);
 VALUE(hipMemoryTypeHost, 1);
 VALUE(hipMemoryTypeDevice, 2);
@@ -215,3 +219,19 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned g
   Launch launch = {{gx, gy, gz}, {bx, by, bz}, shared, stream, parameters, extra, .free_shared_bytes = 64 << 10};
   return HIP_HERE((uint64_t)gx * bx > UINT32_MAX ? misuse("HIP counts a grid's threads in 32 bits") : kernel_launch(function, launch));
 }
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
+  return HIP_HERE(REQUIRE(mode == hipStreamCaptureModeThreadLocal, capture_begin(stream)));
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) { return HIP_HERE(capture_end((void **)graph, stream)); }
+
+hipError_t hipGraphDestroy(hipGraph_t graph) { return HIP_HERE(graph_destroy(graph)); }
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *executable, hipGraph_t graph, unsigned long long flags) {
+  return HIP_HERE(REQUIRE(flags == 0, executable_create((void **)executable, graph)));
+}
+
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable) { return HIP_HERE(executable_destroy(executable)); }
+
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) { return HIP_HERE(executable_launch(executable, stream)); }

@@ -53,7 +53,7 @@ static Status find_array(Combination *c, int which, const void *address) {
 
 Status combination_work(Work **work, const char *kernel, const void *arguments) {
   Arguments args = *(const Arguments *)arguments;
-  Combination c = {{.run = run_combination}, args, type_of(kernel, strlen(kernel)), 0};
+  Combination c = {{.run = run_combination, .size = sizeof c}, args, type_of(kernel, strlen(kernel)), 0};
   TRY(REQUIRE(args.op >= 0 && (args.op < QUOTIENT || (args.op == QUOTIENT && args.divisor > 0)), OK));
   if (__builtin_mul_overflow(args.count, type_size(c.type), &c.size)) c.size = SIZE_MAX;
   TRY(find_array(&c, DST, args.dst));

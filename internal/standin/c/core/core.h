@@ -130,6 +130,14 @@ typedef struct {
 } Launch;
 Status kernel_launch(void *function, Launch launch);
 
+// graph.c
+Status capture_begin(void *stream);
+Status capture_end(void **graph, void *stream);
+Status graph_destroy(void *graph);
+Status executable_create(void **executable, void *graph);
+Status executable_destroy(void *executable);
+Status executable_launch(void *executable, void *stream);
+
 // blas.c
 // Rounding is what the matrix units do to their inputs.
 typedef enum { EXACT, TF32_NEAREST, XF32_TRUNCATED, FLUSH_SUBNORMALS } Rounding;

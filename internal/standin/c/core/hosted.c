@@ -62,7 +62,7 @@ Work *hosted_work(const char *library, const char *kernel, Launch launch) {
   const Entry *entry = code ? dlsym(code, symbol) : NULL;
   if (!entry) give_up(dlerror());
   Grid *grid = zeroed(sizeof *grid + entry->arguments_size);
-  *grid = (Grid){{.run = run_grid}, entry, device_current(), launch.grid[0], launch.block[0]};
+  *grid = (Grid){{.run = run_grid, .size = sizeof *grid + entry->arguments_size}, entry, device_current(), launch.grid[0], launch.block[0]};
   memcpy(grid->arguments, launch.parameters[0], entry->arguments_size);
   hold_memory(grid);
   return &grid->work;

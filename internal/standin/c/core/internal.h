@@ -90,7 +90,11 @@ typedef struct Work {
   bool (*run)(struct Work *); // false if it has to wait for something
   Span spans[MAX_SPANS];
   struct Work *next;
+  size_t size; // of the whole struct; set by kernels, which graphs copy
 } Work;
+// stream_capture is the place of the stream's capture, which is NULL while it runs its work.
+typedef struct Capture Capture;
+Capture **stream_capture(Stream *stream);
 Mark stream_end(Stream *stream);
 Mark stream_push(Stream *stream, Work *work);
 // stream_drop_all empties the streams of a lost device.

@@ -24,6 +24,8 @@ Status kernel_launch(void *handle, Launch launch) {
   } else {
     TRY(combination_work(&work, function->name, launch.parameters[0]));
   }
+  Capture *capture = *stream_capture(launch.stream);
+  if (capture) return capture_add(capture, function->module, work);
   module_use(function->module, stream_push(launch.stream, work));
   return OK;
 }

@@ -24,6 +24,9 @@ const char *module_library(const Module *module);
 // module_use says that the module's code is needed until mark is reached.
 void module_use(Module *module, Mark mark);
 
+// graph.c
+Status capture_add(Capture *capture, Module *module, Work *kernel);
+
 // combination.c
 bool combination_exists(const char *kernel, size_t length);
 Status combination_work(Work **work, const char *kernel, const void *arguments);

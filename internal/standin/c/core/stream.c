@@ -9,6 +9,7 @@ struct Stream {
   uint64_t queued, done;
   bool asked;   // since the last work was queued
   bool running; // further up the call stack
+  Capture *capture;
   Stream *older;
 };
 
@@ -26,9 +27,12 @@ static bool never_end(Work *work) {
   return false;
 }
 
+Capture **stream_capture(Stream *stream) { return &stream->capture; }
+
 Mark stream_end(Stream *stream) { return (Mark){stream, stream->queued}; }
 
 Mark stream_push(Stream *stream, Work *work) {
+  if (stream->capture) misuse("only kernels can be captured");
   if (call_stalls()) work->run = never_end;
   for (int i = 0; i < MAX_SPANS; i++) memory_hold(work->spans[i], 1);
   *(stream->first ? &stream->last->next : &stream->first) = work;
@@ -69,6 +73,7 @@ void stream_drop_all(int device) {
 Status stream_query(void *handle) {
   TRY(object_own(handle, "stream"));
   Stream *stream = handle;
+  if (stream->capture) return misuse("the stream is capturing");
   if (stream->first && !stream->asked) {
     stream->asked = true;
     return PENDING;

@@ -1,0 +1,30 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
+)
+
+type graph []devcode.Launch
+
+func (d *device) Capture(launches []devcode.Launch) (driver.Graph, error) {
+	if slices.ContainsFunc(launches, func(l devcode.Launch) bool { return l.OnHost == nil }) {
+		return nil, errNoTwin
+	}
+	return graph(slices.Clone(launches)), nil
+}
+
+// Replay makes one task of all the kernels.
+func (s *stream) Replay(g driver.Graph) error {
+	launches := g.(graph)
+	s.queue(nil, func() {
+		for at := 0; at < len(launches) && s.proceed(); at++ {
+			launches[at].OnHost(s.proceed)
+		}
+	})
+	return nil
+}
+
+func (graph) Close() error { return nil }

@@ -1,0 +1,51 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/devcode"
+)
+
+// Graph is a recorded sequence of kernels that one call queues.
+type Graph struct {
+	lifetime
+	device *Device
+	driver driver.Graph
+}
+
+// Capture records launches without running them. Only this module can call it.
+func (d *Device) Capture(launches []devcode.Launch) (*Graph, error) {
+	if len(launches) == 0 {
+		return nil, errors.New("a graph needs a kernel")
+	}
+	for _, l := range launches {
+		if err := checkLaunch(l); err != nil {
+			return nil, err
+		}
+	}
+	g := &Graph{device: d}
+	err := d.call(func() (err error) {
+		g.driver, err = d.driver.Capture(launches)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("capturing a graph: %w", err)
+	}
+	g.release = func() error { return d.call(g.driver.Close) }
+	return g, nil
+}
+
+// Replay queues the kernels of a graph of the stream's device, in order.
+func (s *Stream) Replay(g *Graph) {
+	s.queue("replay", func() error {
+		if g.closed.Load() || g.device != s.device {
+			return errors.New("the graph is closed or belongs to another device")
+		}
+		return s.driver.Replay(g.driver)
+	})
+}
+
+// Close releases the graph. No stream may still use it.
+func (g *Graph) Close() error { return g.close() }

@@ -1,0 +1,79 @@
+// Graphs: kernels that a stream recorded instead of running them.
+
+#include <pthread.h>
+
+#include "module.h"
+
+typedef struct Node {
+  Module *module;
+  Work *kernel;
+  struct Node *next;
+} Node;
+
+struct Capture {
+  pthread_t thread;
+  Node *first, *last;
+};
+
+// Graph is also an executable, which shares the nodes and outlives the graph.
+typedef struct {
+  Object object;
+  Node *nodes;
+} Graph;
+
+Status capture_begin(void *stream) {
+  TRY(object_own(stream, "stream"));
+  if (*stream_capture(stream)) return misuse("the stream is capturing");
+  Capture *capture = zeroed(sizeof *capture);
+  capture->thread = pthread_self();
+  return ANSWER(stream_capture(stream), capture);
+}
+
+Status capture_add(Capture *capture, Module *module, Work *kernel) {
+  Node *node = zeroed(sizeof *node);
+  *node = (Node){module, kernel, NULL};
+  *(capture->first ? &capture->last->next : &capture->first) = node;
+  return ANSWER(&capture->last, node);
+}
+
+static Status graph_new(void **handle, const char *kind, Node *nodes) {
+  Graph *graph = object_new(kind, sizeof *graph);
+  graph->nodes = nodes;
+  return ANSWER(handle, graph);
+}
+
+Status capture_end(void **graph, void *stream) {
+  TRY(object_own(stream, "stream"));
+  Capture *capture = *stream_capture(stream);
+  if (!capture || !pthread_equal(capture->thread, pthread_self())) return misuse("this thread began no capture on the stream");
+  *stream_capture(stream) = NULL;
+  return graph_new(graph, "graph", capture->first);
+}
+
+Status graph_destroy(void *graph) {
+  TRY(object_own(graph, "graph"));
+  object_release(graph);
+  return OK;
+}
+
+Status executable_create(void **executable, void *graph) {
+  TRY(object_own(graph, "graph"));
+  comm_check_quiet(); // it allocates
+  return graph_new(executable, "executable", ((Graph *)graph)->nodes);
+}
+
+Status executable_destroy(void *executable) {
+  TRY(object_own(executable, "executable"));
+  object_release(executable);
+  return OK;
+}
+
+Status executable_launch(void *executable, void *stream) {
+  TRY(object_own(executable, "executable"));
+  TRY(object_own(stream, "stream"));
+  for (Node *node = ((Graph *)executable)->nodes; node; node = node->next) {
+    TRY(object_own(node->module, "module"));
+    module_use(node->module, stream_push(stream, memcpy(zeroed(node->kernel->size), node->kernel, node->kernel->size)));
+  }
+  return OK;
+}
