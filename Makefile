@@ -37,7 +37,7 @@ lint:
 	$(GOLANGCI_LINT) run ./...
 
 prebuilt: all
-	$(GO) test -c -ldflags -s -o build/tests/ $(addprefix ./,$(SUITES)) ./gpu/cpu/internal/kernel
+	$(GO) test -c -ldflags -s -o build/tests/ $(addprefix ./,$(SUITES)) ./gpu/cpu/internal/kernel ./internal/dataset
 
 gpu-test: $(call IF_GO,prebuilt)
 	@status=0; for suite in $(notdir $(SUITES)) kernel; do \

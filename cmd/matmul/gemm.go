@@ -23,6 +23,7 @@ import (
 
 const gemmHelp = `Usage: matmul [gemm] [flags]
        matmul collective OP [flags]    see matmul collective -help
+       matmul train [flags]            see matmul train -help
 
 Computes C (m×n) = A (m×k) · B (k×n) over several GPUs: splits A's rows,
 broadcasts B, multiplies, gathers C on every rank, and checks every element.
@@ -51,7 +52,7 @@ func gemmCommand(ctx context.Context, args []string, s *invocation) error {
 	o := gemmOptions{math: "ieee", check: "full", overlap: true, memory: -1}
 	flags := cli.NewFlags()
 	o.addFlags(flags)
-	flags.Path(&o.output, "o", "`FILE` write C as .npy or .mtx, either also with .gz")
+	flags.Path(&o.output, "o", "`FILE` write C as .npy, .mtx, .csv or .tsv, each also with .gz")
 	flags.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and about as exact (default ieee)", "ieee", "tf32", "split")
 	flags.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
 	flags.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")

@@ -31,7 +31,7 @@ func (o *operands) addFlags(flags cli.Flags) {
 	flags.Count(&o.M, "m", "`N` rows of A and C (default n)")
 	flags.Count(&o.K, "k", "`N` columns of A and rows of B (default n)")
 	flags.Choice(&o.dtype, "dtype", "the element type (default f32, or that of the files)", "f32", "f64", "f16", "bf16")
-	flags.Path(&o.pathA, "a", "`FILE` read A from .npy or Matrix Market, gzipped or not")
+	flags.Path(&o.pathA, "a", "`FILE` read A from .npy, Matrix Market or CSV, gzipped or not")
 	flags.Path(&o.pathB, "b", "`FILE` read B likewise")
 }
 

@@ -1,6 +1,13 @@
 // Package dataset reads samples of two classes from LIBSVM, CSV, TSV and .npy files.
 package dataset
 
+import (
+	"fmt"
+	"math"
+
+	"github.com/matmul/matmul/internal/table"
+)
+
 // Set is samples with their labels.
 type Set struct {
 	Samples, Features int
@@ -12,6 +19,10 @@ type Set struct {
 	Classes [2]string
 	// Notes says what was assumed about the file.
 	Notes []string
+
+	// What a test file has to match: the columns of a table, or the indices of LIBSVM.
+	columns *columns
+	indices *indices
 }
 
 // Options says how to read a file.
@@ -20,4 +31,24 @@ type Options struct {
 	Label string
 	// Like is the training set of a test file, which gets the same features and classes.
 	Like *Set
+}
+
+func (s *Set) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+func (s *Set) row(i int) []float32 { return s.X[i*s.Features:][:s.Features] }
+
+// isFeature reports whether v rounds to a finite float32.
+func isFeature(v float64) bool { return math.Abs(v) < 0x1.ffffffp127 }
+
+// notFeature says why isFeature is false.
+func notFeature(v float64) error {
+	switch {
+	case math.IsNaN(v):
+		return fmt.Errorf("%w (NaN)", table.ErrMissing)
+	case math.IsInf(v, 0):
+		return fmt.Errorf("a feature must be finite, not %v", v)
+	}
+	return fmt.Errorf("%g overflows f32, whose limit is %.6g", v, math.MaxFloat32)
 }

@@ -2,60 +2,83 @@ package dataset
 
 import (
 	"context"
-	"os"
-	"slices"
-	"strconv"
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/matfile"
 	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/source"
+	"github.com/matmul/matmul/internal/textfile"
+	"github.com/matmul/matmul/internal/units"
 )
 
-// Read reads a plain LIBSVM file, or a CSV file whose last column is the label.
-func Read(_ context.Context, path string, o Options) (*Set, error) {
-	text, err := os.ReadFile(path)
+// Read reads a file or a pipe, gzipped or not, whose format it tells from the
+// content. If ctx ends, so does Read, with the cause. Any other error is a refusal.
+func Read(ctx context.Context, path string, o Options) (*Set, error) {
+	src, err := source.Open(path)
 	if err != nil {
-		return nil, refusal.Mark(err)
+		return nil, refusal.Mark(source.Naming(path, err))
 	}
-	s := new(Set)
-	var rows []map[int]float32
-	var labels []string
-	for number, line := range strings.Split(string(text), "\n") {
-		words := strings.Fields(strings.ReplaceAll(line, ",", " "))
-		if len(words) == 0 {
-			continue
-		}
-		label, cells, row := words[0], words[1:], map[int]float32{}
-		if strings.Contains(line, ",") {
-			label, cells = words[len(words)-1], words[:len(words)-1]
-		}
-		for j, cell := range cells {
-			if index, value, sparse := strings.Cut(cell, ":"); sparse {
-				j, _ = strconv.Atoi(index)
-				j, cell = j-1, value
-			}
-			v, err := strconv.ParseFloat(cell, 32)
-			if err != nil || j < 0 {
-				return nil, refusal.Newf("%s: line %d: can't read %q", path, number+1, cell)
-			}
-			row[j], s.Features = float32(v), max(s.Features, j+1)
-		}
-		rows, labels = append(rows, row), append(labels, strings.TrimPrefix(label, "+"))
-	}
-	classes := slices.Compact(slices.Sorted(slices.Values(labels)))
-	if o.Like != nil {
-		classes, s.Features = o.Like.Classes[:], o.Like.Features
-	}
-	if len(classes) != 2 {
-		return nil, refusal.Newf("%s: there are %d classes, not 2", path, len(classes))
-	}
-	s.Samples, s.Classes = len(rows), [2]string(classes)
-	s.X, s.Y = hostmem.View[float32](hostmem.Alloc(4*s.Samples*s.Features)), make([]float32, s.Samples)
-	for i, row := range rows {
-		for j := range s.Features {
-			s.X[i*s.Features+j] = row[j]
-		}
-		s.Y[i] = float32(slices.Index(classes, labels[i]))
+	defer func() { _ = src.Close() }() // it was only read
+	defer context.AfterFunc(ctx, src.Interrupt)()
+	s, err := read(ctx, src, o)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, refusal.Mark(source.Naming(path, err))
 	}
 	return s, nil
 }
+
+func read(ctx context.Context, src *source.Source, o Options) (*Set, error) {
+	if matfile.IsNpy(src) {
+		return readNpy(ctx, src, o)
+	}
+	text, err := textfile.Open(src)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.HasPrefix(src.Head, "%%MatrixMarket"):
+		return nil, errors.New("this is a Matrix Market file; save the samples as LIBSVM, CSV or .npy")
+	case isLibsvm(text.Head):
+		return readLibsvm(ctx, text, o)
+	}
+	return readCsv(ctx, text, o)
+}
+
+// freeMemory is 0 where the system doesn't tell. Tests replace it.
+var freeMemory = func() int64 {
+	free, total := hostmem.Usage()
+	if total > 0 {
+		return max(free, 1)
+	}
+	return 0
+}
+
+// checkFit refuses a set that the memory can't hold.
+func checkFit(samples, features int) error {
+	const addressable = min(1<<46, ^uint(0)>>1)
+	need, room := 4*float64(samples)*(float64(features)+1), float64(freeMemory())
+	if room == 0 {
+		room = float64(addressable)
+	}
+	if need > room {
+		return fmt.Errorf("%s of %s need %s of host memory, and %s is free",
+			units.Count(samples, "sample"), units.Count(features, "feature"), units.Bytes(need), units.Bytes(room))
+	}
+	return nil
+}
+
+// allocate gives s zeros for its samples and features.
+func (s *Set) allocate() error {
+	if err := checkFit(s.Samples, s.Features); err != nil {
+		return err
+	}
+	s.X, s.Y = floats(s.Samples*s.Features), floats(s.Samples)
+	return nil
+}
+
+func floats(count int) []float32 { return hostmem.View[float32](hostmem.Alloc(4 * count)) }

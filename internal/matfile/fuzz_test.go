@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -23,11 +24,26 @@ func FuzzMtx(f *testing.F) {
 	f.Fuzz(checkTypesAgree)
 }
 
+func FuzzCsv(f *testing.F) {
+	for _, content := range []string{"1,2\n3,nan\n", "Title\r\ra;b\r1,5;\"7e4\"\r", ",0,1\n0,1e-9,-inf\n", "sep=|\n1|2|\n"} {
+		f.Add(content)
+	}
+	f.Fuzz(checkTypesAgree)
+}
+
+func openContent(content string, size int64) (*File, error) {
+	src, err := source.New(strings.NewReader(content), size)
+	if err != nil {
+		return nil, err
+	}
+	return readHeader(src)
+}
+
 // checkTypesAgree holds any content to this: read as F16, it gives its F64
 // matrix rounded once, unless that overflows; and what F64 refuses, F16 does.
 func checkTypesAgree(t *testing.T, content string) {
 	readAs := func(typ matrix.Type) (*matrix.Dense, error) {
-		f, err := readHeader(strings.NewReader(content), int64(len(content)))
+		f, err := openContent(content, int64(len(content)))
 		if err != nil {
 			return nil, err
 		}

@@ -1,16 +1,14 @@
-// Package matfile reads and writes matrices in NumPy's .npy format and in
-// Matrix Market's, plain or gzipped.
+// Package matfile reads and writes matrices in NumPy's .npy format, in Matrix
+// Market's and as CSV or TSV, plain or gzipped.
 package matfile
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"sync"
 
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -22,6 +20,8 @@ type File struct {
 	Type matrix.Type
 	// Vector says that the file is a 1-D array, which is presented as a column.
 	Vector bool
+	// Notes says what was assumed about a CSV file. It is complete after [File.Read].
+	Notes []string
 
 	path  string
 	body  body // nil once read
@@ -37,34 +37,41 @@ type body interface {
 }
 
 // Open reads the header of a file or pipe, whose format it tells from the
-// content. It allocates nothing large, so the caller can refuse a size first.
+// content, or counts the rows of a CSV file. It allocates nothing large, so the
+// caller can refuse a size first.
 func Open(path string) (*File, error) {
-	file, err := os.Open(path)
+	src, err := source.Open(path)
 	if err != nil {
-		return nil, naming(path, err)
+		return nil, source.Naming(path, err)
 	}
-	f, err := openFile(file)
+	f, err := readHeader(src)
 	if err != nil {
-		_ = file.Close()
-		return nil, naming(path, err)
+		_ = src.Close()
+		return nil, source.Naming(path, err)
 	}
-	f.path, f.close = path, sync.OnceValue(file.Close)
-	f.mapping = mapOnce(file, f)
+	f.path, f.close = path, src.Close
+	f.mapping = mapOnce(src.File, f)
 	return f, nil
 }
 
-func openFile(file *os.File) (*File, error) {
-	info, err := file.Stat()
-	switch {
-	case err != nil:
+// ReadNpy reads src, for which [IsNpy] holds, into memory, unless admit refuses
+// its size. Its errors name no file.
+func ReadNpy(ctx context.Context, src *source.Source, t matrix.Type, admit func(rows, cols int) error) (*matrix.Dense, error) {
+	f, err := openNpy(src)
+	if err != nil {
 		return nil, err
-	case info.IsDir():
-		return nil, errors.New("this is a directory, not a matrix file")
-	case info.Mode().IsRegular():
-		return readHeader(file, info.Size())
-	default:
-		return readHeader(file, unknownSize)
 	}
+	if err := admit(f.Rows, f.Cols); err != nil {
+		return nil, err
+	}
+	m, err := matrix.New(t, f.Rows, f.Cols)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.body.readInto(ctx, m); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
 // AsRow presents a [File.Vector] as a row. It leaves a matrix as it is.
@@ -83,7 +90,7 @@ func (f *File) AsRow() {
 func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanished int, err error) {
 	body := f.body
 	if body == nil {
-		return nil, 0, naming(f.path, errors.New("the file has already been read"))
+		return nil, 0, source.Naming(f.path, errors.New("the file has already been read"))
 	}
 	f.body = nil
 	if f.Maps(t) {
@@ -94,7 +101,7 @@ func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanish
 		return m, 0, err
 	}
 	if m, err = matrix.New(t, f.Rows, f.Cols); err != nil {
-		return nil, 0, naming(f.path, err)
+		return nil, 0, source.Naming(f.path, err)
 	}
 	// Closing fails the next read, and wakes one that waits on a pipe.
 	defer context.AfterFunc(ctx, func() { _ = f.close() })()
@@ -103,7 +110,7 @@ func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanish
 	case ctx.Err() != nil:
 		return nil, 0, context.Cause(ctx)
 	case err != nil:
-		return nil, 0, naming(f.path, err)
+		return nil, 0, source.Naming(f.path, withRemedy(err))
 	}
 	return m, vanished, nil
 }
@@ -121,11 +128,4 @@ func checkSize(rows, cols int) error {
 		return fmt.Errorf("a %d×%d matrix is too large to address", rows, cols)
 	}
 	return nil
-}
-
-func naming(path string, err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	return fmt.Errorf("%s: %w", path, err)
 }

@@ -17,6 +17,7 @@ var oneByTwo = []string{
 	npy("<i2", "True", "(1, 2)", pack[int16](1, 2)),
 	mtx("array real general", "1 2", "1", "2"),
 	mtx("coordinate real general", "1 2 2", "1 2 2", "1 1 1"),
+	"a;b\r\n1,0;2\r\n",
 }
 
 func TestOpenNamesWhatItCannotRead(t *testing.T) {
@@ -27,10 +28,11 @@ func TestOpenNamesWhatItCannotRead(t *testing.T) {
 		{gzipped("a.mtx" + strings.Repeat("\x00", 252) + "ustar"), "tar archive"},
 		{gzipped(gzipped(oneByTwo[0])), "twice"},
 		{"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
-		{"\xff\xfe%\x00%\x00", "UTF-16"},
-		{"1,2\n3,4\n", "Matrix Market banner"},
+		{"\xff\xfe" + strings.Join(strings.Split(oneByTwo[2], ""), "\x00") + "\x00", "UTF-16"},
+		{"%%MatrixMart\n2 2 1\n1 1 5\n", "Matrix Market banner"},
+		{"1,2\n3\n", "line 2, column 2: the row ends"},
 		{"\x7fELF\x00", "neither"},
-		{gzipMagic, "gzip stream is cut short"},
+		{"\x1f\x8b", "gzip stream is cut short"},
 	})
 	folder := t.TempDir()
 	_, err := Open(folder)
@@ -99,6 +101,8 @@ func TestOverflowNamesThePositionAndTheRemedy(t *testing.T) {
 		{npy("<i4", "True", "(2, 3)", pack[int32](0, -65520, 0, 0, 0, 0)), want},
 		{mtx("array real general", "2 2", "inf", "-65520", "0", "0"), want},
 		{mtx("coordinate real general", "2 3 2", "2 1 -65500", "2 1 -20"), want},
+		{",a,b\n\n0,inf,-65520\n", `line 3, column 3 ("b"): -65520 overflows f16, whose limit is 65504; use a wider -dtype`},
+		{strings.Repeat("0,", 9998) + "7e4,0", "line 1, column 9999"},
 		{npy("<i4", "True", "(100, 100)", pack(append(make([]int32, 9998), 70000, 0)...)), "row 99, column 100"},
 		{mtx("array real general", "100 100", strings.Repeat("0\n", 9998)+"7e4", "0"), "row 99, column 100"},
 		{mtx("coordinate real general", "100 100 1", "99 100 7e4"), "row 99, column 100"},
@@ -119,6 +123,7 @@ func TestVanishedValuesAreCounted(t *testing.T) {
 		want    int
 	}{
 		{npy("<f8", "False", "(4,)", pack(0, 0x1p-25, -1e-9, 0x1.1p-25)), matrix.F16, 2},
+		{"1e-400,0e5\n1e-50,1\n", matrix.F32, 2},
 		{npy("<f8", "False", "(2,)", pack(1e-50, 1e-40)), matrix.F32, 1},
 		{npy("<f16", "False", "(1,)", longDouble(1<<63, longBias-2000)), matrix.F64, 1},
 		{mtx("array real general", "4 1", "1e-400", "-0.0e-5", "0.0D+1", "1e-50"), matrix.F64, 1},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -45,7 +46,7 @@ func TestMtxSamples(t *testing.T) {
 }
 
 func TestMtxCommentsOfAnyLength(t *testing.T) {
-	comment := "% " + strings.Repeat("9 ", 2*bufferSize)
+	comment := "% " + strings.Repeat("9 ", 2*source.BufferSize)
 	m, _ := read(t, mtx("array real general", comment, "1 2", "1 "+comment, "2")+comment, matrix.F64)
 	wantMatrix(t, m, 2, 1, 2)
 }
@@ -75,7 +76,7 @@ func TestMtxSumsMatchADenseReference(t *testing.T) {
 func TestMtxParsingAllocatesNothingPerLine(t *testing.T) {
 	content := mtx("coordinate real general", "1 1 10000", strings.Repeat("1 1 1.2345678901234567890123456789012345D-3\n", 10000))
 	allocations := testing.AllocsPerRun(1, func() {
-		f, err := readHeader(strings.NewReader(content), unknownSize)
+		f, err := openContent(content, source.UnknownSize)
 		must(t, err)
 		_, _, err = f.Read(t.Context(), matrix.F64)
 		must(t, err)
@@ -125,7 +126,7 @@ func TestMtxEntriesThatAreRefused(t *testing.T) {
 		{entry("1 1 1d2d"), "not a decimal number"},
 		{entry("1 1 nano"), "not a decimal number"},
 		{entry("1 1 1\x00"), "not a decimal number"},
-		{entry("1 1 " + strings.Repeat("1", bufferSize)), "line 3: the line is longer"},
+		{entry("1 1 " + strings.Repeat("1", source.BufferSize)), "line 3: the line is longer"},
 		{entry(""), "line 4: the file ends after 0 of 1 entries"},
 		{entry("1 1 1\n2 2 2"), "line 4: there are more entries than the 1"},
 		{mtx("array real general", "2 2", "1 2", "3 4"), "line 3: expected one value"},

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -70,7 +71,7 @@ func hasBanner(head string) bool {
 	return found
 }
 
-func openMtx(src *source) (*File, error) {
+func openMtx(src *source.Source) (*File, error) {
 	b := &mtxBody{lines: lineReader{src: src.Reader}}
 	if err := b.readBanner(&b.lines); err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func openMtx(src *source) (*File, error) {
 	// Each word takes a character and a separator, which the last may lack.
 	need := int64(b.entries)*2*int64(b.wordsPerEntry()) - 1
 	claim := fmt.Sprintf("the size line claims %d entries, which take at least %d bytes", b.entries, need)
-	if err := src.checkRoom(b.lines.offset, need, claim); err != nil {
+	if err := checkRoom(src, b.lines.offset, need, claim); err != nil {
 		return nil, b.lines.locate(err)
 	}
 	return &File{Rows: b.rows, Cols: b.cols, Type: matrix.F64, body: b}, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/matmul/matmul/internal/decimal"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -11,7 +12,7 @@ import (
 type mtxBody struct {
 	mtxHeader
 	lines lineReader
-	reals realParser
+	reals decimal.Parser
 	round rounder
 	taken int // entries
 }
@@ -35,7 +36,7 @@ func (b *mtxBody) readInto(ctx context.Context, m *matrix.Dense) (vanished int, 
 	if b.symmetry != general {
 		err = mirror(ctx, m, b.symmetry == skew)
 	}
-	return b.round.vanished + b.reals.vanished, err
+	return b.round.vanished + b.reals.Vanished, err
 }
 
 // arrayElements yields an array's columns, with zeros where a symmetry lists nothing.
@@ -80,7 +81,7 @@ func (b *mtxBody) nextEntry() (words [][]byte, value float64, err error) {
 		return words, 1, nil
 	}
 	word := words[len(words)-1]
-	switch value, err = b.reals.parse(word); {
+	switch value, err = parseReal(&b.reals, word); {
 	case err != nil:
 		return nil, 0, b.lines.locate(err)
 	case b.field != realField && value-math.Trunc(value) != 0:

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/matmul/matmul/internal/source"
 )
 
 const (
@@ -28,7 +30,7 @@ func readNpyHeader(src io.Reader) (text string, offset int64, err error) {
 	read := func(count int) ([]byte, error) {
 		data := make([]byte, count)
 		_, err := io.ReadFull(src, data)
-		if endedEarly(err) {
+		if source.EndedEarly(err) {
 			err = errors.New("the file ends within its .npy header")
 		}
 		offset += int64(count)

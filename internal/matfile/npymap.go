@@ -21,7 +21,7 @@ func (f *File) Maps(t matrix.Type) bool {
 // mapOnce returns nil unless the file is large and holds its elements just as a matrix does.
 func mapOnce(file *os.File, f *File) func() []byte {
 	b, isNpy := f.body.(*npyBody)
-	if !isNpy || b.src.gzipped || b.src.size < minMapped ||
+	if !isNpy || b.src.Gzipped || b.src.Size < minMapped ||
 		b.code != npyCodes[f.Type] || b.byColumns || b.bigEndian != hostBigEndian || b.offset%int64(f.Type.Size()) != 0 {
 		return nil
 	}

@@ -7,12 +7,13 @@ import (
 	"io"
 
 	"github.com/matmul/matmul/internal/hostmem"
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
 // npyBody is the elements of a .npy file.
 type npyBody struct {
-	src       *source
+	src       *source.Source
 	code      string
 	bigEndian bool
 	byColumns bool
@@ -21,7 +22,7 @@ type npyBody struct {
 	consumed  int64  // bytes of elements
 }
 
-func openNpy(src *source) (*File, error) {
+func openNpy(src *source.Source) (*File, error) {
 	text, offset, err := readNpyHeader(src)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func openNpy(src *source) (*File, error) {
 	need := int64(f.Rows * f.Cols * npyTypes[code].size)
 	claim := fmt.Sprintf("the header claims %d×%d elements in %d bytes", f.Rows, f.Cols, need)
 	f.body = &npyBody{src: src, code: code, bigEndian: bigEndian, byColumns: header.fortran && !f.Vector, claim: claim, offset: offset}
-	return f, src.checkRoom(offset, need, claim)
+	return f, checkRoom(src, offset, need, claim)
 }
 
 func (b *npyBody) readInto(ctx context.Context, m *matrix.Dense) (vanished int, err error) {
@@ -73,7 +74,7 @@ func (b *npyBody) readInto(ctx context.Context, m *matrix.Dense) (vanished int, 
 	if err := fill(ctx, m, next); err != nil {
 		return 0, err
 	}
-	return round.vanished + long.vanished, errors.Join(long.verify(), b.src.verify())
+	return round.vanished + long.vanished, errors.Join(long.verify(), b.src.Verify())
 }
 
 // copyElements reads elements that already have dst's type straight into it.
@@ -110,7 +111,7 @@ func (b *npyBody) converter(m *matrix.Dense, round *rounder, long *longDoubles) 
 func (b *npyBody) read(data []byte, size int, bigEndian bool) error {
 	n, err := io.ReadFull(b.src, data)
 	b.consumed += int64(n)
-	if endedEarly(err) {
+	if source.EndedEarly(err) {
 		return cutShort(b.claim, b.consumed)
 	}
 	if bigEndian != b.bigEndian {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/matmul/matmul/internal/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -35,7 +36,7 @@ func TestPipesAreRead(t *testing.T) {
 }
 
 func TestCancellingEndsAWaitForAPipe(t *testing.T) {
-	path, w := pipe(t, npy("<f8", "False", "(1000,)", string(make([]byte, headSize))))
+	path, w := pipe(t, npy("<f8", "False", "(1000,)", string(make([]byte, source.HeadSize))))
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if _, _, err := open(t, path).Read(ctx, matrix.F64); !errors.Is(err, context.DeadlineExceeded) {

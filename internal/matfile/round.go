@@ -1,6 +1,7 @@
 package matfile
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -37,13 +38,27 @@ func (r *rounder) store(dst *matrix.Dense, at int, values []float64) int {
 	return -1
 }
 
-// overflow describes a finite value, given as text, that t can't hold.
-func overflow(value string, t matrix.Type) error {
-	remedy := "use a wider -dtype"
-	if t == matrix.F64 {
-		remedy = "no -dtype is wider, so scale the matrix"
+// overflowError is a finite value, given as text, that a type can't hold.
+type overflowError struct {
+	value string
+	t     matrix.Type
+}
+
+func overflow(value string, t matrix.Type) error { return overflowError{value, t} }
+
+func (e overflowError) Error() string {
+	return fmt.Sprintf("%s overflows %v, whose limit is %.6g", e.value, e.t, e.t.Max())
+}
+
+// withRemedy says what to do about an overflow where the user chose the type.
+func withRemedy(err error) error {
+	switch e, overflowed := errors.AsType[overflowError](err); {
+	case !overflowed:
+		return err
+	case e.t == matrix.F64:
+		return fmt.Errorf("%w; no -dtype is wider, so scale the matrix", err)
 	}
-	return fmt.Errorf("%s overflows %v, whose limit is %.6g; %s", value, t, t.Max(), remedy)
+	return fmt.Errorf("%w; use a wider -dtype", err)
 }
 
 func shortest(v float64) string { return strconv.FormatFloat(v, 'g', -1, 64) }

@@ -25,7 +25,8 @@ func CheckOutput(path string) error {
 }
 
 // Write saves m, whole or not at all, in the format that path ends in: .npy,
-// .mtx, .npy.gz or .mtx.gz, in any case. If ctx ends, so does Write, with the cause.
+// .mtx, .csv or .tsv, in any case, and perhaps .gz. If ctx ends, so does Write,
+// with the cause.
 func Write(ctx context.Context, path string, m *matrix.Dense) error {
 	return write(ctx, path, m, writeNpy)
 }
@@ -47,12 +48,12 @@ func write(ctx context.Context, path string, m *matrix.Dense, npy encoder) error
 }
 
 func encoderFor(path string, npy encoder) (encoder, error) {
-	encoders := map[string]encoder{".npy": npy, ".mtx": writeMtx}
+	encoders := map[string]encoder{".npy": npy, ".mtx": writeMtx, ".csv": csvEncoder(','), ".tsv": csvEncoder('\t')}
 	name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
 	encode, known := encoders[filepath.Ext(name)]
 	switch {
 	case !known:
-		return nil, fmt.Errorf("can't write %s: the name must end in .npy, .mtx, .npy.gz or .mtx.gz", path)
+		return nil, fmt.Errorf("can't write %s: the name must end in .npy, .mtx, .csv or .tsv, with or without .gz", path)
 	case compressed:
 		return encode.gzipped, nil
 	}

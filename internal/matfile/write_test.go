@@ -56,7 +56,7 @@ func TestRandomBitsSurviveARoundTrip(t *testing.T) {
 		}
 	}
 	for _, typ := range allTypes {
-		for _, name := range []string{"c.npy", "c.mtx", "C.NPY.GZ", "c.Mtx.gz"} {
+		for _, name := range []string{"c.npy", "c.mtx", "C.NPY.GZ", "c.Mtx.gz", "c.csv", "c.TSV.gz"} {
 			for range 4 {
 				roundTrip(name, typ, 1+random.IntN(70), 1+random.IntN(70))
 			}
@@ -64,13 +64,41 @@ func TestRandomBitsSurviveARoundTrip(t *testing.T) {
 	}
 	roundTrip("c.npy", matrix.BF16, chunkSize/2+1, 2)
 	roundTrip("c.mtx", matrix.F16, batchSize+1, 2)
+	for _, name := range []string{"c.csv", "c.tsv"} {
+		for _, shape := range [][2]int{{1, 1}, {5, 1}, {1, 5}, {2, batchSize + 1}, {20000, 2}} {
+			roundTrip(name, matrix.F32, shape[0], shape[1])
+		}
+	}
+}
+
+func TestCsvThatLooksLikeAHeaderReadsBack(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, values := range [][]float64{{0, 1, 2, 0.5, 1, 1}, {nan, nan, nan, 1, 2, 3}, {inf, nan, -inf}, {1.234, 5.678, 1}} {
+		for _, name := range []string{"c.csv", "c.tsv"} {
+			must(t, Write(t.Context(), name, newMatrix(t, matrix.F64, 3, values...)))
+			m, _, err := open(t, name).Read(t.Context(), matrix.F64)
+			must(t, err)
+			wantMatrix(t, m, 3, values...)
+		}
+	}
+}
+
+func TestVectorsHaveOneDimension(t *testing.T) {
+	t.Chdir(t.TempDir())
+	row := newMatrix(t, matrix.F32, 2, 1.5, -2)
+	must(t, WriteVector(t.Context(), "w.npy", row))
+	header := fmt.Sprintf("%-117s\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (2,), }")
+	wantContent(t, "w.npy", npyWithHeader(1, header, pack[float32](1.5, -2)))
+	must(t, WriteVector(t.Context(), "w.tsv", row))
+	wantContent(t, "w.tsv", "1.5\t-2\n")
+	wantError(t, WriteVector(t.Context(), "w.npy", newMatrix(t, matrix.F32, 1, 1, 2)), "w.npy", "not a row")
 }
 
 func TestBadOutputNamesAreRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.Mkdir("folder.npy", 0o755))
 	for path, want := range map[string]string{
-		"c.csv":        "must end in .npy",
+		"c.txt":        "must end in .npy",
 		"c.gz":         "must end in .npy",
 		"folder.npy":   "directory",
 		"absent/c.npy": "folder absent",

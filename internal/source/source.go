@@ -1,0 +1,116 @@
+// Package source opens the content of a file or a pipe, gzipped or not.
+package source
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+)
+
+const (
+	// UnknownSize is the size of a pipe.
+	UnknownSize = -1
+	// HeadSize covers every format's signature.
+	HeadSize = 512
+
+	// BufferSize is the most that can be peeked at.
+	BufferSize = 64 << 10
+)
+
+// Source is a file's content, decompressed.
+type Source struct {
+	*bufio.Reader
+	// Head is the first HeadSize bytes of the content, or all of it. It isn't empty.
+	Head string
+	// Size is that of the file itself, or UnknownSize.
+	Size int64
+	// Gzipped says that the file is compressed.
+	Gzipped bool
+	// File is the open file, if the Source came from [Open].
+	File *os.File
+
+	raw       io.Reader
+	closeFile func() error
+	spool     *spool
+}
+
+// Open opens a file or a pipe. Its errors lack the path, which [Naming] adds.
+func Open(path string) (*Source, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s, err := fromFile(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	s.File, s.closeFile = file, sync.OnceValue(file.Close)
+	return s, nil
+}
+
+func fromFile(file *os.File) (*Source, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("this is a directory, not a file")
+	case info.Mode().IsRegular():
+		return New(file, info.Size())
+	default:
+		return New(file, UnknownSize)
+	}
+}
+
+// New returns the content of raw, which has the given size or [UnknownSize].
+func New(raw io.Reader, size int64) (*Source, error) {
+	s := &Source{Reader: bufio.NewReaderSize(raw, BufferSize), Size: size, raw: raw, closeFile: func() error { return nil }}
+	magic, err := s.peek(len(gzipMagic))
+	if err != nil {
+		return nil, err
+	}
+	if s.Gzipped = magic == gzipMagic; s.Gzipped {
+		unzipped, err := gunzip(s.Reader)
+		if err != nil {
+			return nil, err
+		}
+		s.Reader = bufio.NewReaderSize(unzipped, BufferSize)
+	}
+	if s.Head, err = s.peek(HeadSize); err == nil && s.Head == "" {
+		err = errors.New("the file is empty")
+	}
+	return s, err
+}
+
+func (s *Source) peek(count int) (string, error) {
+	data, err := s.Peek(count)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return string(data), err
+}
+
+// Interrupt fails the next read of the file, and wakes one that waits on a
+// pipe. Any goroutine may call it.
+func (s *Source) Interrupt() { _ = s.closeFile() }
+
+// Close releases the file. It may be called more than once.
+func (s *Source) Close() error {
+	if s.spool != nil {
+		s.spool.close()
+	}
+	return s.closeFile()
+}
+
+// Naming puts path before err, once.
+func Naming(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == path {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
