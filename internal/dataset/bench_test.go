@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -48,13 +49,14 @@ func BenchmarkRead(b *testing.B) {
 			b.Run(format+"/"+[]string{"small", "large"}[at], func(b *testing.B) {
 				path := filepath.Join(b.TempDir(), format)
 				written := generate(b, path, format == "libsvm", int(size))
-				fastest := reading{seconds: float64(time.Hour)}
+				fastest := reading{seconds: math.Inf(1), cpu: math.Inf(1)}
 				for b.Loop() {
 					r := readAlone(b, path)
-					fastest = reading{min(fastest.seconds, r.seconds), r.parsed, max(fastest.peak, r.peak)}
+					fastest = reading{min(fastest.seconds, r.seconds), min(fastest.cpu, r.cpu), r.parsed, max(fastest.peak, r.peak)}
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(fastest.seconds, "s")
+				b.ReportMetric(fastest.cpu, "cpu-s")
 				b.ReportMetric(float64(written)/1e6, "file-MB")
 				b.ReportMetric(fastest.parsed/1e6, "parsed-MB")
 				b.ReportMetric(fastest.peak/1e6, "peak-MB")
@@ -84,8 +86,8 @@ func raceDetector() bool {
 	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// reading is the time, and the bytes of the set and of the process's peak.
-type reading struct{ seconds, parsed, peak float64 }
+// reading is the time on the clock and on all cores, and the bytes of the set and of the process's peak.
+type reading struct{ seconds, cpu, parsed, peak float64 }
 
 func readAlone(t testing.TB, path string) (r reading) {
 	t.Helper()
@@ -98,6 +100,7 @@ func readAlone(t testing.TB, path string) (r reading) {
 		t.Fatalf("%v: %s", cmp.Or(err, scanErr), out)
 	}
 	r.peak *= 1024
+	r.cpu = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 	return r
 }
 

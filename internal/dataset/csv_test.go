@@ -86,7 +86,7 @@ func TestBadCsvIsRefusedWithItsPlace(t *testing.T) {
 		plain + "a,b,y\n" + plain:         `line 4, column 1: "a" is not a number`,
 		plain + "1,2,2\n":                 `line 4, column 3: "2" is a third class, after "0" (line 1, column 3) and "1" (line 2, column 3)`,
 		"1,2,1\n3,4,+1\n5,6,1.0\n":        `line 1, column 3: every label is "1"`,
-		"a,b,y\nkg,m,none\n" + plain:      `line 2, column 1 ("a"): "kg" is not a number; if this line is a title or has units`,
+		"a,b,y\nkg,m,none\n" + plain:      `line 2, column 1 ("a"): "kg" is not a number; if this line holds no data`,
 		"a,b,c,y\n" + plain:               "line 1, column 4: the header has 4 names, but the rows have 3 values",
 		"a,y\n" + plain:                   "the header has 2 names",
 		"1,5;2;0\n2.5;3;1\n":              `line 2, column 1: "2.5" and "1,5" (line 1, column 1) differ`,

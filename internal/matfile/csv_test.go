@@ -14,6 +14,7 @@ func TestCsvGivesItsSizeAndSaysWhatWasAssumed(t *testing.T) {
 		want          []float64
 	}{
 		{"1,2\n3,4\n", "no header", 2, []float64{1, 2, 3, 4}},
+		{"1,2,\n3,4,\n", "empty cells after column 2", 2, []float64{1, 2, 3, 4}},
 		{"7", "no header", 1, []float64{7}},
 		{"x\n1\n2\n", "line 1 is the header", 1, []float64{1, 2}},
 		{"% done,rest\n1,2\n", "line 1 is the header", 2, []float64{1, 2}},

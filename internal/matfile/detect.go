@@ -23,10 +23,12 @@ func readHeader(src *source.Source) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Its size line and its entries would pass for a table of three columns.
+	// A damaged Matrix Market file would pass for a table of three columns.
 	switch start := strings.TrimSpace(strings.Join(text.Head[:min(len(text.Head), 8)], "\n")); {
-	case hasBanner(start):
+	case hasBanner(start) && strings.ContainsRune(src.Head, 0):
 		return nil, errors.New("this Matrix Market file is UTF-16; save it as UTF-8")
+	case strings.Contains(strings.ToLower(start), "%matrixmarket"):
+		return nil, errors.New("the Matrix Market banner must start the file; remove what is before it")
 	case strings.HasPrefix(start, "%") && !strings.ContainsAny(text.Head[len(text.Head)-1], ",;"):
 		return nil, errors.New(`this text doesn't start with a Matrix Market banner, such as "` + arrayBanner + `"`)
 	}

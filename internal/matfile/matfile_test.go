@@ -30,6 +30,7 @@ func TestOpenNamesWhatItCannotRead(t *testing.T) {
 		{"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
 		{"\xff\xfe" + strings.Join(strings.Split(oneByTwo[2], ""), "\x00") + "\x00", "UTF-16"},
 		{"%%MatrixMart\n2 2 1\n1 1 5\n", "Matrix Market banner"},
+		{"Title\n" + oneByTwo[3], "banner must start the file"},
 		{"1,2\n3\n", "line 2, column 2: the row ends"},
 		{"\x7fELF\x00", "neither"},
 		{"\x1f\x8b", "gzip stream is cut short"},

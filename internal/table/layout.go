@@ -38,9 +38,15 @@ func (t *Table) findLayout(head []string, labelIn LabelFinder) error {
 	if err != nil {
 		return err
 	}
-	above := s.records[:first]
-	if t.firstLine = s.records[first].line; header >= 0 {
-		above, t.firstLine = s.records[:header], s.records[header].lastLine+1
+	above, top := s.records[:first], s.records[first]
+	if t.firstLine = top.line; header >= 0 {
+		above, top, t.firstLine = s.records[:header], s.records[header+1], s.records[header].lastLine+1
+	}
+	if len(top.cells) != s.width || top.count(word) > min(top.count(number), 1) {
+		t.mayBeTitle = top.line
+	}
+	if s.delimiter != ' ' && strings.HasSuffix(strings.TrimRight(top.text, " "), string(rune(s.delimiter))) {
+		t.note("the empty cells after column %d are ignored", s.width)
 	}
 	if len(above) > 0 {
 		t.note("skipped %s above the table, from line %d: %.40q", units.Count(len(above), "title line"), above[0].line, above[0].text)

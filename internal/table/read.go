@@ -10,7 +10,7 @@ import (
 	"github.com/matmul/matmul/internal/units"
 )
 
-const titleRemedy = `if this line is a title or has units, start it with "# "`
+const titleRemedy = `if this line holds no data, start it with "# "`
 
 // Row is a parsed line. It is valid only during the call that gets it.
 type Row struct {
@@ -143,7 +143,7 @@ func (p *rowParser) checkEnd(rest []byte) (err error) {
 }
 
 func (p *rowParser) fail(place textfile.Place, err error) error {
-	if place.Line == p.table.firstLine && !errors.Is(err, ErrMissing) && !errors.Is(err, decimal.ErrRange) {
+	if place.Line == p.table.mayBeTitle && !errors.Is(err, ErrMissing) && !errors.Is(err, decimal.ErrRange) {
 		err = fmt.Errorf("%w; %s", err, titleRemedy)
 	}
 	return p.table.At(place, err)

@@ -31,9 +31,10 @@ type Table struct {
 	// Notes says what was assumed. [Table.Read] may add to it.
 	Notes []string
 
-	delimiter delimiter
-	firstLine int // that may be a row
-	rows      *textfile.Rows
+	delimiter  delimiter
+	firstLine  int // that may be a row
+	mayBeTitle int // the first row's line, if it doesn't look like the others
+	rows       *textfile.Rows
 }
 
 // LabelFinder returns the index of the labels' column, were the given cells the header.

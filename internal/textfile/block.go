@@ -43,8 +43,8 @@ type blockReader struct {
 
 // next reads into b, whose memory it reuses.
 func (r *blockReader) next(b *block) error {
-	data := append(b.data[:0], r.rest...)
-	end := 0
+	data, end := b.data[:0], 0
+	data = append(data, r.rest...)
 	for end == 0 && !r.ended {
 		start := len(data)
 		if start > maxLine {
