@@ -3,21 +3,63 @@ package standin
 import (
 	"strings"
 	"testing"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/devcode"
+	"github.com/matmul/matmul/internal/gputest"
 )
 
-func TestTheLibraryMeetsFaults(t *testing.T) {
-	eachStack(t, []stack{cuda13, rocm7}, func(t *testing.T, s stack) {
-		for test, fault := range map[string]string{
-			"TestALinkThatChangesDataIsRefused": "corrupt:" + s.pick("cuMemcpyPeerAsync", "hipMemcpyPeerAsync") + ":1:1",
-			"TestAHungGPUKeepsNoCaller":         "freeze:" + s.pick("cublasGemmEx", "rocblas_gemm_ex") + ":0:1",
-		} {
-			t.Run(test, func(t *testing.T) {
-				t.Parallel()
-				environment := s.environment(t, "MATMUL_TEST_BACKEND="+s.backend, "STANDIN_FAULT="+fault)
-				if o := execute(t, environment, suite(t, "gemm"), "-test.v", "-test.run="+test).exits(0); !strings.Contains(o.out, "--- PASS: "+test) {
-					t.Errorf("it did not run: %s", o.out)
+// libraryCalls returns the entry points that a small job of the command need not reach.
+func (s stack) libraryCalls() []string {
+	return strings.Fields(s.pick(
+		"cuMemcpy2DAsync_v2 cuEventQuery cuPointerGetAttribute cuFuncSetAttribute cuTensorMapEncodeTiled "+
+			"cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecDestroy cuGraphLaunch",
+		"hipMemcpy2DAsync hipEventQuery hipPointerGetAttribute hipMemGetAddressRange "+
+			"hipStreamBeginCapture hipStreamEndCapture hipGraphDestroy hipGraphInstantiateWithFlags hipGraphExecDestroy hipGraphLaunch"))
+}
+
+func TestEachLibraryCallFails(t *testing.T) {
+	if restarted() {
+		gputest.Each(t, useLibrary)
+		return
+	}
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		calls := s.restart(t).exits(0).clean().ledger.of("call")
+		for _, name := range s.libraryCalls() {
+			t.Run(name, func(t *testing.T) {
+				equal(t, "it is called", calls.named(name).total() > 0, true)
+				for nth := 1; nth <= calls.named(name).total(); nth++ {
+					o := s.restart(t, fault("fail", name, 0, nth)).exits(1).clean()
+					equal(t, "the error names it", strings.Contains(o.stdout, name+": simulated fault"), true)
 				}
 			})
 		}
 	})
+}
+
+func useLibrary(t *testing.T, backend *gpu.Backend) {
+	r := gputest.NewRig(t, backend, 0)
+	buffer, host, copied := r.Alloc(64), r.Pinned(make([]byte, 64)), r.Event()
+	_, err := r.Device.Borrow(buffer.Address(), 64)
+	must(t, err)
+	source := &devcode.Source{Name: "probe", Text: `extern "C" __global__ void combine_f32(Arguments args) {}`}
+	must(t, r.Device.Load(devcode.Kernel{Source: source, Name: "combine_f32", Shared: 64 << 10}))
+	if backend.Name() == "cuda" {
+		_, err = r.Device.TensorMap(devcode.Tiling{Address: buffer.Address(), Pitch: 32, ElementSize: 4, Rows: 2, Cols: 5, TileRows: 8, TileCols: 32})
+		must(t, err)
+	}
+	all := devcode.AddressOf(buffer.Address())
+	sum := devcode.Launch{
+		Kernel: devcode.Kernel{Source: source, Name: "combine_f32"}, Blocks: 1, Threads: 1,
+		Arguments: devcode.Bytes(&[5]devcode.Address{all, all, all, 1}), // of one element
+	}
+	graph, err := r.Device.Capture([]devcode.Launch{sum})
+	must(t, err)
+	defer func() { must(t, graph.Close()) }()
+	defer func() { must(t, gpu.Drain(t.Context(), r.Stream)) }() // before the memory is freed
+	r.Stream.UploadRows(buffer, host, gpu.Rows{Count: 2, Width: 8, DstPitch: 16, SrcPitch: 32})
+	r.Stream.Replay(graph)
+	r.Stream.Record(copied)
+	must(t, copied.Sync(t.Context()))
+	must(t, r.Stream.Err())
 }
