@@ -102,7 +102,11 @@ func (r *run) fit(ctx context.Context) error {
 		return err
 	}
 	r.limits = plan.Limits{Bytes: pipeline.Allowance(room, r.Memory, scratch), Serial: r.Serial, Workspace: r.workspace}
-	r.Tiled = int64(r.residentBytes(0))+r.workspace(plan.Shape{M: r.Rows[0], N: r.N, K: r.K}) > r.limits.Bytes
+	// Beside resident steps, the passes have what the steps' workspace leaves.
+	beside := plan.Limits{Bytes: r.limits.Bytes - r.workspace(plan.Shape{M: r.Rows[0], N: r.N, K: r.K}), Serial: r.Serial}
+	if r.Tiled = int64(r.residentBytes(0)) > beside.Bytes || plan.Check(r.product, beside) != nil; !r.Tiled {
+		r.limits = beside
+	}
 
 	if err := plan.Check(r.product, r.limits); err != nil {
 		if r.Memory > 0 && r.Memory < room {

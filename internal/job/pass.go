@@ -80,6 +80,9 @@ func (w *worker) timePasses(ctx context.Context) error {
 
 // pass takes A and B from the host and leaves C there. It is timed by the host's clock.
 func (w *worker) pass(ctx context.Context, run int) (whole, products time.Duration, err error) {
+	if w.leads() && run > 1 && w.Check != CheckOff {
+		poison(ctx, w.C.Bytes())
+	}
 	if err := w.start(ctx, w.rank.Transfer(), w.memory); err != nil {
 		return 0, 0, err
 	}

@@ -106,6 +106,7 @@ func (w *worker) gather(ctx context.Context, p panel, multiplied *gpu.Event) err
 		if err := w.comm.Barrier(ctx, transfer); err != nil {
 			return err
 		}
+		transfer.Record(w.ended) // the products have, on all ranks
 		multiplied = nil
 	}
 	return w.comm.AllGatherParts(ctx, transfer, w.onDevice.c, p.parts, multiplied)
@@ -122,7 +123,11 @@ func (w *worker) timedStep(ctx context.Context, panels []panel, phase string) (w
 		err = w.recorder.Add(trace.Span{Stream: plan.Products.String(), Name: "multiply"}, since, w.multiplied[at])
 		if own := panels[at].product.C.Buffer.Len(); err == nil && w.comm.Size() > 1 {
 			span := trace.Span{Stream: plan.Messages.String(), Name: "gather C", Bytes: int64((w.comm.Size() - 1) * own)}
-			err = w.recorder.Add(span, w.multiplied[at], w.gathered[at])
+			began := w.multiplied[at]
+			if w.Serial {
+				began = w.ended
+			}
+			err = w.recorder.Add(span, began, w.gathered[at])
 		}
 	}
 	for _, span := range w.takeSpans() {

@@ -65,7 +65,8 @@ func (w *worker) shareTimes(ctx context.Context, whole, products, wall time.Dura
 
 // timeTransfer queues a transfer twice and times the second, from a common
 // start until the last rank is done. The first touches pages and connects peers.
-func (w *worker) timeTransfer(ctx context.Context, name string, result *Transfer, bytes int, queue func(*gpu.Stream) error) error {
+// Of the bytes that arrive at all ranks, own are this one's.
+func (w *worker) timeTransfer(ctx context.Context, name string, result *Transfer, bytes, own int, queue func(*gpu.Stream) error) error {
 	if bytes == 0 {
 		return nil
 	}
@@ -85,10 +86,14 @@ func (w *worker) timeTransfer(ctx context.Context, name string, result *Transfer
 	if err := w.recorder.Begin("timed alone", w.started); err != nil {
 		return err
 	}
-	if err := w.recorder.Add(trace.Span{Stream: plan.Messages.String(), Name: name, Bytes: int64(bytes)}, w.started, w.ended); err != nil {
+	if err := w.recorder.Add(trace.Span{Stream: plan.Messages.String(), Name: name, Bytes: int64(own)}, w.started, w.ended); err != nil {
 		return err
 	}
-	span := w.takeSpans()[0]
+	span := w.recorder.Spans[0]
+	if own == 0 {
+		w.recorder.Spans = nil // the rank only waited
+	}
+	w.takeSpans()
 	step, _, err := w.shareTimes(ctx, span.End-span.Start, 0, 0)
 	if err == nil && w.records() {
 		*result = Transfer{Bytes: int64(bytes), Time: step.Time}

@@ -129,7 +129,7 @@ func (w *worker) checkPass(ctx context.Context) error {
 	return w.awaitHost(ctx, done)
 }
 
-// poison makes every element NaN, so that the pass's result can't stand in for the step's.
+// poison makes every element NaN, so that an earlier run's result can't pass for a later one's.
 func poison(ctx context.Context, data []byte) {
 	pattern := bytes.Repeat([]byte{0xff}, 64<<10)
 	_ = parallel.For(ctx, len(data), 16*len(pattern), func() func(from, to int) { // the job ends with ctx too

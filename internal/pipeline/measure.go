@@ -63,7 +63,8 @@ func (e *Engine) Measure(ctx context.Context, p Probe) (plan.Rates, error) {
 	})
 	r.Memory = rate(p.Device.Len(), func() error { s.Fill(p.Device, PlainByte); return nil })
 	if r.Link, r.Flops = r.Memory, flops(p); r.Splits != nil {
-		r.SplitFlops = flops(Probe{Type: matrix.F16, Device: p.Device}) / 3
+		// Where splitting is slower, as on the CPU, it was still asked for.
+		r.SplitFlops = max(flops(Probe{Type: matrix.F16, Device: p.Device})/3, 1.5*r.Flops)
 	}
 
 	copied := p.Device.Slice(0, p.HostBytes())

@@ -125,3 +125,22 @@ func TestEveryWaitIsNeededAndEnough(t *testing.T) {
 		t.Errorf("the trials have only these kinds of wait: %v", spoiled)
 	}
 }
+
+func TestALaneQueuesOnlyAFewOperationsAhead(t *testing.T) {
+	tr := &trial{
+		product: plan.Product{M: 40, N: 2, K: 2, Ranks: 1, Near: 1}, alpha: 1,
+		cuts: plan.Cuts{Cols: 2, Depth: 2, Head: 1, Panel: 1, Pieces: 1},
+	}
+	tr.draw(rand.New(rand.NewPCG(1, 4)))
+	c := tr.newCrew(t, cpu.OpenLazy())
+	c.each(t, (*Engine).queue)
+	e, queued := c.engines[0], 0
+	for _, event := range e.ended {
+		if _, unreached := event.Since(event); unreached != nil {
+			queued++
+		}
+	}
+	if queued == 0 || queued > 3*e.window {
+		t.Errorf("%d of %d operations are still to run", queued, len(e.ended))
+	}
+}

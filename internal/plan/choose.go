@@ -1,18 +1,20 @@
 package plan
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"sort"
-
-	"github.com/matmul/matmul/internal/refusal"
-	"github.com/matmul/matmul/internal/units"
 )
 
 const (
 	// mostProducts bounds a rank's plan, which has two events for each operation.
 	mostProducts = 1 << 14
-	// mostSimulated bounds the operations played through while refining, and so the time to choose.
-	mostSimulated = 1 << 19
+	// mostOperations does the same for rank 0, which relays for other processes.
+	mostOperations = 1 << 18
+	// simulatedPerSecond is how many operations may be played through for each second that
+	// the product takes, up to mostOperations in all. Choosing then adds about 2%.
+	simulatedPerSecond = 100_000
 	// briefest is the time, in latencies, under which cutting a product gains less than choosing the cuts takes.
 	briefest = 100
 )
@@ -37,14 +39,20 @@ func Whole(p Product) Cuts {
 // refuses a limit that would take an absurd number of tiles.
 func Choose(p Product, limits Limits, rates Rates) (Cuts, error) {
 	s := &search{Product: p, limits: limits, rates: rates, cost: math.Inf(1)}
-	whole := Whole(p)
-	if s.try(whole); math.IsInf(s.cost, 1) {
-		s.eachCoarse(s.try)
-	}
-	switch {
-	case math.IsInf(s.cost, 1):
+	coarse := s.coarse()
+	if len(coarse) == 0 {
 		return Cuts{}, s.refusal()
-	case !limits.Serial && s.cost > briefest*rates.Latency:
+	}
+	slices.SortStableFunc(coarse, func(a, b Cuts) int { return cmp.Compare(s.roughly(a), s.roughly(b)) })
+	seconds := s.roughly(coarse[0])
+	s.best, s.budget = coarse[0], min(max(seconds*simulatedPerSecond, 1000), mostOperations)
+	if seconds < briefest*rates.Latency {
+		return s.best, nil
+	}
+	for _, cuts := range coarse[:min(len(coarse), 6)] {
+		s.try(cuts)
+	}
+	if !limits.Serial {
 		s.refine()
 	}
 	return s.best, nil
@@ -57,7 +65,7 @@ func Fits(p Product, limits Limits, cuts Cuts) bool {
 
 // Check returns the error that [Choose] would, for which it needs no rates.
 func Check(p Product, limits Limits) error {
-	if s := (&search{Product: p, limits: limits}); !s.possible() {
+	if s := (&search{Product: p, limits: limits}); len(s.coarse()) == 0 {
 		return s.refusal()
 	}
 	return nil
@@ -65,23 +73,64 @@ func Check(p Product, limits Limits) error {
 
 type search struct {
 	Product
-	limits    Limits
-	rates     Rates
-	best      Cuts
-	cost      float64
-	simulated int
+	limits Limits
+	rates  Rates
+	best   Cuts
+	cost   float64
+	// budget is how many more operations may be played through.
+	budget float64
 }
 
 // try keeps the cuts if they fit and are clearly faster: on a tie, fewer operations are safer.
 func (s *search) try(cuts Cuts) {
-	cuts.Serial = s.limits.Serial
-	if cuts == s.best || !s.fits(cuts) {
+	if cuts == s.best && !math.IsInf(s.cost, 1) || s.operations(cuts) > s.budget || !s.fits(cuts) {
 		return
 	}
+	if cuts != s.best && math.IsInf(s.cost, 1) {
+		return // there was no time to play through the best so far
+	}
 	o := simulate(s.Product, cuts, s.rates)
-	if s.simulated += o.operations; o.cost() < 0.999*s.cost {
+	if s.budget -= float64(o.operations); o.cost() < 0.999*s.cost {
 		s.best, s.cost = cuts, o.cost()
 	}
+}
+
+// coarse returns the whole product if it fits, and otherwise ways to cut it that do.
+func (s *search) coarse() (fitting []Cuts) {
+	keep := func(c Cuts) {
+		if c.Serial = s.limits.Serial; s.fits(c) {
+			fitting = append(fitting, c)
+		}
+	}
+	if keep(Whole(s.Product)); fitting == nil {
+		s.eachCoarse(keep)
+	}
+	return fitting
+}
+
+// roughly returns the cost of coarse cuts without playing them through.
+func (s *search) roughly(c Cuts) float64 {
+	r, sharers, size := &s.rates, float64(max(s.rates.Sharers, 1)), float64(s.Type.Size())
+	tile := Shape{min(c.Head, s.Shard(0).Len()), c.Cols, c.Depth}
+	m, n, k := float64(tile.M), float64(tile.N), float64(tile.K)
+	// Fractions of a tile count as such.
+	products := float64(s.Shard(0).Len()) / m * float64(s.N) / n * float64(s.K) / k
+	copying := func(name Name, elements float64) float64 {
+		if home := s.Operands[name].Home; home != Resident {
+			return r.Latency + elements*size/r.Upload[home]
+		}
+		return 0
+	}
+	multiplying := sharers * (r.Latency + 2*m*n*size/r.Memory + r.product(tile, sharers))
+	a, b := (sharers+float64(s.Ranks-s.Near))*copying(A, m*k), copying(B, k*n)
+	ends := a + b + sharers*copying(C, m*n)
+	if c.Depth == s.K { // B stays, and nothing hides the start of a block
+		ends, b = ends+b*(float64(s.N)/n-1), 0
+	}
+	if c.Serial {
+		return ends + products*(multiplying+a+b)
+	}
+	return ends + products*(max(multiplying, a+b)+(multiplying+a+b)/8)
 }
 
 // eachCoarse yields, for many widths and depths, the tallest panels that fit.
@@ -113,15 +162,13 @@ func (s *search) refine() {
 	part := func(sixteenths int) int { return share(coarse.Head*sixteenths, 16) }
 	typical := coarse
 	typical.Head, typical.Panel, typical.Pieces, typical.Tail = part(4), part(2), 8, 1
-	s.simulated = 0
 	s.try(typical)
 
 	vary := func(set func(*Cuts, int), values ...int) {
 		for _, value := range values {
-			if cuts := s.best; s.simulated < mostSimulated {
-				set(&cuts, value)
-				s.try(cuts)
-			}
+			cuts := s.best
+			set(&cuts, value)
+			s.try(cuts)
 		}
 	}
 	for range 2 {
@@ -131,72 +178,4 @@ func (s *search) refine() {
 		vary(func(c *Cuts, halvings int) { c.Tail = halvings }, 0, 1, 2, 3)
 		vary(func(c *Cuts, count int) { c.Cols, c.RotatesB = share(coarse.Cols, count), true }, 2, 4, 16)
 	}
-}
-
-// fits counts in floating point, which sizes can't overflow.
-func (s *search) fits(c Cuts) bool {
-	count := func(length, size int) float64 { return math.Ceil(float64(length) / float64(size)) }
-	perPanel := max(count(s.K, c.Depth), float64(c.Pieces))
-	products := count(s.N, c.Cols) * (s.panels(c) + float64(c.Tail)) * perPanel
-	return products <= mostProducts && s.bytes(c) <= float64(s.limits.Bytes)
-}
-
-func (s *search) panels(c Cuts) float64 {
-	return 1 + math.Ceil(float64(max(s.Shard(0).Len()-c.Head, 0))/float64(c.Panel))
-}
-
-// bytes returns at least what any rank's plan and its workspace take.
-func (s *search) bytes(c Cuts) float64 {
-	height := min(max(c.Head, c.Panel), s.Shard(0).Len())
-	blocks, slabs := math.Ceil(float64(s.N)/float64(c.Cols)), math.Ceil(float64(s.K)/float64(c.Depth))
-	panels := blocks * s.panels(c)
-	if s.panels(c) > 1 {
-		panels += float64(c.Tail)
-	}
-	ring := func(tiles float64, rows, cols int) float64 {
-		if c.Serial {
-			tiles = 1
-		}
-		return min(tiles, rotation) * math.Ceil(float64(rows)*float64(cols)*float64(s.Type.Size())/256) * 256
-	}
-	tilesOfB := 1.0
-	if c.RotatesB {
-		tilesOfB = blocks
-		if slabs > 1 {
-			tilesOfB = panels * slabs
-		}
-	}
-	total := 0.0
-	for name, bytes := range [...]float64{
-		A: ring(panels*slabs, height, c.Depth), B: ring(tilesOfB, c.Depth, c.Cols), C: ring(panels, height, c.Cols),
-	} {
-		if s.Operands[name].Home != Resident {
-			total += bytes
-		}
-	}
-	if far := float64(s.Ranks - s.Near); far > 0 {
-		widest := c.Depth
-		if s.ReadsC {
-			widest = max(widest, c.Cols)
-		}
-		total += ring(rotation, height, widest) + ring(far*panels, height, c.Cols)
-	}
-	if s.limits.Workspace != nil {
-		total += float64(s.limits.Workspace(Shape{height, c.Cols, c.Depth}))
-	}
-	return total
-}
-
-func (s *search) possible() (possible bool) {
-	s.eachCoarse(func(c Cuts) { possible = possible || s.fits(c) })
-	return possible
-}
-
-// refusal names a limit that is enough, to within a factor of two.
-func (s *search) refusal() error {
-	had := max(s.limits.Bytes, 0)
-	for s.limits.Bytes = max(had, 256); s.limits.Bytes < math.MaxInt64/2 && !s.possible(); {
-		s.limits.Bytes *= 2
-	}
-	return refusal.Newf("need %s of device memory for each rank's tiles, %s free", units.Bytes(float64(s.limits.Bytes)), units.Bytes(float64(had)))
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -91,7 +92,30 @@ func TestATinyLimitIsRefusedWithOneThatWorks(t *testing.T) {
 }
 
 func BenchmarkChoose(b *testing.B) {
-	for b.Loop() {
-		_, _ = Choose(cube(8192), Limits{Bytes: math.MaxInt64}, hopper)
+	for _, c := range [][2]int{{8192, math.MaxInt64}, {8192, 32 << 20}, {32768, 2 << 30}} {
+		b.Run(fmt.Sprint(c), func(b *testing.B) {
+			for b.Loop() {
+				_, _ = Choose(cube(c[0]), Limits{Bytes: int64(c[1])}, hopper)
+			}
+		})
+	}
+}
+
+func TestCheckAgreesWithChoose(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 500 {
+		p := Product{Type: matrix.F32, M: 1 + random.IntN(30), N: 1 + random.IntN(9), K: 1 + random.IntN(9), Ranks: 1 + random.IntN(3), Near: 1}
+		limits := Limits{Bytes: int64(random.IntN(4000))}
+		if _, err := Choose(p, limits, hopper); (err == nil) != (Check(p, limits) == nil) {
+			t.Fatalf("%+v within %d bytes: Choose says %v", p, limits.Bytes, err)
+		}
+	}
+}
+
+func TestRank0OfAClusterGetsNoEndlessPlan(t *testing.T) {
+	p := cube(65536)
+	p.Ranks = 512
+	if ops := len(New(p, mustChoose(t, p, Limits{Bytes: 1 << 30}, hopper), 0).Ops); ops > mostOperations {
+		t.Errorf("%d operations", ops)
 	}
 }

@@ -144,6 +144,7 @@ func (g *Gemm) addMath(asked arithmetic.Math, result *job.Result) {
 		g.SplitShare = t.Split / (t.Split + t.Native)
 	}
 	g.note(remark != "", remark)
+	g.note(remark != "" && result.Tiled, "each tile is judged on its own, so more device memory may let more be split")
 	g.note(pass != step && passRemark != "", "from host to host, "+passRemark)
 	g.note(asked != result.Math, "TF32 is absent or switched off on this device, so the product ran in IEEE f32")
 	g.note(step == arithmetic.TF32 && g.Backend == "cpu", "the CPU imitates TF32 by rounding its inputs, which is no faster")
