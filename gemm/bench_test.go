@@ -68,7 +68,7 @@ func medianMS[T gemm.Float](b *testing.B, n int, x, y, c []T, work func()) {
 }
 
 func BenchmarkHostToHost(b *testing.B) {
-	ctx, d, n := b.Context(), openBest(b, gemm.Config{Devices: 1}), 8192
+	ctx, d, n := b.Context(), openBest(b, gemm.Config{Devices: []int{0}}), 8192
 	if d.Backend() == "cpu" {
 		n = 1024
 	}
@@ -92,7 +92,7 @@ func BenchmarkHostToHost(b *testing.B) {
 }
 
 func BenchmarkAdapter(b *testing.B) {
-	adapter := openBest(b, gemm.Config{Devices: 1}).BLAS()
+	adapter := openBest(b, gemm.Config{Devices: []int{0}}).BLAS()
 	for _, n := range []int{64, 128, 256, 512, 1024} {
 		for name, x := range map[string]gemm.BLAS{"ours": adapter, "gonum": gonum.Implementation{}} {
 			b.Run(fmt.Sprintf("f64/%d/%s", n, name), func(b *testing.B) { square(b, n, x.Dgemm) })

@@ -27,7 +27,8 @@ type BLAS interface {
 //	blas64.Use(devices.BLAS())
 //
 // BLAS has no way to return an error, so a product panics with it if a device
-// fails, as gonum does for bad arguments. After [Devices.Close] all runs on gonum.
+// fails, as gonum does for bad arguments. While the devices have no room, and
+// after [Devices.Close], all runs on gonum.
 func (d *Devices) BLAS() BLAS {
 	a := &adapter{devices: d}
 	a.costs = [...]costs{calibrate(d, a.Implementation.Sgemm), calibrate(d, a.Implementation.Dgemm)}
@@ -76,7 +77,7 @@ func offload[T Float](x *adapter, tA, tB blas.Transpose, m, n, k int, alpha T, a
 		return false
 	}
 	_, err := x.devices.multiply(context.Background(), p)
-	if err != nil && !errors.Is(err, ErrClosed) {
+	if err != nil && !errors.Is(err, ErrClosed) && !errors.Is(err, ErrNoRoom) {
 		panic(err)
 	}
 	return err == nil
@@ -116,14 +117,18 @@ func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
 	}
 	block := Slice(gonumBlock, gonumBlock, a)
 	measured := costs{serial: gonumRate(gonumBlock), threaded: gonumRate(threadedEdge), shape: plan.Product{Type: block.v.typ, Ranks: 1, Near: 1}}
-	measured.overhead = fastest(8, func() { _, _ = Multiply(context.Background(), d, 1, block, block, 0, Slice(gonumBlock, gonumBlock, c)) })
-	_ = d.do(context.Background(), func(ctx context.Context) error {
+	err := d.doUnlessStuck(func(ctx context.Context) error {
 		const large = 1024
-		rates, err := d.measured(ctx, plan.Product{Type: block.v.typ, M: large, N: large, K: large})
-		if err == nil {
-			measured.rates = rates
-		}
+		_, err := d.measured(ctx, plan.Product{Type: block.v.typ, M: large, N: large, K: large})
 		return err
+	})
+	if err != nil {
+		return measured
+	}
+	measured.overhead = fastest(8, func() { _, _ = Multiply(context.Background(), d, 1, block, block, 0, Slice(gonumBlock, gonumBlock, c)) })
+	_ = d.do(context.Background(), func(context.Context) error { // it fails only after Close
+		measured.rates = d.measurements[block.v.typ].rates
+		return nil
 	})
 	for name := range measured.shape.Operands {
 		measured.shape.Operands[name].Home = plan.Pageable
@@ -143,10 +148,10 @@ func (c *costs) favourDevices(m, n, k int, readsC bool) bool {
 	growth := math.Sqrt(max(operations/(2*threadedEdge*threadedEdge*threadedEdge), 1))
 	rate := max(min(c.threaded*growth, c.serial*min(blocks, float64(runtime.GOMAXPROCS(0)))), c.serial)
 
-	onDevices := c.overhead
-	if p := c.shape; c.rates.Flops > 0 {
-		p.M, p.N, p.K, p.ReadsC = m, n, k, readsC
-		onDevices += plan.Estimate(p, plan.Whole(p), c.rates)
+	if c.rates.Flops == 0 {
+		return min(m, n, k) >= 2*threadedEdge // the devices could not be timed
 	}
-	return margin*onDevices < operations/rate
+	p := c.shape
+	p.M, p.N, p.K, p.ReadsC = m, n, k, readsC
+	return margin*(c.overhead+plan.Estimate(p, plan.Whole(p), c.rates)) < operations/rate
 }

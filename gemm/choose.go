@@ -12,6 +12,7 @@ import (
 	"github.com/matmul/matmul/internal/hostmem"
 	"github.com/matmul/matmul/internal/pipeline"
 	"github.com/matmul/matmul/internal/plan"
+	"github.com/matmul/matmul/internal/units"
 )
 
 // choice is which devices make a product, and how.
@@ -21,6 +22,15 @@ type choice struct {
 	plans []*plan.Plan
 	tiled bool
 }
+
+// question is all that a choice depends on, apart from the rates and the free memory.
+type question struct {
+	first int
+	shape plan.Product
+}
+
+// mostChoices is how many are remembered.
+const mostChoices = 32
 
 // choose asks the devices what is free only if it needs more than they already hold, since that is slow.
 func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (choice, error) {
@@ -37,8 +47,8 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 		shape.Ranks = 1
 	}
 	shape.Near = shape.Ranks
-	if last := d.last; last.plans != nil && last.first == first && last.plans[0].Product == shape && d.holds(last) {
-		return last, nil
+	if known, ok := d.choices[question{first, shape}]; ok && d.holds(known) {
+		return known, nil
 	}
 
 	chosen, err := d.plan(first, shape, rates, math.MaxInt64)
@@ -48,7 +58,12 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 			chosen, err = d.plan(first, shape, rates, room)
 		}
 	}
-	d.last = chosen
+	if len(d.choices) == mostChoices {
+		clear(d.choices)
+	}
+	if err == nil {
+		d.choices[question{first, shape}] = chosen
+	}
 	return chosen, err
 }
 
@@ -79,7 +94,7 @@ func (d *Devices) plan(first int, shape plan.Product, rates plan.Rates, room int
 	members := d.team[first:][:shape.Ranks]
 	scratch := members[0].device.Workspace(shape.Type, shape.Shard(0).Len(), shape.N, shape.K)
 	limits := plan.Limits{Bytes: pipeline.Allowance(room, d.config.Memory, scratch), Workspace: func(largest plan.Shape) (bytes int64) {
-		for _, m := range members[:min(len(members), members[0].device.Backend().Count())] {
+		for _, m := range members.byGPU() {
 			bytes = max(bytes, d.math(shape.Type).Workspace(m.device.Info(), largest))
 		}
 		return bytes
@@ -90,7 +105,7 @@ func (d *Devices) plan(first int, shape plan.Product, rates plan.Rates, room int
 		if d.config.Memory > 0 {
 			err = fmt.Errorf("%w with Config.Memory at %d", err, d.config.Memory)
 		}
-		return choice{}, err
+		return choice{}, fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}
 	chosen := choice{first: first, tiled: !plan.Fits(shape, limits, plan.Whole(shape))}
 	for rank := range members {
@@ -105,13 +120,11 @@ func (t team) sharers(m *member) int {
 
 // room frees what all devices keep, and returns what each of members can then have.
 func (d *Devices) room(members team) (int64, error) {
-	for _, m := range d.team {
-		if err := m.shed(); err != nil {
-			return 0, err
-		}
+	if err := d.team.shed(); err != nil {
+		return 0, err
 	}
 	room := int64(math.MaxInt64)
-	for _, m := range members[:min(len(members), members[0].device.Backend().Count())] {
+	for _, m := range members.byGPU() {
 		free, err := m.device.FreeMemory()
 		if err != nil {
 			return 0, err
@@ -142,6 +155,9 @@ func (d *Devices) measured(ctx context.Context, p plan.Product) (rates plan.Rate
 	if err != nil {
 		return rates, err
 	}
+	if scratch := d.devices[0].Workspace(t, 1, 1, 1); room < scratch {
+		return rates, fmt.Errorf("%w: the BLAS needs %s on each device, %s free", ErrNoRoom, units.Bytes(float64(scratch)), units.Bytes(float64(room)))
+	}
 	probe := pipeline.Probe{Type: t, Math: d.math(t)}
 	size := pipeline.ProbeBytes(info, p, pipeline.Allowance(room/2, d.config.Memory, 0))
 
@@ -166,6 +182,7 @@ func (d *Devices) measured(ctx context.Context, p plan.Product) (rates plan.Rate
 	})
 	if err == nil {
 		d.measurements[t] = measurement{rates, wanted}
+		clear(d.choices)
 	}
 	return rates, err
 }

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/matmul/matmul/gpu"
@@ -32,8 +33,9 @@ type Config struct {
 	// Backend is "cuda", "rocm" or "cpu". "auto" or "" takes a GPU if there is
 	// one. A GPU that is there but broken is an error, never a reason to take the CPU.
 	Backend string
-	// Devices is how many to use; 0 means all. More than there are share them as virtual devices.
-	Devices int
+	// Devices are the indices of the GPUs to use, as the driver numbers them; nil
+	// means all. An index that is repeated gives virtual devices, which share that GPU.
+	Devices []int
 	// Memory, unless 0, is the bytes that a product may use on each device. Matrices from [Alloc] don't count.
 	Memory int64
 	// Math is the arithmetic of float32 products.
@@ -62,14 +64,14 @@ func (m Math) String() string {
 	return arithmetic.Math(m).String()
 }
 
-// ErrClosed is the error for using [Devices] or a [Matrix] after Close.
-var ErrClosed = errors.New("used after Close")
-
-const (
-	mostDevices = 1024
-	// grace is how long a canceled call waits for the devices to come to rest.
-	grace = 3 * time.Second
+var (
+	// ErrClosed is the error for using [Devices] or a [Matrix] after Close.
+	ErrClosed = errors.New("used after Close")
+	// ErrNoRoom is the error for too little memory, on a device or on the host. It leaves C untouched.
+	ErrNoRoom = errors.New("not enough memory")
 )
+
+const mostDevices = 1024
 
 // Devices is a set of GPUs, or the CPU. Any number of goroutines may use it; their calls take turns.
 type Devices struct {
@@ -78,6 +80,8 @@ type Devices struct {
 	// leastShared is the time of the smallest product that is worth splitting over devices.
 	leastShared time.Duration
 
+	// stuck is set while a call that was given up on still holds the turn.
+	stuck atomic.Bool
 	// turn holds a token during a call. It guards all below.
 	turn   chan struct{}
 	closed bool
@@ -85,7 +89,7 @@ type Devices struct {
 	team         team
 	measurements map[matrix.Type]measurement
 	stores       map[*store]bool
-	last         choice
+	choices      map[question]choice
 }
 
 // Open starts the devices that config asks for.
@@ -95,20 +99,26 @@ func open(ctx context.Context, backend *gpu.Backend, config Config) (*Devices, e
 	switch config.Backend = cmp.Or(config.Backend, "auto"); {
 	case !slices.Contains(backends.Names, config.Backend):
 		return nil, fmt.Errorf("gemm: unknown back end %q; use auto, cuda, rocm or cpu", config.Backend)
-	case config.Devices < 0 || config.Devices > mostDevices || config.Memory < 0 || config.Math > Split:
+	case len(config.Devices) > mostDevices || config.Memory < 0 || config.Math > Split:
 		return nil, fmt.Errorf("gemm: impossible configuration %+v", config)
 	}
 	d := &Devices{
 		config: config, leastShared: time.Millisecond, turn: make(chan struct{}, 1),
-		measurements: map[matrix.Type]measurement{}, stores: map[*store]bool{},
+		measurements: map[matrix.Type]measurement{}, stores: map[*store]bool{}, choices: map[question]choice{},
 	}
+	indices := slices.Clone(config.Devices)
 	err := d.do(ctx, func(context.Context) (err error) {
 		if backend == nil {
 			backend, _, err = backends.Open(config.Backend, "Backend: %q")
 		}
-		for at := 0; err == nil && at < cmp.Or(config.Devices, backend.Count()); at++ {
+		if err == nil && len(indices) == 0 {
+			for index := range backend.Count() {
+				indices = append(indices, index)
+			}
+		}
+		for at := 0; err == nil && at < len(indices); at++ {
 			var device *gpu.Device
-			if device, err = backend.Open(at % backend.Count()); err == nil {
+			if device, err = backend.Open(indices[at]); err == nil {
 				d.devices = append(d.devices, device)
 			}
 		}
@@ -122,7 +132,12 @@ func open(ctx context.Context, backend *gpu.Backend, config Config) (*Devices, e
 }
 
 // Backend returns "cuda", "rocm" or "cpu".
-func (d *Devices) Backend() string { return d.devices[0].Backend().Name() }
+func (d *Devices) Backend() string {
+	if len(d.devices) == 0 {
+		return ""
+	}
+	return d.devices[0].Backend().Name()
+}
 
 // Names returns the model of each device.
 func (d *Devices) Names() []string {
@@ -133,9 +148,15 @@ func (d *Devices) Names() []string {
 	return names
 }
 
-// Close waits for calls under way, and frees the devices and the matrices that were allocated on them.
+// Trim frees the device memory that products keep for the next one, so that other code can have it.
+func (d *Devices) Trim() error {
+	return d.doUnlessStuck(func(context.Context) error { return d.team.shed() })
+}
+
+// Close waits for calls under way, and frees the devices and the matrices that were
+// allocated on them. If a GPU hangs in a call that was canceled, it returns an error instead.
 func (d *Devices) Close() error {
-	err := d.do(context.Background(), func(context.Context) error {
+	err := d.doUnlessStuck(func(context.Context) error {
 		d.closed = true
 		err := d.dismiss()
 		for s := range d.stores {
@@ -150,50 +171,4 @@ func (d *Devices) Close() error {
 		return nil
 	}
 	return err
-}
-
-// do runs work in its turn. It runs on a goroutine of its own, so that a caller's
-// locked thread keeps its current GPU context and a hung GPU can't keep the caller.
-func (d *Devices) do(ctx context.Context, work func(context.Context) error) error {
-	if d == nil || d.turn == nil {
-		return errors.New("gemm: the Devices did not come from Open")
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	select {
-	case d.turn <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	done := make(chan error, 1)
-	go func() {
-		err := ErrClosed
-		if !d.closed {
-			err = work(ctx)
-		}
-		if err != nil && d.team.busy() {
-			_ = d.dismiss() // the failure that led here is the one to report
-		}
-		<-d.turn
-		done <- err
-	}()
-
-	var err error
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		select {
-		case err = <-done:
-		case <-time.After(grace):
-			err = context.Cause(ctx)
-		}
-	}
-	switch cause := context.Cause(ctx); {
-	case err == nil:
-		return nil
-	case cause != nil && errors.Is(err, cause):
-		return cause
-	}
-	return fmt.Errorf("gemm: %w", err)
 }

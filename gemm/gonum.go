@@ -27,26 +27,24 @@ func rawView(m mat.RawMatrixer) Matrix[float64] {
 // panics. An empty dst gets its size, and dst may be a or b. Dense matrices, their
 // slices and their transposes are used where they lie; other kinds are copied first.
 func (d *Devices) Mul(ctx context.Context, dst *mat.Dense, a, b mat.Matrix) error {
-	if dst == nil || isNil(a) || isNil(b) {
-		return errors.New("gemm: a matrix is nil")
+	if dst == nil {
+		return errors.New("gemm: dst is nil")
 	}
-	m, k := a.Dims()
-	rowsB, n := b.Dims()
-	switch {
-	case rowsB != k:
-		return fmt.Errorf("gemm: %w: A is %d×%d and B is %d×%d", mat.ErrShape, m, k, rowsB, n)
-	case min(m, n, k) == 0:
-		return fmt.Errorf("gemm: %w", mat.ErrZeroLength)
+	p, err := productOf(a, b)
+	if err != nil {
+		return fmt.Errorf("gemm: %w", err)
 	}
+	m, _ := p.views[plan.A].dims()
+	_, n := p.views[plan.B].dims()
 	sized := dst.IsEmpty()
 	if sized {
-		if err := hostHolds(float64(m) * float64(n) * 8); err != nil {
+		if err := hostHolds(denseBytes(m, n)); err != nil {
 			return fmt.Errorf("gemm: %w", err)
 		}
 		dst.ReuseAs(m, n)
 	}
-	err := d.mul(ctx, dst, product{views: [3]view{viewOf(a), viewOf(b), Dense(dst).v}, alpha: 1})
-	if err != nil && sized {
+	p.views[plan.C] = Dense(dst).v
+	if err = d.mul(ctx, dst, p); err != nil && sized {
 		dst.Reset()
 	}
 	return err
@@ -57,8 +55,11 @@ func (d *Devices) mul(ctx context.Context, dst *mat.Dense, p product) error {
 		return err
 	}
 	result := dst
-	if p.aliased() {
-		result = mat.NewDense(p.views[plan.C].rows, p.views[plan.C].cols, nil)
+	if c := p.views[plan.C]; p.aliased() {
+		if err := hostHolds(denseBytes(c.rows, c.cols)); err != nil {
+			return fmt.Errorf("gemm: %w", err)
+		}
+		result = mat.NewDense(c.rows, c.cols, nil)
 		p.views[plan.C] = Dense(result).v
 	}
 	_, err := d.multiply(ctx, p)
@@ -68,17 +69,40 @@ func (d *Devices) mul(ctx context.Context, dst *mat.Dense, p product) error {
 	return err
 }
 
-func isNil(m mat.Matrix) bool {
-	dense, isDense := m.(*mat.Dense)
-	return m == nil || isDense && dense == nil
+func denseBytes(rows, cols int) float64 { return 8 * float64(rows) * float64(cols) }
+
+// productOf returns a·b, still without its C.
+func productOf(a, b mat.Matrix) (p product, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // a nil pointer may hide in any kind of matrix
+			err = fmt.Errorf("a matrix is nil or broken: %v", cause)
+		}
+	}()
+	m, k := a.Dims()
+	rowsB, n := b.Dims()
+	switch {
+	case rowsB != k:
+		return p, fmt.Errorf("%w: A is %d×%d and B is %d×%d", mat.ErrShape, m, k, rowsB, n)
+	case min(m, n, k) == 0:
+		return p, mat.ErrZeroLength
+	}
+	p.alpha = 1
+	if p.views[plan.A], err = viewOf(a); err == nil {
+		p.views[plan.B], err = viewOf(b)
+	}
+	return p, err
 }
 
-func viewOf(m mat.Matrix) view {
+func viewOf(m mat.Matrix) (view, error) {
 	switch m := m.(type) {
 	case mat.RawMatrixer:
-		return rawView(m).v
+		return rawView(m).v, nil
 	case mat.Untransposer:
-		return viewOf(m.Untranspose()).transpose()
+		v, err := viewOf(m.Untranspose())
+		return v.transpose(), err
 	}
-	return Dense(mat.DenseCopyOf(m)).v
+	if err := hostHolds(denseBytes(m.Dims())); err != nil {
+		return view{}, err
+	}
+	return Dense(mat.DenseCopyOf(m)).v, nil
 }

@@ -26,7 +26,7 @@ func randomDense(random *rand.Rand, rows, cols int) *mat.Dense {
 
 func TestMulAgreesWithGonumOnEveryKindOfMatrix(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		d, random := open(t, backend, gemm.Config{Devices: 2}), rand.New(rand.NewPCG(1, 1))
+		d, random := open(t, backend, gemm.Config{Devices: some(backend, 2)}), rand.New(rand.NewPCG(1, 1))
 		a, wide, vector := randomDense(random, 9, 9), randomDense(random, 12, 20), randomDense(random, 9, 2).ColView(1)
 		for name, pair := range map[string][2]mat.Matrix{
 			"dense":      {a, a.T()},
@@ -56,13 +56,14 @@ func TestMulReturnsWhatGonumPanicsWith(t *testing.T) {
 	for at, c := range []struct{ got, want error }{
 		{d.Mul(ctx, &empty, a, a), mat.ErrShape},
 		{d.Mul(ctx, mat.NewDense(3, 3, nil), a, a.T()), mat.ErrShape},
+		{d.Mul(ctx, &empty, mat.NewDiagDense(1<<21, nil), mat.NewVecDense(1<<21, nil)), gemm.ErrNoRoom},
 		{d.Mul(ctx, a, &empty, &empty), mat.ErrZeroLength},
 	} {
 		if !errors.Is(c.got, c.want) {
 			t.Errorf("case %d: got %v", at, c.got)
 		}
 	}
-	if d.Mul(ctx, nil, a, a.T()) == nil || d.Mul(ctx, &empty, (*mat.Dense)(nil), a) == nil || !empty.IsEmpty() {
+	if d.Mul(ctx, nil, a, a.T()) == nil || d.Mul(ctx, &empty, (*mat.Dense)(nil).T(), a) == nil || d.Mul(ctx, &empty, a, nil) == nil || !empty.IsEmpty() {
 		t.Error("a nil matrix was taken, or a refusal changed dst")
 	}
 }
@@ -87,7 +88,7 @@ func (x narrowed) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []f
 func TestTheAdapterPassesGonumsOwnTests(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		for _, devices := range []int{1, 3} {
-			d := open(t, backend, gemm.Config{Devices: devices})
+			d := open(t, backend, gemm.Config{Devices: some(backend, devices)})
 			for _, forced := range []testblas.Dgemmer{d.ForcedBLAS(), narrowed{d.ForcedBLAS()}} {
 				before := d.Calls()
 				if testblas.TestDgemm(t, forced); d.Calls() == before {
@@ -136,6 +137,10 @@ func TestTheAdapterLeavesSmallProductsAndBadArgumentsToGonum(t *testing.T) {
 			}
 		}
 
+		full := open(t, backend, gemm.Config{Memory: 1})
+		if full.ForcedBLAS().Dgemm(blas.NoTrans, blas.NoTrans, 8, 8, 8, 3, ones, 8, ones, 8, 0, c, 8); c[63] != 24 {
+			t.Errorf("with no room: got %v", c[63])
+		}
 		gputest.Must(t, d.Close())
 		if d.ForcedBLAS().Dgemm(blas.NoTrans, blas.NoTrans, 8, 8, 8, 2, ones, 8, ones, 8, 0, c, 8); c[63] != 16 {
 			t.Errorf("after Close: got %v", c[63])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
@@ -33,8 +34,8 @@ func Alloc[T Float](ctx context.Context, d *Devices, rows, cols int) (Matrix[T],
 		}
 		s.copies = make([]gpu.Buffer, len(d.team))
 		err := d.team.each(ctx, func(ctx context.Context, m *member) (err error) {
-			if s.copies[m.number], err = m.device.Alloc(size); err != nil && m.shed() == nil {
-				s.copies[m.number], err = m.device.Alloc(size)
+			if s.copies[m.number], err = m.alloc(size); err != nil && m.shed() == nil {
+				s.copies[m.number], err = m.alloc(size)
 			}
 			if err != nil {
 				return err
@@ -68,7 +69,7 @@ func hostHolds(bytes float64) error {
 		return nil
 	}
 	if free, total := hostmem.Usage(); total > 0 && bytes > float64(free) {
-		return fmt.Errorf("need %s of host memory, %s free", units.Bytes(bytes), units.Bytes(float64(free)))
+		return fmt.Errorf("%w: need %s of host memory, %s free", ErrNoRoom, units.Bytes(bytes), units.Bytes(float64(free)))
 	}
 	return nil
 }
@@ -76,7 +77,8 @@ func hostHolds(bytes float64) error {
 // Borrow returns a view of GPU memory that other code allocated, such as a
 // CUdeviceptr. Nothing is copied, and a product with it runs on that GPU alone.
 //
-// The memory stays the caller's, whose own work on it must have ended before each call that uses it.
+// The memory stays the caller's, whose own work on it must have ended before each
+// call that uses it. Synchronize even after cuMemcpyHtoD, which may return early.
 func Borrow[T Float](ctx context.Context, d *Devices, rows, cols, stride int, address uintptr) (Matrix[T], error) {
 	return newMatrix[T](ctx, d, rows, cols, stride, func(_ context.Context, s *store, size int) (refusals error) {
 		if address%unsafe.Sizeof(T(0)) != 0 {
@@ -89,7 +91,7 @@ func Borrow[T Float](ctx context.Context, d *Devices, rows, cols, stride int, ad
 				s.home, s.copies[at] = at, buffer
 				return nil
 			}
-			if at < device.Backend().Count() {
+			if !slices.ContainsFunc(d.devices[:at], func(earlier *gpu.Device) bool { return earlier.Index() == device.Index() }) {
 				refusals = errors.Join(refusals, err)
 			}
 		}
@@ -131,7 +133,7 @@ func (m Matrix[T]) Close() error {
 	if s == nil {
 		return nil
 	}
-	if err := s.owner.do(context.Background(), func(context.Context) error { return s.owner.free(s) }); !errors.Is(err, ErrClosed) {
+	if err := s.owner.doUnlessStuck(func(context.Context) error { return s.owner.free(s) }); !errors.Is(err, ErrClosed) {
 		return err
 	}
 	return nil

@@ -125,30 +125,34 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 		return Report{}, err
 	}
 
-	math, tallies := d.math(c.typ), make([]arithmetic.Tally, len(chosen.plans))
-	err = d.team[chosen.first:][:len(chosen.plans)].each(ctx, func(ctx context.Context, m *member) error {
-		work := &pipeline.Work{Plan: chosen.plans[m.number-chosen.first], Matrices: matrices, Alpha: p.alpha, Beta: p.beta}
+	// All get their memory before any starts, so that too little leaves C untouched.
+	members := d.team[chosen.first:][:len(chosen.plans)]
+	multipliers := make([]*arithmetic.Multiplier, len(members))
+	for rank, m := range members {
+		own := chosen.plans[rank]
+		if multipliers[rank], err = m.equip(own.Bytes, d.math(c.typ), own.Largest); err == nil {
+			err = m.engine.Reserve(own)
+		}
+		if err != nil {
+			return Report{}, m.blame(err)
+		}
+	}
+	err = members.each(ctx, func(ctx context.Context, m *member) error {
+		rank := m.number - chosen.first
+		work := &pipeline.Work{
+			Plan: chosen.plans[rank], Matrices: matrices, Alpha: p.alpha, Beta: p.beta, Arena: m.arena, Multiply: multipliers[rank].Gemm,
+		}
 		for name, v := range p.views {
 			if v.onDevices() {
 				work.Matrices[name].Device = v.store.copies[m.number]
 			}
 		}
-		multiplier, err := m.equip(work.Plan.Bytes, math, work.Plan.Largest)
-		if err != nil {
-			return err
-		}
-		if err := m.engine.Reserve(work.Plan); err != nil {
-			return err
-		}
-		work.Arena, work.Multiply = m.arena, multiplier.Gemm
-		err = m.engine.Run(ctx, work)
-		tallies[m.number-chosen.first] = multiplier.Tally
-		return err
+		return m.engine.Run(ctx, work)
 	})
 	if err == nil && c.onDevices() && !c.store.borrowed && len(d.team) > 1 {
 		err = d.gather(ctx, c, chosen)
 	}
-	return d.report(c.typ, tallies, chosen.tiled), err
+	return d.report(c.typ, multipliers, chosen.tiled), err
 }
 
 // gather gives every device's copy of C the rows that the others computed.
@@ -171,10 +175,10 @@ func (d *Devices) gather(ctx context.Context, c view, chosen choice) error {
 	})
 }
 
-func (d *Devices) report(t matrix.Type, tallies []arithmetic.Tally, tiled bool) Report {
+func (d *Devices) report(t matrix.Type, multipliers []*arithmetic.Multiplier, tiled bool) Report {
 	var all arithmetic.Tally
-	for _, tally := range tallies {
-		all.Add(tally)
+	for _, multiplier := range multipliers {
+		all.Add(multiplier.Tally)
 	}
 	ran, note := all.Ran(d.math(t))
 	if t == matrix.F32 && Math(d.math(t)) != d.config.Math {

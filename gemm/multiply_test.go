@@ -20,6 +20,14 @@ import (
 	"github.com/matmul/matmul/internal/gputest"
 )
 
+// some returns count devices, which go round the back end's.
+func some(backend *gpu.Backend, count int) (indices []int) {
+	for at := range count {
+		indices = append(indices, at%backend.Count())
+	}
+	return indices
+}
+
 func open(t *testing.T, backend *gpu.Backend, config gemm.Config) *gemm.Devices {
 	t.Helper()
 	d, err := gemm.OpenOn(t.Context(), backend, config)
@@ -112,7 +120,7 @@ func randomProduct[T gemm.Float](ctx context.Context, d *gemm.Devices, seed uint
 
 func TestAnyLayoutAndPlaceGivesTheExactProductFromManyGoroutines(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		for _, config := range []gemm.Config{{Devices: 1}, {Devices: 3}, {Devices: 1, Memory: 6 << 10}, {Devices: 2, Memory: 8 << 10}} {
+		for _, config := range []gemm.Config{{Devices: some(backend, 1)}, {Devices: some(backend, 3)}, {Devices: some(backend, 1), Memory: 6 << 10}, {Devices: some(backend, 2), Memory: 8 << 10}} {
 			d := open(t, backend, config)
 			var callers sync.WaitGroup
 			for caller := range uint64(4) {
@@ -152,7 +160,7 @@ func TestWhatBLASDoesNotReadIsNotRead(t *testing.T) {
 
 func TestAResultOnTheDevicesFeedsTheNextProductOnAllOfThem(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		ctx, d, got := t.Context(), open(t, backend, gemm.Config{Devices: 3}), filled(7, 7, 0)
+		ctx, d, got := t.Context(), open(t, backend, gemm.Config{Devices: some(backend, 3)}), filled(7, 7, 0)
 		square, err := gemm.Alloc[float32](ctx, d, 7, 7)
 		gputest.Must(t, err)
 		if gputest.Must(t, gemm.Copy(ctx, d, got, square)); !allAre(got, 0) {
@@ -168,7 +176,7 @@ func TestAResultOnTheDevicesFeedsTheNextProductOnAllOfThem(t *testing.T) {
 
 func TestBorrowedMemoryIsUsedInPlace(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		ctx, d, rig := t.Context(), open(t, backend, gemm.Config{Devices: backend.Count() + 1}), gputest.NewRig(t, backend, backend.Count()-1)
+		ctx, d, rig := t.Context(), open(t, backend, gemm.Config{Devices: some(backend, backend.Count()+1)}), gputest.NewRig(t, backend, backend.Count()-1)
 		memory := rig.Put(gputest.Numbers(gpu.Float32, 8, func(i int) float64 { return float64(i) }))
 		left, err := gemm.Borrow[float32](ctx, d, 2, 2, 4, uintptr(memory.Address()))
 		if backend.Name() == "cpu" {
@@ -197,12 +205,12 @@ func TestBorrowedMemoryIsUsedInPlace(t *testing.T) {
 func TestTheReportSaysWhatRan(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		a, b, c := filled(64, 64, 1), filled(64, 64, 1), filled(64, 64, 0)
-		for config, want := range map[gemm.Config]gemm.Report{
+		for config, want := range map[*gemm.Config]gemm.Report{
 			{}:                 {},
 			{Memory: 16 << 10}: {Tiled: true},
 			{Math: gemm.Split}: {Note: "not split"},
 		} {
-			got, err := gemm.Multiply(t.Context(), open(t, backend, config), 1, a, b, 0, c)
+			got, err := gemm.Multiply(t.Context(), open(t, backend, *config), 1, a, b, 0, c)
 			if err != nil || got.Math != want.Math || got.Tiled != want.Tiled || !strings.Contains(got.Note, want.Note) || !allAre(c, 64) {
 				t.Errorf("%+v: got %+v, %v", config, got, err)
 			}
@@ -242,12 +250,16 @@ func TestBadArgumentsAreErrorsAndLeaveCAlone(t *testing.T) {
 		"has no elements":            second(gemm.Alloc[float32](ctx, d, 0, 4)),
 		"out of host memory":         second(gemm.Alloc[float32](ctx, d, 1<<20, 1<<20)),
 		"TiB of host memory":         second(gemm.AllocPinned[float32](ctx, d, 1<<20, 1<<20)),
+		"has no device 1":            opening(gemm.Config{Backend: "cpu", Devices: []int{0, 1}}),
 		"unknown back end":           opening(gemm.Config{Backend: "tpu"}),
-		"impossible configuration":   opening(gemm.Config{Devices: -1}),
+		"impossible configuration":   opening(gemm.Config{Memory: -1}),
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) || !strings.HasPrefix(err.Error(), "gemm: ") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+	if err := times(d, a, a); !errors.Is(err, gemm.ErrNoRoom) {
+		t.Errorf("got %v", err)
 	}
 	gputest.Must(t, other.Close())
 	if err := times(other, a, a); !errors.Is(err, gemm.ErrClosed) || foreign.Close() != nil || !allAre(c, 5) {
@@ -270,10 +282,11 @@ func TestBlocksOfOneMatrixThatShareNoElementMayBeOperandsAndResult(t *testing.T)
 
 func TestDevicesWorkOnAfterACanceledProduct(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		d, a, c := open(t, backend, gemm.Config{Devices: 2, Memory: 16 << 10}), filled(256, 256, 1), filled(256, 256, 0)
+		d, a, c := open(t, backend, gemm.Config{Devices: some(backend, 2), Memory: 16 << 10}), filled(128, 128, 1), filled(128, 128, 0)
 		gputest.Must(t, randomProduct[float32](t.Context(), d, 1))
 		for _, calls := range []uint64{0, 1, 50, 500} {
-			ctx, cancel := context.WithCancel(t.Context())
+			ctx, withCause := context.WithCancelCause(t.Context())
+			cancel := func() { withCause(errors.New("enough")) }
 			enough := d.Calls() + calls
 			if calls == 0 {
 				cancel()
@@ -285,11 +298,11 @@ func TestDevicesWorkOnAfterACanceledProduct(t *testing.T) {
 				cancel()
 			}()
 			clear(c.Data())
-			if _, err := gemm.Multiply(ctx, d, 1, a, a, 0, c); !errors.Is(err, context.Canceled) && (calls == 0 || err != nil || !allAre(c, 256)) {
+			if _, err := gemm.Multiply(ctx, d, 1, a, a, 0, c); !errors.Is(err, context.Canceled) && (calls == 0 || err != nil || !allAre(c, 128)) {
 				t.Errorf("canceled after %d calls: got %v", calls, err)
 			}
 			cancel()
-			gputest.Must(t, randomProduct[float32](t.Context(), d, calls))
+			gputest.Must(t, errors.Join(randomProduct[float32](t.Context(), d, calls), d.Trim()))
 		}
 	})
 }

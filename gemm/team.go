@@ -51,7 +51,10 @@ func (d *Devices) assemble(ctx context.Context) error {
 		if m.comm, err = group.JoinLocal(ctx, m.number, m.device); err == nil {
 			m.engine = pipeline.New(m.comm, m.streams, pipeline.Options{Neighbours: len(d.team)})
 		}
-		return err
+		if err != nil || len(d.team.byGPU()) == 1 {
+			return err
+		}
+		return m.checkLinks(ctx)
 	})
 }
 
@@ -61,11 +64,15 @@ func (t team) each(ctx context.Context, work func(context.Context, *member) erro
 		m := t[at]
 		m.working = true
 		if err := work(ctx, m); err != nil {
-			return fmt.Errorf("device %d (%s): %w", m.number, m.device.Info().Name, err)
+			return m.blame(err)
 		}
 		m.working = false
 		return nil
 	})
+}
+
+func (m *member) blame(err error) error {
+	return fmt.Errorf("device %d (%s): %w", m.number, m.device.Info().Name, err)
 }
 
 func (t team) busy() bool { return slices.ContainsFunc(t, func(m *member) bool { return m.working }) }
@@ -101,6 +108,34 @@ func (m *member) shed() error {
 	return err
 }
 
+func (t team) shed() (err error) {
+	for _, m := range t {
+		err = errors.Join(err, m.shed())
+	}
+	return err
+}
+
+// alloc takes a failure for lack of room if the device still answers.
+func (m *member) alloc(size int) (gpu.Buffer, error) {
+	buffer, err := m.device.Alloc(size)
+	if err != nil {
+		if _, lost := m.device.FreeMemory(); lost == nil {
+			err = fmt.Errorf("%w: %w", ErrNoRoom, err)
+		}
+	}
+	return buffer, err
+}
+
+// byGPU returns the first member on each physical device.
+func (t team) byGPU() (first team) {
+	for _, m := range t {
+		if first.sharers(m) == 0 {
+			first = append(first, m)
+		}
+	}
+	return first
+}
+
 // holds reports whether the member has what equip would get.
 func (m *member) holds(bytes int, math arithmetic.Math, largest plan.Shape) bool {
 	covered := largest.M <= m.largest.M && largest.N <= m.largest.N && largest.K <= m.largest.K
@@ -113,7 +148,7 @@ func (m *member) equip(bytes int, math arithmetic.Math, largest plan.Shape) (_ *
 		if err := m.shed(); err != nil { // all of it, or the old and the new together might exceed the limit
 			return nil, err
 		}
-		if m.arena, err = m.device.Alloc(bytes); err != nil {
+		if m.arena, err = m.alloc(bytes); err != nil {
 			return nil, err
 		}
 	}

@@ -45,7 +45,7 @@ func run(ctx context.Context) (err error) {
 	}
 	defer undo(release)
 
-	devices, err := gemm.Open(ctx, gemm.Config{Backend: "cuda", Devices: 1})
+	devices, err := gemm.Open(ctx, gemm.Config{Backend: "cuda", Devices: []int{0}})
 	if err != nil {
 		return err
 	}
