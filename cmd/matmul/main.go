@@ -38,6 +38,7 @@ var (
 var commands = map[string]func(context.Context, []string, *invocation) error{
 	"gemm":       gemmCommand,
 	"collective": collectiveCommand,
+	"train":      trainCommand,
 }
 
 func main() {

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/matmul/matmul/internal/launcher"
+	"github.com/matmul/matmul/internal/matfile"
+	"github.com/matmul/matmul/internal/progress"
+	"github.com/matmul/matmul/internal/refusal"
+	"github.com/matmul/matmul/internal/report"
+	"github.com/matmul/matmul/internal/train"
+	"github.com/matmul/matmul/launch"
+	"github.com/matmul/matmul/matrix"
+)
+
+func trainCommand(ctx context.Context, args []string, s *invocation) error {
+	o, err := parseTrain(args, s)
+	if err != nil {
+		return err
+	}
+	line := progress.Start(s.err)
+	summary, err := o.train(ctx, s, line)
+	line.Stop()
+	switch {
+	case summary == nil:
+		return err
+	case !s.world.Leads():
+	case o.json:
+		err = cmp.Or(err, summary.WriteJSON(s.out))
+	default:
+		err = cmp.Or(err, summary.WriteText(s.out, o.verbose))
+	}
+	if summary.Diverged && len(summary.Check.BadRanks) == 0 {
+		return o.diverged(summary.Rate)
+	}
+	return cmp.Or(wrongOn(summary.Check.BadRanks), err)
+}
+
+func (o *trainOptions) diverged(rate float64) error {
+	remedy := fmt.Sprintf("use an -lr below %.3g", rate)
+	if o.job.Rate > 0 {
+		remedy += ", or leave it out to have one chosen"
+	}
+	if !o.standardize {
+		remedy += ", or let the features be standardised"
+	}
+	return fmt.Errorf("%w: training diverged; %s", errWrong, remedy)
+}
+
+// train returns a summary whenever there was a result, even if a later part failed.
+func (o *trainOptions) train(ctx context.Context, s *invocation, line *progress.Line) (*report.Train, error) {
+	// A process that is alone can refuse before it starts a GPU. Others have peers to tell.
+	line.Set("reading the samples")
+	read := sync.OnceValue(func() error { return refusal.Mark(o.read(ctx)) })
+	if process, _ := launcher.Detect(); process.Count == 1 && read() != nil {
+		return nil, read()
+	}
+	world, err := s.open(ctx, &o.common, o.settings())
+	if err != nil {
+		return nil, err
+	}
+	job, err := o.prepare(ctx, world, read)
+	if err != nil {
+		return nil, err
+	}
+	job.Progress = line.Set
+
+	run := o.once
+	if o.compare {
+		run = o.compareModes
+	}
+	summary, result, err := run(ctx, world, job)
+	if err != nil {
+		return nil, err
+	}
+	summary.TrainFiles, summary.Notes = o.files, append(summary.Notes, o.notes...)
+	summary.Standardized = o.standardize
+	summary.Output, err = launch.Lead(ctx, world, func(ctx context.Context) (string, error) { return o.save(ctx, summary, result.Weights) })
+	var untraced error
+	summary.Trace, untraced = report.WriteTrace(ctx, world, o.trace, result.Spans)
+	return summary, cmp.Or(err, untraced)
+}
+
+func (o *trainOptions) once(ctx context.Context, world *launch.World, job train.Job) (*report.Train, *train.Result, error) {
+	result, err := train.Run(ctx, world, job)
+	if err != nil {
+		return nil, nil, err
+	}
+	return report.NewTrain(world, job, o.seed, result), result, nil
+}
+
+// prepare gives every process the sizes and the defaults that come of rank 0's samples.
+func (o *trainOptions) prepare(ctx context.Context, world *launch.World, read func() error) (job train.Job, err error) {
+	job = o.job
+	job.Problem, err = launch.Lead(ctx, world, func(context.Context) (train.Problem, error) {
+		err := read()
+		return o.samples.Problem, err
+	})
+	if err != nil {
+		return job, err
+	}
+	if err := train.Fits(ctx, world, job.Problem); err != nil {
+		return job, err
+	}
+	if job.Batch == 0 || job.Batch > job.Samples {
+		job.Batch = job.Samples
+	}
+	if job.L2 < 0 {
+		job.L2 = 1 / float64(job.Samples)
+	}
+	job.Epochs, job.Test = cmp.Or(job.Epochs, train.DefaultEpochs(job.Samples, job.Batch)), o.test
+	if job.Epochs > mostSamples/job.Samples {
+		return job, refusal.Newf("%d epochs of %d samples would never end", job.Epochs, job.Samples)
+	}
+	var data *train.Data
+	job.Rate, err = launch.Lead(ctx, world, func(ctx context.Context) (_ float64, err error) {
+		if data, err = train.Prepare(ctx, o.samples, o.standardize, o.seed); err != nil || o.job.Rate > 0 {
+			return o.job.Rate, err
+		}
+		return data.Rate(job.Batch, job.L2), nil
+	})
+	if err == nil {
+		job.Data = data
+	}
+	return job, err
+}
+
+func (o *trainOptions) save(ctx context.Context, summary *report.Train, weights []float64) (string, error) {
+	if o.output == "" {
+		return "", nil
+	}
+	if !summary.Check.Passed {
+		summary.Notes = append(summary.Notes, "no weights were written, since the check did not pass")
+		return "", nil
+	}
+	vector, err := matrix.New(matrix.F64, 1, len(weights))
+	if err != nil {
+		return "", err
+	}
+	vector.Store(0, 0, weights)
+	return o.output, refusal.Mark(matfile.WriteVector(ctx, o.output, vector))
+}

@@ -1,0 +1,68 @@
+package train
+
+import (
+	"github.com/matmul/matmul/gpu"
+)
+
+// feeder puts a rank's pieces before its kernels, in order and round and round.
+type feeder struct {
+	// pieces is one epoch's.
+	pieces []piece
+	// Of the wanted pieces so many have been uploaded, and so many used.
+	wanted, uploaded, used int
+	// filled and emptied guard each buffer where copies have a stream of their own.
+	filled, emptied [overlapBuffers]*gpu.Event
+}
+
+// beginFeeding starts again at the first piece.
+func (w *worker) beginFeeding(pieces int) {
+	w.feeder.wanted, w.feeder.uploaded, w.feeder.used = pieces, 0, 0
+	w.prefetch()
+}
+
+// prefetch keeps every buffer busy. Samples don't depend on the weights, so
+// copies may run ahead into later steps without making any gradient stale.
+func (w *worker) prefetch() {
+	for f := &w.feeder; w.buffers == overlapBuffers && f.uploaded < min(f.used+w.buffers, f.wanted); f.uploaded++ {
+		w.uploads.Wait(f.emptied[f.uploaded%w.buffers])
+		w.upload(w.uploads, f.uploaded)
+		w.uploads.Record(f.filled[f.uploaded%w.buffers])
+	}
+}
+
+func (w *worker) upload(s *gpu.Stream, turn int) {
+	bytes := w.pieceAt(turn).bytes
+	end := w.timeline.begin(s, Upload, bytes.len())
+	s.Upload(w.memoryAt(turn), w.host.Slice(bytes.from, bytes.to))
+	end()
+}
+
+func (w *worker) pieceAt(turn int) piece { return w.feeder.pieces[turn%len(w.feeder.pieces)] }
+
+func (w *worker) memoryAt(turn int) gpu.Buffer {
+	bytes := w.pieceAt(turn).bytes
+	if w.buffers == 0 {
+		return w.samples.Slice(bytes.from, bytes.to)
+	}
+	from := turn % w.buffers * w.pieceBytes(w.pieceRows)
+	return w.samples.Slice(from, from+bytes.len())
+}
+
+// take returns the next piece's memory, which later work on the compute stream may read until release.
+func (w *worker) take() gpu.Buffer {
+	switch w.buffers {
+	case 1:
+		w.upload(w.compute, w.feeder.used)
+	case overlapBuffers:
+		w.compute.Wait(w.feeder.filled[w.feeder.used%w.buffers])
+	}
+	return w.memoryAt(w.feeder.used)
+}
+
+func (w *worker) release() {
+	if w.buffers == overlapBuffers {
+		w.compute.Record(w.feeder.emptied[w.feeder.used%w.buffers])
+	}
+	w.feeder.used++
+	w.prefetch()
+}

@@ -1,0 +1,77 @@
+// What the kernels of package train share, for CUDA and HIP. Go puts it before
+// them, and declares the same structs. Threads meet only through shared memory
+// and barriers, so the size of a warp never matters.
+
+typedef long long i64;
+
+enum { THREADS = 256 };  // in a block, unless a kernel has its own number
+
+// Four floats that move in one instruction.
+struct alignas(16) Pack {
+  float a, b, c, d;
+
+  __device__ void add(float factor, Pack p) { a += factor * p.a, b += factor * p.b, c += factor * p.c, d += factor * p.d; }
+  __device__ float dot(Pack p) const { return a * p.a + b * p.b + c * p.c + d * p.d; }
+};
+
+// What the model makes of one sample: its loss, and the loss's derivative by the margin.
+struct alignas(8) Score {
+  float slope, loss;
+};
+
+// Nothing overflows or cancels, however large the margin. sign is the label, 1 or -1.
+__device__ inline Score score(float margin, float sign) {
+  const float agreement = sign * margin, e = expf(-fabsf(agreement));
+  return {-sign * (agreement >= 0 ? e : 1) / (1 + e), (agreement >= 0 ? 0 : -agreement) + log1pf(e)};
+}
+
+// The gradient of some samples. A vector has `width` elements for the features,
+// a multiple of 4, and then a pack that starts with the bias and the loss.
+struct Piece {
+  const float *x, *signs, *weights;
+  Score *scores;
+  float *partials;  // a vector for each band of rows
+  i64 rows, width, bands;
+  i64 from, to;  // the elements to compute
+  i64 team;      // the threads that share a row or a column, a power of two
+
+  __device__ const Pack *row(i64 i) const { return (const Pack *)(x + i * width); }
+  __device__ float *partial(i64 band) const { return partials + band * (width + 4); }
+  __device__ i64 band_start(i64 band) const { return rows * band / bands; }
+};
+
+// Gives each of `team` neighbouring threads the sum of their values. The whole block calls it.
+template <int BLOCK>
+__device__ inline float team_sum(float value, int team) {
+  __shared__ float values[BLOCK], sums[BLOCK];
+  const int lane = threadIdx.x & (team - 1), first = threadIdx.x - lane, adders = min(team, 16);
+  values[threadIdx.x] = value;
+  __syncthreads();
+  if (lane < adders) {
+    float sum = 0;
+#pragma unroll 8
+    for (int t = lane; t < team; t += 16) sum += values[first + t];
+    sums[threadIdx.x] = sum;
+  }
+  __syncthreads();
+  float sum = 0;
+#pragma unroll
+  for (int t = 0; t < 16; t++)
+    if (t < adders) sum += sums[first + t];
+  return sum;
+}
+
+// Gives each thread of the first team the sum over its like in all teams. The whole block calls it.
+template <int BLOCK>
+__device__ inline Pack fold_teams(Pack value, int team) {
+  __shared__ Pack values[BLOCK / 2];
+  const int t = threadIdx.x;
+  for (int half = BLOCK / 2; half >= team; half /= 2) {
+    if (t >= half && t < 2 * half) values[t - half] = value;
+    __syncthreads();
+    if (t < half) value.add(1, values[t]);
+    __syncthreads();
+  }
+  return value;
+}
+

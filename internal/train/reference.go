@@ -1,0 +1,46 @@
+package train
+
+import "math"
+
+// The model in float64, with bounds on how far the kernels' float32 may be from it.
+// Nothing here is shared with the kernels or their twins.
+
+const (
+	roundoff = 0x1p-24
+	// underflow is more than a sample's term can lose below the least normal float32.
+	underflow = 0x1p-120
+)
+
+// bounded is an exact value and the most by which a correct device differs from it.
+type bounded struct{ value, slack float64 }
+
+func (b bounded) admits(got float64) bool { return math.Abs(got-b.value) <= b.slack }
+
+func (b *bounded) add(other bounded) { b.value, b.slack = b.value+other.value, b.slack+other.slack }
+
+// marginOf takes a dot product and the sum of its terms' magnitudes. The kernels'
+// longest chain of additions has one for every 256 features, and up to 160 more.
+func marginOf(sum, magnitudes float64, features int) bounded {
+	return bounded{sum, (160+float64(features)/256)*roundoff*magnitudes + underflow}
+}
+
+func logLoss(agreement float64) float64 {
+	return max(-agreement, 0) + math.Log1p(math.Exp(-math.Abs(agreement)))
+}
+
+// chanceOfError is the probability that the model gives to the wrong label.
+func chanceOfError(agreement float64) float64 { return 1 / (1 + math.Exp(agreement)) }
+
+// through passes a margin through a falling function of its agreement with the
+// label. The result will be one term of a sum that has the given relative error.
+func through(f func(float64) float64, margin bounded, sign, relative float64) bounded {
+	most, least := f(sign*margin.value-margin.slack), f(sign*margin.value+margin.slack)
+	return bounded{f(sign * margin.value), most - least + relative*most + underflow}
+}
+
+// sumError is the relative error of a sum over a share: along one band, then across teams, bands and pieces.
+func (l *layout) sumError() float64 {
+	const functions, across = 16, 512
+	chain := min(l.pieceRows, ceilDiv(l.pieceRows, l.bands)+l.bands+across) + ceilDiv(l.share(0, 0).len(), l.pieceRows)*l.bands
+	return float64(functions+chain) * roundoff
+}
