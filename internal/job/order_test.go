@@ -35,6 +35,9 @@ func TestNoRankStartsARunBeforeALateOne(t *testing.T) {
 		{"step 1"}, {"step 2"}, {"timed alone", "download"},
 	} {
 		start, end := extent(spans, run[0], run[1])
+		if run[1] == "upload" {
+			last += late // the check of the last pass holds all ranks that long
+		}
 		if start < last+late || end < start {
 			t.Errorf("%s lasted from %v to %v, and the run before until %v", run, start, end, last)
 		}

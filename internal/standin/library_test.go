@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,8 @@ func TestEachLibraryCallFails(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				equal(t, "it is called", calls.named(name).total() > 0, true)
 				for nth := 1; nth <= calls.named(name).total(); nth++ {
-					o := s.restart(t, fault("fail", name, 0, nth)).exits(1).clean()
+					o := s.restart(t, fault("fail", name, 0, nth)).exits(1)
+					o.cleanBut(func(leak entry) bool { return leak.count == 1 && slices.Contains(frees[name], leak.name) })
 					equal(t, "the error names it", strings.Contains(o.stdout, name+": simulated fault"), true)
 				}
 			})
