@@ -8,7 +8,7 @@ from harness import Row, alternate, matmul
 from pytorch import copy_rate
 
 SAMPLES, FEATURES = 65536, 10240  # 2.5 GiB, far beyond any L2 cache
-STREAMED = "-samples 32768 -batch 8192 -epochs 10 -mem 256MiB"
+STREAMED = "-samples 32768 -batch 1024 -epochs 10 -mem 256MiB"
 
 
 def ours(arguments: str, figure: str = "samples_per_s") -> float:

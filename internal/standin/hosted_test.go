@@ -35,6 +35,7 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{cuda13, "gpu", "-test.run=" + ownKernels, nil},
 		{rocm7, "gpu", "-test.run=" + ownKernels, nil},
 		{rocm7, "internal/job", "-test.run=" + ownKernels, nil},
+		{rocm7, "internal/train", "-test.run=Ragged", nil},
 		{cuda13, "collective", "-test.run=UnequalParts", []string{"STANDIN_GPUS=1"}},
 		{cuda13, "internal/split", "-test.run=Ragged//vendor", []string{"STANDIN_ARCHITECTURE=sm_80"}}, // Hopper's own kernel is PTX
 		{rocm7, "internal/split", splitSkips, nil},

@@ -43,7 +43,7 @@ func (w *worker) keepForAudit(ctx context.Context, name string, batch int) error
 		*vector = slices.Clone(hostmem.View[float32](bytes))
 	}
 	w.snapshots = append(w.snapshots, s)
-	return nil
+	return w.sync(ctx)
 }
 
 // audit does the rank's part of a step again on the host.

@@ -14,8 +14,12 @@ type feeder struct {
 	filled, emptied [overlapBuffers]*gpu.Event
 }
 
-// beginFeeding starts again at the first piece.
-func (w *worker) beginFeeding(pieces int) {
+// beginFeeding starts again at the first piece, for so many steps.
+func (w *worker) beginFeeding(steps int) {
+	pieces := steps / w.batches * len(w.feeder.pieces)
+	for _, batch := range w.shard.batches[:steps%w.batches] {
+		pieces += len(batch)
+	}
 	w.feeder.wanted, w.feeder.uploaded, w.feeder.used = pieces, 0, 0
 	w.prefetch()
 }

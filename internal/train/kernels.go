@@ -27,12 +27,13 @@ var (
 
 // These are the kernels' own constants.
 const (
-	pack         = 4
-	blockThreads = 256
-	rowTile      = 4
-	blockSamples = 32
-	fusedThreads = 512
-	heldPacks    = 6
+	pack          = 4
+	blockThreads  = 256
+	rowTile       = 4
+	blockSamples  = 32
+	columnThreads = 1024
+	fusedThreads  = 512
+	heldPacks     = 6
 
 	widestFused = fusedThreads * heldPacks * pack
 )
@@ -105,7 +106,7 @@ var columnKernels = kernels{
 	description: "column-major forward and backward kernels",
 	columnMajor: true,
 	forward: func(t task) devcode.Launch {
-		return t.launch("columns_forward", ceilDiv(t.rows, blockSamples), blockThreads, blockSamples, task.columnsForward)
+		return t.launch("columns_forward", ceilDiv(t.rows, blockSamples), columnThreads, blockSamples, task.columnsForward)
 	},
 	backward: func(t task) devcode.Launch {
 		team := teamFor(ceilDiv(t.rows, t.bands), 16, blockThreads)
@@ -146,7 +147,7 @@ func (u update) arguments() updateArguments {
 }
 
 func (u update) launch() devcode.Launch {
-	return launchOf("update_weights", u.width/blockThreads+1, blockThreads, u.arguments(), func(func() bool) { u.onHost() })
+	return launchOf("update_weights", u.width/(pack*blockThreads)+1, blockThreads, u.arguments(), func(func() bool) { u.onHost() })
 }
 
 // scaleApart is launch in two kernels, with the mean gradient between them.
@@ -155,8 +156,8 @@ func (u update) scaleApart(mean gpu.Buffer) []devcode.Launch {
 		mean, sum devcode.Address
 		count     int64
 		scale, _  float32
-	}{mean: address(mean), sum: address(u.gradient), count: int64(u.width + 1), scale: u.scale}
-	scale := launchOf("scale_gradient", u.width/blockThreads+1, blockThreads, arguments, func(func() bool) { u.scaleOnHost(mean) })
+	}{mean: address(mean), sum: address(u.gradient), count: int64(u.width + pack), scale: u.scale}
+	scale := launchOf("scale_gradient", ceilDiv(u.width+pack, blockThreads), blockThreads, arguments, func(func() bool) { u.scaleOnHost(mean) })
 	rest := u
 	rest.gradient, rest.scale = mean, 1
 	return []devcode.Launch{scale, rest.launch()}

@@ -52,11 +52,11 @@ type piece struct {
 
 // Fits refuses a problem whose shards the hosts can't hold.
 func Fits(ctx context.Context, world *launch.World, p Problem) error {
-	const orderBytes, vectorsOnHost = 8, 32
+	const orderAndLossBytes, vectorsOnHost = 24, 32
 	return world.Fits(ctx, func(rank int) launch.Need {
 		host := (float64(p.Samples)/float64(len(world.Places())) + vectorsOnHost) * (float64(p.Features) + pack) * floatBytes
 		if rank == 0 {
-			host += float64(p.Samples) * orderBytes
+			host += float64(p.Samples) * orderAndLossBytes
 		}
 		return launch.Need{Host: host}
 	}, "use fewer samples or features, or more hosts")
@@ -67,7 +67,7 @@ func newLayout(ctx context.Context, world *launch.World, job Job) (*layout, erro
 	l := &layout{Problem: job.Problem, ranks: len(world.Places()), batches: ceilDiv(job.Samples, job.Batch), width: roundUp(job.Features, pack)}
 	l.length = roundUp(l.width+pack, l.ranks*pack)
 	l.pieceRows = min(ceilDiv(l.batch(0).len(), l.ranks), mostRows)
-	l.cutBuckets(job)
+	l.cutBuckets(job, world.Places())
 	l.kernels = kernelsOf(job.Mode, l.width, len(l.buckets))
 	cores := slices.MinFunc(world.Places(), func(a, b launch.Place) int { return a.Info.Cores - b.Info.Cores }).Info.Cores
 	l.bands = l.kernels.bands(l.width, max(cores, 1))
@@ -104,10 +104,12 @@ func newLayout(ctx context.Context, world *launch.World, job Job) (*layout, erro
 
 // cutBuckets takes several only where each is large enough for bandwidth to decide
 // its AllReduce, and has enough arithmetic before it to cover the calls that it adds.
-func (l *layout) cutBuckets(job Job) {
+// Ranks that share a device have no link to keep busy, and only lose by those calls.
+func (l *layout) cutBuckets(job Job, places []launch.Place) {
 	const leastGradient, leastSamples, most = 256 << 10, 256 << 20, 4
 	count, packs := job.Buckets, l.width/pack+1
-	if count == 0 && job.Mode == Fused && l.ranks > 1 && !job.ShardUpdate && job.Memory == 0 {
+	linked := l.ranks > 1 && !slices.ContainsFunc(places, func(p launch.Place) bool { return p.Virtual })
+	if count == 0 && job.Mode == Fused && linked && !job.ShardUpdate && job.Memory == 0 {
 		count = min(l.width*floatBytes/leastGradient, l.pieceBytes(l.pieceRows)/leastSamples, most)
 	}
 	count = min(max(count, 1), packs)

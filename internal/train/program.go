@@ -35,6 +35,7 @@ func (w *worker) train(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	start, rounds := time.Now(), min(w.job.Epochs, 10)
+	w.beginFeeding(w.job.Epochs * w.batches)
 	for round := range rounds {
 		epochs := share(w.job.Epochs, rounds, round)
 		w.announce(fmt.Sprintf("training, epoch %d of %d", epochs.from+1, w.job.Epochs))
@@ -70,11 +71,6 @@ func (w *worker) runEpochs(ctx context.Context, epochs int) (err error) {
 
 // runSteps begins with the first batch.
 func (w *worker) runSteps(ctx context.Context, steps int) (err error) {
-	pieces := steps / w.batches * len(w.feeder.pieces)
-	for _, batch := range w.shard.batches[:steps%w.batches] {
-		pieces += len(batch)
-	}
-	w.beginFeeding(pieces)
 	for step := 0; step < steps && err == nil; step++ {
 		if w.timeline != nil {
 			w.timeline.step = step + 1
@@ -88,6 +84,7 @@ func (w *worker) runSteps(ctx context.Context, steps int) (err error) {
 // around all their work. Training starts afresh afterwards.
 func (w *worker) rehearse(ctx context.Context) error {
 	w.announce("warming up")
+	w.beginFeeding(1)
 	if err := w.runSteps(ctx, 1); err != nil {
 		return err
 	}
@@ -102,6 +99,7 @@ func (w *worker) rehearse(ctx context.Context) error {
 	w.timeline = &timeline{rank: w.rank, streams: map[*gpu.Stream]string{w.uploads: uploadStream, w.messages: messageStream}}
 	delete(w.timeline.streams, w.compute)
 	defer func() { w.timeline = nil }()
+	w.beginFeeding(steps)
 	if err := w.runSteps(ctx, steps); err != nil {
 		return err
 	}
@@ -142,7 +140,7 @@ func (w *worker) shareLoss(ctx context.Context) (float64, error) {
 // measureLoss passes all of the rank's samples through the kernels once more, at the final weights.
 func (w *worker) measureLoss(ctx context.Context) (err error) {
 	w.announce("measuring the loss")
-	w.beginFeeding(len(w.feeder.pieces))
+	w.beginFeeding(w.batches)
 	for batch := range w.batches {
 		if err := w.computeGradient(ctx, batch, false); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/matmul/matmul/gpu"
@@ -252,10 +253,9 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 		spoil(&r.locals[1])
 		result, err := r.conclude(t.Context())
 		gputest.Must(t, err)
-		if !slices.Equal(blamed(result), []int{1}) {
-			t.Fatalf("want %q on rank 1, got %+v", want, result.Faults)
+		if !slices.Equal(blamed(result), []int{1}) || !strings.Contains(result.Faults[0].Detail, want) {
+			t.Errorf("want %q on rank 1, got %+v", want, result.Faults)
 		}
-		gputest.Fails(t, fmt.Errorf("%s", result.Faults[0].Detail), want)
 	}
 }
 
@@ -272,10 +272,22 @@ func TestADamagedShardIsBlamed(t *testing.T) {
 	}
 }
 
+func TestBucketsAreForWideModelsOnSeparateDevices(t *testing.T) {
+	for _, c := range []struct {
+		features, rows, want int
+		virtual              bool
+	}{{1 << 20, 512, 4, false}, {1 << 20, 512, 1, true}, {1 << 20, 8, 1, false}, {10_240, 1 << 16, 1, false}} {
+		l := layout{ranks: 2, width: c.features, pieceRows: c.rows}
+		if l.cutBuckets(Job{Mode: Fused}, []launch.Place{{Virtual: c.virtual}, {Virtual: c.virtual}}); len(l.buckets) != c.want {
+			t.Errorf("%+v: %d buckets", c, len(l.buckets))
+		}
+	}
+}
+
 func TestOnlyFusedHasStreamsToOverlap(t *testing.T) {
 	world, job := open(t, cpu.Open(), launch.Config{Ranks: 2}), jobOf(t, Generate(Problem{200, 10}, 1), 50)
 	job.Memory = 1 << 20
-	for job.Mode = range map[Mode]bool{Naive: true, Fused: true} {
+	for _, job.Mode = range []Mode{Naive, Fused} {
 		result, streams := mustMatch(t, world, job, plainSGD(job)), map[string]bool{}
 		for _, span := range result.Spans {
 			streams[span.Stream] = true

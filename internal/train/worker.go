@@ -143,7 +143,6 @@ func (w *worker) rest(ctx context.Context) error {
 }
 
 func (w *worker) sync(ctx context.Context) error {
-	w.queued.pieces, w.queued.bytes = 0, 0
 	for _, s := range []*gpu.Stream{w.compute, w.messages, w.uploads} {
 		if err := w.comm.Sync(ctx, s); err != nil {
 			return err
@@ -154,9 +153,10 @@ func (w *worker) sync(ctx context.Context) error {
 
 // read returns what a buffer holds after the queued work, in memory that the next read reuses.
 func (w *worker) read(ctx context.Context, buffer gpu.Buffer) ([]byte, error) {
+	w.queued.pieces, w.queued.bytes = 0, 0
 	readout := w.readout.Slice(0, buffer.Len())
 	w.compute.Download(readout, buffer)
-	return readout.Bytes(), w.sync(ctx)
+	return readout.Bytes(), w.comm.Sync(ctx, w.compute)
 }
 
 // takeLoss returns the sum of the losses that the rank has seen since it was last called.

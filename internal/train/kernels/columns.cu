@@ -1,16 +1,16 @@
 // -mode cm: feature j of sample i is x[j * rows + i], so neighbouring threads take neighbouring samples.
 
-enum { SAMPLES = 32, TURNS = THREADS / SAMPLES, WEIGHT_TILE = 1024 };
+enum { COLUMN_THREADS = 1024, SAMPLES = 32, TURNS = COLUMN_THREADS / SAMPLES, WEIGHT_TILE = 1024 };
 
 // A block has SAMPLES samples. The threads of one take the features in turn, with a tile of weights in shared memory.
-extern "C" __global__ void __launch_bounds__(THREADS) columns_forward(Piece p) {
+extern "C" __global__ void __launch_bounds__(COLUMN_THREADS) columns_forward(Piece p) {
   __shared__ float weights[WEIGHT_TILE];
   const int turn = threadIdx.x / SAMPLES;
   const i64 i = (i64)blockIdx.x * SAMPLES + threadIdx.x % SAMPLES;
   float share = 0;
   for (i64 first = 0; first < p.width; first += WEIGHT_TILE) {
     const int count = (int)min(p.width - first, (i64)WEIGHT_TILE);
-    for (int j = threadIdx.x; j < count; j += THREADS) weights[j] = p.weights[first + j];
+    for (int j = threadIdx.x; j < count; j += COLUMN_THREADS) weights[j] = p.weights[first + j];
     __syncthreads();
     const float *x = p.x + first * p.rows + min(i, p.rows - 1);
     float sum = 0;
@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) columns_forward(Piece p) {
     share += sum;
     __syncthreads();
   }
-  const float margin = fold_teams<THREADS>({share, 0, 0, 0}, SAMPLES).a + p.weights[p.width];
+  const float margin = fold_teams<COLUMN_THREADS>({share, 0, 0, 0}, SAMPLES).a + p.weights[p.width];
   if (turn == 0 && i < p.rows) p.scores[i] = score(margin, p.signs[i]);
 }
 

@@ -12,6 +12,7 @@ struct alignas(16) Pack {
 
   __device__ void add(float factor, Pack p) { a += factor * p.a, b += factor * p.b, c += factor * p.c, d += factor * p.d; }
   __device__ float dot(Pack p) const { return a * p.a + b * p.b + c * p.c + d * p.d; }
+  __device__ float total() const { return (a + b) + (c + d); }
 };
 
 // What the model makes of one sample: its loss, and the loss's derivative by the margin.
@@ -42,28 +43,33 @@ struct Piece {
 
 // Gives each of `team` neighbouring threads the sum of their values. The whole block calls it.
 template <int BLOCK>
-__device__ inline float team_sum(float value, int team) {
-  __shared__ float values[BLOCK], sums[BLOCK];
-  const int lane = threadIdx.x & (team - 1), first = threadIdx.x - lane, adders = min(team, 16);
-  values[threadIdx.x] = value;
+__device__ __forceinline__ float team_sum(float value, int team) {
+  enum { ADDERS = 16 };
+  __shared__ Pack values[BLOCK / 4], sums[BLOCK / 4];
+  const int lane = threadIdx.x & (team - 1), first = threadIdx.x - lane;
+  ((float *)values)[threadIdx.x] = value;
   __syncthreads();
-  if (lane < adders) {
+  if (team < 4 * ADDERS) {
     float sum = 0;
-#pragma unroll 8
-    for (int t = lane; t < team; t += 16) sum += values[first + t];
-    sums[threadIdx.x] = sum;
+    for (int t = 0; t < team; t++) sum += ((float *)values)[first + t];
+    __syncthreads();
+    return sum;
+  }
+  if (lane < ADDERS) {
+    Pack sum = {};
+#pragma unroll
+    for (int k = 0; k < BLOCK / 4; k += ADDERS)
+      if (k < team / 4) sum.add(1, values[first / 4 + k + lane]);
+    ((float *)sums)[threadIdx.x] = sum.total();
   }
   __syncthreads();
-  float sum = 0;
-#pragma unroll
-  for (int t = 0; t < 16; t++)
-    if (t < adders) sum += sums[first + t];
-  return sum;
+  const Pack *own = sums + first / 4;
+  return (own[0].total() + own[1].total()) + (own[2].total() + own[3].total());
 }
 
 // Gives each thread of the first team the sum over its like in all teams. The whole block calls it.
 template <int BLOCK>
-__device__ inline Pack fold_teams(Pack value, int team) {
+__device__ __forceinline__ Pack fold_teams(Pack value, int team) {
   __shared__ Pack values[BLOCK / 2];
   const int t = threadIdx.x;
   for (int half = BLOCK / 2; half >= team; half /= 2) {

@@ -4,13 +4,20 @@ struct Update {
   const float *gradient;
   float *weights, *previous;  // the check reads the weights that a step began with
   i64 width;
-  i64 from, to;  // the elements that this rank updates
+  i64 from, to;  // the elements that this rank updates, in whole packs
   float scale, rate, l2, unused;
 
-  __device__ void apply(i64 j, float sum) const {
-    if (j > width) return;
-    const float weight = previous[j] = weights[j];
-    if (j >= from && j < to) weights[j] = weight - rate * (scale * sum + (j < width ? l2 * weight : 0));
+  __device__ Pack load(i64 k) const { return ((const Pack *)weights)[k]; }
+
+  // The last pack has the bias, which is not penalised, and zeros.
+  __device__ void apply(i64 k, Pack old, Pack sum) const {
+    ((Pack *)previous)[k] = old;
+    if (4 * k < from || 4 * k >= to) return;
+    Pack slope = {};
+    slope.add(scale, sum);
+    if (4 * k < width) slope.add(l2, old);
+    old.add(-rate, slope);
+    ((Pack *)weights)[k] = old;
   }
 };
 
@@ -22,15 +29,22 @@ struct Sum {
   Update update;  // if it has weights: a rank that is alone needs no further kernel
 };
 
+enum { AT_ONCE = 6 };  // loads in flight: the kernel is so short that their latency is its time
+
 // A block has a team's width of packs, and its teams take the bands in turn.
-extern "C" __global__ void __launch_bounds__(THREADS) sum_bands(Sum s) {
+extern "C" __global__ void __launch_bounds__(THREADS, 3) sum_bands(Sum s) {
   const Piece &p = s.piece;
-  const int team = (int)p.team, turn = threadIdx.x / team;
+  const int team = (int)p.team, teams = THREADS / team, turn = threadIdx.x / team;
   const i64 k = p.from / 4 + (i64)blockIdx.x * team + (threadIdx.x & (team - 1)), j = 4 * k;
+  const Pack old = s.update.weights && turn == 0 && j < p.to ? s.update.load(k) : Pack{};
   Pack sum = {};
-  if (j < p.to) {
-#pragma unroll 4
-    for (i64 band = turn; band < p.bands; band += THREADS / team) sum.add(1, ((const Pack *)p.partial(band))[k]);
+  for (int first = turn; j < p.to && first < p.bands; first += AT_ONCE * teams) {
+    Pack partials[AT_ONCE] = {};
+#pragma unroll
+    for (int at = 0; at < AT_ONCE; at++)
+      if (first + at * teams < p.bands) partials[at] = ((const Pack *)p.partial(first + at * teams))[k];
+#pragma unroll
+    for (int at = 0; at < AT_ONCE; at++) sum.add(1, partials[at]);
   }
   sum = fold_teams<THREADS>(sum, team);
   if (turn > 0 || j >= p.to) return;
@@ -38,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) sum_bands(Sum s) {
   if (j == p.width) *s.loss += sum.b, sum.b = 0;
   if (s.continues) sum.add(1, ((const Pack *)s.gradient)[k]);
   ((Pack *)s.gradient)[k] = sum;
-  if (s.update.weights) s.update.apply(j, sum.a), s.update.apply(j + 1, sum.b), s.update.apply(j + 2, sum.c), s.update.apply(j + 3, sum.d);
+  if (s.update.weights) s.update.apply(k, old, sum);
 }
 
 struct Scale {
@@ -54,6 +68,6 @@ extern "C" __global__ void scale_gradient(Scale s) {
 }
 
 extern "C" __global__ void update_weights(Update u) {
-  const i64 j = (i64)blockIdx.x * THREADS + threadIdx.x;
-  if (j <= u.width) u.apply(j, u.gradient[j]);
+  const i64 k = (i64)blockIdx.x * THREADS + threadIdx.x;
+  if (4 * k <= u.width) u.apply(k, u.load(k), ((const Pack *)u.gradient)[k]);
 }
