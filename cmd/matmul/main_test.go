@@ -146,7 +146,8 @@ func TestAHangExitsWith3(t *testing.T) {
 func TestFilesGoInAndOut(t *testing.T) {
 	inFolder(t, map[string]string{
 		"a.mtx": banner + "2 3\n1\n4\n2\n5\n3\n6\n", "b.mtx": banner + "3 1\n1\n10\n100\n",
-		"tiny.mtx": banner + "1 1\n1e-30\n", "big.mtx": banner + "1 1\n300\n",
+		"named.csv": "x,y\n1,2\n3,4\n",
+		"tiny.mtx":  banner + "1 1\n1e-30\n", "big.mtx": banner + "1 1\n300\n",
 	})
 	matmul(t, "-a a.mtx -b b.mtx -gpus 8 -o c.mtx").expect(t, 0, "in f64", "wrote c.mtx")
 	if got := read(t, "c.mtx"); got != banner+"2 1\n321\n654\n" {
@@ -155,6 +156,7 @@ func TestFilesGoInAndOut(t *testing.T) {
 	matmul(t, "-a big.mtx -b big.mtx -dtype f32 -o single.npy").expect(t, 0)
 	matmul(t, "-a single.npy -b single.npy").expect(t, 0, "in f32")
 	matmul(t, "-a single.npy -b big.mtx").expect(t, 0, "in f64")
+	matmul(t, "-a named.csv -b named.csv").expect(t, 0, "note A: ", "header")
 	matmul(t, "-a tiny.mtx -b big.mtx -dtype f16").expect(t, 0, "1 nonzero value of A rounded to 0")
 	matmul(t, "-a big.mtx -b big.mtx -dtype f16").expect(t, 0, "1 element of C overflowed f16")
 }

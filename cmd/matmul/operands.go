@@ -99,6 +99,9 @@ func (o *operands) load(ctx context.Context, seed uint64) (a, b *matrix.Dense, n
 	}
 	read := func(name string, file *matfile.File) (*matrix.Dense, error) {
 		m, vanished, err := file.Read(ctx, t)
+		for _, note := range file.Notes {
+			notes = append(notes, name+": "+note)
+		}
 		if vanished > 0 {
 			notes = append(notes, fmt.Sprintf("%s of %s rounded to 0 in %v", units.Count(vanished, "nonzero value"), name, t))
 		}
