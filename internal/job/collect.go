@@ -13,9 +13,9 @@ import (
 
 // log is what a rank has to tell once the runs are over.
 type log struct {
-	Bytes                int64
+	Allocated            int64
 	PassTally, StepTally arithmetic.Tally
-	LastPass, Spans      []trace.Span
+	LastPass, Logged     []trace.Span
 }
 
 // collect completes the result from the logs of all ranks.
@@ -26,7 +26,7 @@ func (r *run) collect(ctx context.Context) error {
 	}
 	var lastPass []trace.Span
 	for _, l := range slices.Concat(logs...) {
-		r.DeviceBytes, r.Spans, lastPass = max(r.DeviceBytes, l.Bytes), append(r.Spans, l.Spans...), append(lastPass, l.LastPass...)
+		r.DeviceBytes, r.Spans, lastPass = max(r.DeviceBytes, l.Allocated), append(r.Spans, l.Logged...), append(lastPass, l.LastPass...)
 		r.HostToHost.Tally.Add(l.PassTally)
 		r.Tally.Add(l.StepTally)
 	}

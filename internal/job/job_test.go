@@ -195,7 +195,7 @@ func TestImpossibleJobsAreRefused(t *testing.T) {
 			return err
 		}
 		sized := func(typ matrix.Type, m, n, k int, memory int64) error {
-			return run(Job{Problem: Problem{typ, m, n, k}, Memory: memory, Load: func(ctx context.Context) (_, _ *matrix.Dense, _ error) {
+			return run(Job{Problem: Problem{typ, m, n, k}, Memory: memory, Load: func(context.Context) (_, _ *matrix.Dense, _ error) {
 				return nil, nil, errors.New("went on to load the matrices")
 			}})
 		}

@@ -105,7 +105,7 @@ func (w *worker) timeTransfer(ctx context.Context, name string, result *Transfer
 func (w *worker) takeSpans() []trace.Span {
 	spans := w.recorder.Spans
 	if w.recorder.Spans = nil; w.Trace {
-		w.log.Spans = append(w.log.Spans, spans...)
+		w.Logged = append(w.Logged, spans...)
 	}
 	return spans
 }

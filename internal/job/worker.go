@@ -68,7 +68,7 @@ func (w *worker) getDeviceMemory() (err error) {
 		return err
 	}
 	w.rank.Keep(w.multiplier)
-	w.log.Bytes = int64(size) + w.Result.Math.Workspace(w.rank.Device().Info(), largest)
+	w.Allocated = int64(size) + w.Result.Math.Workspace(w.rank.Device().Info(), largest)
 	if !w.Tiled {
 		from := 0
 		take := func(size int) gpu.Buffer {
