@@ -129,7 +129,7 @@ func (o *trainOptions) read(ctx context.Context) error {
 		o.samples = train.Generate(size, o.seed)
 		return nil
 	}
-	set, err := dataset.Read(ctx, o.files.Data, dataset.Options{Label: o.label})
+	set, err := dataset.Read(ctx, o.files.Data, dataset.Options{Label: o.label, Shift: o.standardize})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/matmul/matmul/internal/table"
 	"github.com/matmul/matmul/internal/textfile"
@@ -56,7 +57,11 @@ func newClasses(s, like *Set) *classes {
 
 // add returns the index of a class in found.
 func (c *classes) add(next class) (int, error) {
-	switch at := slices.IndexFunc(c.found, next.is); {
+	at := slices.IndexFunc(c.found, next.is)
+	if at < 0 && c.given { // Excel writes TRUE where pandas writes True
+		at = slices.IndexFunc(c.found, func(known class) bool { return strings.EqualFold(known.text, next.text) })
+	}
+	switch {
 	case at >= 0:
 		return at, nil
 	case c.given:
@@ -74,7 +79,7 @@ func (c *classes) remedy() string {
 	if c.set.columns == nil {
 		return ""
 	}
-	return "; if the labels are in another column, name it with -label"
+	return "; if the labels are in another column, name it with -label; a header must have a name that is no number"
 }
 
 // finish makes the greater class 1.

@@ -22,14 +22,20 @@ func readCsv(ctx context.Context, text *textfile.Text, o Options) (*Set, error) 
 	if err := s.allocate(); err != nil {
 		return nil, err
 	}
-	all := newClasses(s, o.Like)
 	where := func(line int) string { return fmt.Sprintf("line %d, %s", line, c.describe(c.label)) }
-	if _, err := t.Read(ctx, c.label, func() table.Sink { return &csvSink{labeller{all: all, where: where}, s, t} }); err != nil {
+	err = s.fill(o, func() error {
+		all := newClasses(s, o.Like)
+		if _, err := t.Read(ctx, c.label, func() table.Sink { return &csvSink{labeller{all: all, where: where}, s, t} }); err != nil {
+			return err
+		}
+		return all.finish()
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.Notes = append(t.Notes, s.Notes...)
+	s.Notes = append(slices.Compact(t.Notes), s.Notes...) // each reading adds its own
 	s.noteCounter()
-	return s, all.finish()
+	return s, nil
 }
 
 // labelIn is a [table.LabelFinder]. A -label that fits nothing is refused once the header is known.
@@ -50,7 +56,7 @@ func (o Options) labelIn(cells []string) int {
 // noteCounter points out a first column that has a name, or no header, but looks like an index.
 func (s *Set) noteCounter() {
 	const enough = 5
-	if s.Samples < enough || s.X[0] != 0 && s.X[0] != 1 {
+	if s.Samples < enough || s.Origin != nil && s.Origin[0] != 0 || s.X[0] != 0 && s.X[0] != 1 {
 		return
 	}
 	for i := range s.Samples {
@@ -71,11 +77,9 @@ type csvSink struct {
 func (k *csvSink) Store(row *table.Row) error {
 	x := k.set.row(row.Index)
 	for feature, j := range k.set.columns.features {
-		v := row.Values[j]
-		if !isFeature(v) {
-			return k.table.At(textfile.Place{Line: row.Line, Column: j + 1}, notFeature(v))
+		if err := k.set.store(x, feature, row.Values[j]); err != nil {
+			return k.table.At(textfile.Place{Line: row.Line, Column: j + 1}, err)
 		}
-		x[feature] = float32(v)
 	}
 	return k.label(row.Index, row.Line, row.Label)
 }

@@ -4,6 +4,7 @@ package dataset
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/matmul/matmul/internal/table"
 )
@@ -13,6 +14,8 @@ type Set struct {
 	Samples, Features int
 	// X is the features, row-major and finite. It is writable, and starts on a page so that it can be pinned.
 	X []float32
+	// Origin, unless it is nil, is what was taken off each feature before it was rounded.
+	Origin []float64
 	// Y is 0 or 1 for each sample. Of two labels the greater, by number or else by text, is 1.
 	Y []float32
 	// Classes is the labels of 0 and 1, as the file writes them.
@@ -23,12 +26,16 @@ type Set struct {
 	// What a test file has to match: the columns of a table, or the indices of LIBSVM.
 	columns *columns
 	indices *indices
+	// vanished counts the nonzero values that rounded to 0.
+	vanished atomic.Int64
 }
 
 // Options says how to read a file.
 type Options struct {
 	// Label is the name of the labels' column, or its number from 1. By default it is the last.
 	Label string
+	// Shift allows a [Set.Origin], for callers who will centre the features anyway.
+	Shift bool
 	// Like is the training set of a test file, which gets the same features and classes.
 	Like *Set
 }

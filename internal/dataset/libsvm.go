@@ -31,12 +31,14 @@ func readLibsvm(ctx context.Context, text *textfile.Text, o Options) (*Set, erro
 	if found.queries {
 		s.note("qid is ignored")
 	}
-	all := newClasses(s, o.Like)
 	where := func(line int) string { return textfile.Place{Line: line, Column: 1}.String() }
-	if err := rows.Parse(ctx, func() textfile.Parser { return &libsvmParser{labeller: labeller{all: all, where: where}, set: s} }); err != nil {
-		return nil, err
-	}
-	return s, all.finish()
+	return s, s.fill(o, func() error {
+		all := newClasses(s, o.Like)
+		if err := rows.Parse(ctx, func() textfile.Parser { return &libsvmParser{labeller: labeller{all: all, where: where}, set: s} }); err != nil {
+			return err
+		}
+		return all.finish()
+	})
 }
 
 // countFeatures settles the first index and the number of features.
@@ -79,6 +81,9 @@ func (p *libsvmParser) Parse(row, number int, text []byte) error {
 	l, label := startLine(number, text)
 	l.skipQuery()
 	x, base := p.set.row(row), p.set.indices.base
+	for feature, origin := range p.set.Origin {
+		x[feature] = float32(0 - origin) // if the line lacks it
+	}
 	for len(l.rest) > 0 {
 		index, err := l.index()
 		if err != nil {
@@ -90,11 +95,13 @@ func (p *libsvmParser) Parse(row, number int, text []byte) error {
 		} else if v, err = p.reals.Parse(l.word()); err != nil {
 			return l.place.Errorf("%w", err)
 		}
-		if !isFeature(v) {
-			return l.place.Errorf("%w", notFeature(v))
-		}
 		if index-base < len(x) {
-			x[index-base] = float32(v)
+			err = p.set.store(x, index-base, v)
+		} else if !isFeature(v) {
+			err = notFeature(v)
+		}
+		if err != nil {
+			return l.place.Errorf("%w", err)
 		}
 	}
 	return p.label(row, number, label)

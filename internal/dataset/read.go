@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/matmul/matmul/internal/hostmem"
@@ -60,7 +61,7 @@ var freeMemory = func() int64 {
 
 // checkFit refuses a set that the memory can't hold.
 func checkFit(samples, features int) error {
-	const addressable = min(1<<46, ^uint(0)>>1)
+	const addressable = min(1<<46, math.MaxInt)
 	need, room := 4*float64(samples)*(float64(features)+1), float64(freeMemory())
 	if room == 0 {
 		room = float64(addressable)

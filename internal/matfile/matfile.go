@@ -54,14 +54,14 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-// ReadNpy reads src, for which [IsNpy] holds, into memory, unless admit refuses
-// its size. Its errors name no file.
-func ReadNpy(ctx context.Context, src *source.Source, t matrix.Type, admit func(rows, cols int) error) (*matrix.Dense, error) {
+// ReadNpy reads src, for which [IsNpy] holds, into memory. Admit returns the type to hold it in, or refuses its size.
+func ReadNpy(ctx context.Context, src *source.Source, admit func(rows, cols int, stored matrix.Type) (matrix.Type, error)) (*matrix.Dense, error) {
 	f, err := openNpy(src)
 	if err != nil {
 		return nil, err
 	}
-	if err := admit(f.Rows, f.Cols); err != nil {
+	t, err := admit(f.Rows, f.Cols, f.Type)
+	if err != nil {
 		return nil, err
 	}
 	m, err := matrix.New(t, f.Rows, f.Cols)

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -138,10 +139,12 @@ func distinct(rows []record, column int) int {
 	return len(seen)
 }
 
-func (t *Table) takeNames(header record) {
+func (t *Table) takeNames(header record, rows []record) error {
 	t.TopLine, t.Names = header.line, header.cells
 	if len(t.Names) < t.Width {
 		t.Names = slices.Insert(t.Names, 0, "")
+	} else if t.Width > 1 && t.Names[0] == "" && holdsData(rows) {
+		return fmt.Errorf("line %d, column 1: it has no name, like an index, but its values don't look like one; name it, or remove it", header.line)
 	}
 	t.note("line %d is the header", header.line)
 	// An index that pandas has read as a column and saved again is "Unnamed: 0".
@@ -149,4 +152,14 @@ func (t *Table) takeNames(header record) {
 		t.Skipped++
 		t.note("column %d has no name, and is left out as an index", t.Skipped)
 	}
+	return nil
+}
+
+// holdsData reports whether the first cells include fractions, or have so few values that they may be labels.
+func holdsData(rows []record) bool {
+	const enough = 5
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return len(r.cells) == 0 })
+	return len(rows) >= enough && distinct(rows, 0) <= 2 || slices.ContainsFunc(rows, func(r record) bool {
+		return r.kinds[0] == number && strings.ContainsAny(r.cells[0], ".,")
+	})
 }

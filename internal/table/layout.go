@@ -56,8 +56,7 @@ func (t *Table) findLayout(head []string, labelIn LabelFinder) error {
 		t.note("there is no header")
 		return nil
 	}
-	t.takeNames(s.records[header])
-	return nil
+	return t.takeNames(s.records[header], s.records[header+1:])
 }
 
 func (s sample) noValues() error {

@@ -26,6 +26,9 @@ func (m model) raw() []float64 {
 		raw[j] = float64(weight) * m.data.scale[j]
 		bias -= raw[j] * m.data.centre[j]
 	}
+	for j, origin := range m.data.origin {
+		bias -= raw[j] * origin
+	}
 	raw[len(m.weights)] = bias
 	return raw
 }

@@ -16,11 +16,13 @@ type Samples struct {
 	Problem
 	// read returns a sample's features, in scratch or not, and its label as 1 or −1. Many goroutines call it at once.
 	read func(i int, scratch []float32) (x []float32, sign float32)
+	// origin, unless it is nil, is what read has taken off each feature.
+	origin []float64
 }
 
 // FromSet returns the samples of a file.
 func FromSet(set *dataset.Set) Samples {
-	return Samples{Problem{set.Samples, set.Features}, func(i int, _ []float32) ([]float32, float32) {
+	return Samples{Problem: Problem{set.Samples, set.Features}, origin: set.Origin, read: func(i int, _ []float32) ([]float32, float32) {
 		return set.X[i*set.Features:][:set.Features], 2*set.Y[i] - 1
 	}}
 }
@@ -44,7 +46,7 @@ func Generate(p Problem, seed uint64) Samples {
 		fill(plane, 0)
 		return plane, math.Sqrt(dot(plane, plane)) / 8
 	})
-	return Samples{p, func(i int, x []float32) ([]float32, float32) {
+	return Samples{Problem: p, read: func(i int, x []float32) ([]float32, float32) {
 		plane, noise := hidden()
 		if offset := noise * (2*rand.New(fill(x, uint64(i)+1)).Float64() - 1); dot(x, plane) > offset {
 			return x, 1

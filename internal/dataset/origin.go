@@ -1,0 +1,71 @@
+package dataset
+
+import (
+	"math"
+	"slices"
+
+	"github.com/matmul/matmul/internal/units"
+)
+
+// store rounds a value into a row.
+func (s *Set) store(x []float32, feature int, v float64) error {
+	if s.Origin != nil {
+		v -= s.Origin[feature]
+	}
+	if !isFeature(v) {
+		return notFeature(v)
+	}
+	if x[feature] = float32(v); x[feature] == 0 && v != 0 {
+		s.vanished.Add(1)
+	}
+	return nil
+}
+
+// fill calls parse, which stores every row. It does so again if features, such
+// as times or coordinates, lie so far from 0 that f32 has blurred their differences.
+func (s *Set) fill(o Options, parse func() error) error {
+	if o.Like != nil {
+		s.Origin = o.Like.Origin
+	}
+	err := parse()
+	if err == nil && o.Like == nil && o.Shift {
+		if s.Origin = s.findOrigins(); s.Origin != nil {
+			s.vanished.Store(0)
+			err = parse()
+		}
+	}
+	if count := int(s.vanished.Load()); count > 0 {
+		s.note("%s rounded to 0 in f32", units.Count(count, "nonzero value"))
+	}
+	return err
+}
+
+// findOrigins returns the first row's value for each feature that has lost 8 bits or more to its offset, or nil if none has.
+func (s *Set) findOrigins() []float64 {
+	const lost, large = 256, 1024 // a small constant is taken to be one
+	first := s.row(0)
+	var suspects []int
+	for feature, v := range first {
+		if v != 0 {
+			suspects = append(suspects, feature)
+		}
+	}
+	varies := make([]bool, s.Features)
+	for i := 1; i < s.Samples && len(suspects) > 0; i++ {
+		x := s.row(i)
+		suspects = slices.DeleteFunc(suspects, func(feature int) bool {
+			varies[feature] = varies[feature] || x[feature] != first[feature]
+			return math.Abs(float64(x[feature])/float64(first[feature])-1) > 1.0/lost
+		})
+	}
+	var origin []float64
+	for _, feature := range suspects {
+		if varies[feature] || math.Abs(float64(first[feature])) >= large {
+			if origin == nil {
+				origin = make([]float64, s.Features)
+			}
+			origin[feature] = float64(first[feature])
+		}
+	}
+	return origin
+}
