@@ -43,6 +43,10 @@ def rows() -> Iterator[Row]:
     rates = alternate(lambda: ours(f"-gpus 1 {STREAMED}", "gb_per_s"), lambda: copy_rate("upload"), 2)
     yield Row("training, streamed, against a pinned copy", "GB/s", *rates, at_least=0.9)
 
-    for title, arguments in (("streamed", STREAMED), ("resident", "-samples 32768 -batch 8192 -epochs 100")):
+    for title, arguments in (
+        ("streamed, 1024", STREAMED),
+        ("streamed, 8192", STREAMED.replace("1024", "8192")),
+        ("resident, 8192", "-samples 32768 -batch 8192 -epochs 100"),
+    ):
         fused, naive = (ours(f"-gpus 4 -mode {mode} {arguments}") / 1e6 for mode in ("fused", "naive"))
-        yield Row(f"fused against naive, 4 ranks, {title}", "M/s", fused, naive, at_least=1)
+        yield Row(f"fused / naive, 4 ranks, {title}", "M/s", fused, naive, at_least=1)

@@ -120,7 +120,7 @@ func (o *trainOptions) prepare(ctx context.Context, world *launch.World, read fu
 		if data, err = train.Prepare(ctx, o.samples, o.standardize, o.seed); err != nil || o.job.Rate > 0 {
 			return o.job.Rate, err
 		}
-		return data.Rate(job.Batch, job.L2), nil
+		return data.Rate(ctx, job.Batch, job.L2)
 	})
 	if err == nil {
 		job.Data = data

@@ -55,6 +55,6 @@ func (o *trainOptions) compareModes(ctx context.Context, world *launch.World, jo
 	for _, other := range others {
 		named.Include(other)
 	}
-	named.Compare = rows
+	named.SetComparison(rows)
 	return named, result, nil
 }

@@ -174,8 +174,13 @@ func (t *Train) addVerdict(v train.Verdict) {
 	if v.Test != nil {
 		t.TestAccuracy = new(v.Test.Accuracy)
 	}
-	if t.Check.Passed && *t.Loss > math.Ln2*(1-1e-6) {
-		t.Notes = append(t.Notes, "the loss is no lower than before training; -lr may not suit the data, or the features may say nothing of the label")
+	switch last := len(t.Curve) - 1; {
+	case !t.Check.Passed:
+	case *t.Loss > 0.98*math.Ln2:
+		t.Notes = append(t.Notes, "the loss is hardly lower than before training; the features may need standardising or say "+
+			"nothing of the label, or -lr may not suit them")
+	case last > 0 && t.Curve[last].Loss < 0.99*t.Curve[last-1].Loss && t.Curve[last].Loss > 0.05:
+		t.Notes = append(t.Notes, "the loss was still falling; more -epochs or a larger -lr may fit better")
 	}
 }
 
@@ -188,6 +193,14 @@ func (t *Train) Row(weights, first []float64) TrainRow {
 	return TrainRow{
 		Mode: t.Mode, Ranks: len(t.Ranks), Seconds: t.Seconds, SamplesPerS: t.SamplesPerS, GFLOPS: t.GFLOPS, Accuracy: t.Accuracy,
 		Hidden: t.Hidden, Difference: finite(distance / max(length, math.SmallestNonzeroFloat32)), Passed: t.Check.Passed,
+	}
+}
+
+// SetComparison adds the table, and points out weights that differ by more than rounding usually makes them.
+func (t *Train) SetComparison(rows []TrainRow) {
+	t.Compare = rows
+	if slices.ContainsFunc(rows, func(row TrainRow) bool { return row.Passed && row.Difference != nil && *row.Difference > 1e-3 }) {
+		t.Notes = append(t.Notes, "the runs' weights differ by more than 0.1%: either -lr is so large that it magnifies rounding, or a step went wrong")
 	}
 }
 

@@ -142,9 +142,9 @@ func (t *Train) writeOutcome(p *page) {
 	case t.Diverged:
 		p.field("check", "DIVERGED: the steps are too long for this data")
 	case len(t.Ranks) > 1:
-		p.field("check", "PASSED: gradients, updates and loss in float64; equal on all ranks")
+		p.field("check", "PASSED: two steps and the final loss in float64; equal on all ranks")
 	default:
-		p.field("check", "PASSED: gradients, updates and loss in float64")
+		p.field("check", "PASSED: two steps and the final loss in float64")
 	}
 	for at, fault := range t.Check.Faults {
 		if at == mostListed && !p.verbose {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/matmul/matmul/internal/parallel"
+	"github.com/matmul/matmul/internal/refusal"
 )
 
 // Data is samples as the model sees them: shuffled, and perhaps standardised.
@@ -97,19 +99,35 @@ func (d *Data) sample(position int, x []float32) (sign float32) {
 
 // Rate returns a learning rate for these samples: the inverse of the loss's
 // greatest curvature, and less for small batches, whose gradients are noisy.
-func (d *Data) Rate(batch int, l2 float64) float64 {
-	rows := make([][]float32, min(len(d.order), DefaultBatch, max(8<<20/d.Features, 16)))
-	squares := 0.0
-	for i := range rows {
-		rows[i] = make([]float32, d.Features+1)
-		d.sample(i, rows[i][:d.Features])
-		rows[i][d.Features] = 1
-		for _, x := range rows[i] {
-			squares += float64(x) * float64(x) / float64(len(rows))
-		}
+func (d *Data) Rate(ctx context.Context, batch int, l2 float64) (float64, error) {
+	// Some samples show the typical curvature. Rare features and outliers, which they may miss, show in the longest sample.
+	lengths, err := d.squaredLengths(ctx)
+	if err != nil {
+		return 0, err
 	}
-	curvature := max(greatestEigenvalue(rows), squares/float64(batch))/4 + l2
-	return math.Sqrt(min(float64(batch)/float64(min(len(d.order), DefaultBatch)), 1)) / curvature
+	var rows [][]float32
+	for position := range min(len(d.order), DefaultBatch, max(8<<20/d.Features, 16)) {
+		row := make([]float32, d.Features+1)
+		d.sample(position, row[:d.Features])
+		row[d.Features], rows = 1, append(rows, row)
+	}
+	curvature := max(greatestEigenvalue(rows), slices.Max(lengths)/float64(batch))/4 + l2
+	rate := math.Sqrt(min(float64(batch)/float64(min(len(d.order), DefaultBatch)), 1)) / curvature
+	if !(rate >= 0x1p-126) {
+		return 0, refusal.Newf("the features are so large that the learning rate would be %.3g, which f32 can't hold; let them be standardised", rate)
+	}
+	return rate, nil
+}
+
+// squaredLengths returns the greatest of each part of the samples, with the bias's 1.
+func (d *Data) squaredLengths(ctx context.Context) ([]float64, error) {
+	greatest := make([]float64, partsOf(len(d.order)))
+	return greatest, d.eachPart(ctx, func(part int, positions span, x []float32) {
+		for position := positions.from; position < positions.to && (position%64 > 0 || ctx.Err() == nil); position++ {
+			d.sample(position, x)
+			greatest[part] = max(greatest[part], 1+dot(x, x))
+		}
+	})
 }
 
 // greatestEigenvalue is that of the mean of x·xᵀ over the rows, by power iteration.

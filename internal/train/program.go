@@ -99,7 +99,7 @@ func (w *worker) rehearse(ctx context.Context) error {
 	w.timeline = &timeline{rank: w.rank, streams: map[*gpu.Stream]string{w.uploads: uploadStream, w.messages: messageStream}}
 	delete(w.timeline.streams, w.compute)
 	defer func() { w.timeline = nil }()
-	w.beginFeeding(steps)
+	w.beginFeeding(steps + overlapBuffers) // so that the last steps overlap copies as the first do
 	if err := w.runSteps(ctx, steps); err != nil {
 		return err
 	}

@@ -30,7 +30,9 @@ func jobOf(t *testing.T, samples Samples, batch int) Job {
 	t.Helper()
 	data, err := Prepare(t.Context(), samples, true, 1)
 	gputest.Must(t, err)
-	return Job{Problem: samples.Problem, Data: data, Mode: Fused, Algorithm: Native, Epochs: 2, Batch: batch, Rate: data.Rate(batch, 0.01), L2: 0.01}
+	rate, err := data.Rate(t.Context(), batch, 0.01)
+	gputest.Must(t, err)
+	return Job{Problem: samples.Problem, Data: data, Mode: Fused, Algorithm: Native, Epochs: 2, Batch: batch, Rate: rate, L2: 0.01}
 }
 
 func (job Job) String() string {
@@ -293,7 +295,7 @@ func TestOnlyFusedHasStreamsToOverlap(t *testing.T) {
 			streams[span.Stream] = true
 		}
 		uploads := slices.DeleteFunc(result.Spans, func(s trace.Span) bool { return s.Name != Upload })
-		if len(streams) != map[Mode]int{Naive: 1, Fused: 3}[job.Mode] || len(uploads) != 2*8 || job.Mode == Naive && result.Hidden > 0 {
+		if len(streams) != map[Mode]int{Naive: 1, Fused: 3}[job.Mode] || len(uploads) != 2*map[Mode]int{Naive: 8, Fused: 8 + overlapBuffers}[job.Mode] || job.Mode == Naive && result.Hidden > 0 {
 			t.Errorf("%s used %v for %d uploads and hid %v", job.Mode, streams, len(uploads), result.Hidden)
 		}
 	}
