@@ -36,8 +36,7 @@ standin() { "${cc[@]}" -std=c11 -pthread -fPIC -shared -DRELEASE=13 -o "$scratch
 standin libstandin.so internal/standin/c/core/*.c -O1 -Wl,-Bsymbolic -lm -ldl
 standin libcuda.so.1 -Wall -Wextra -Werror scripts/libcuda-for-cu.c "$scratch/libstandin.so"
 standin libcublas.so.13 internal/standin/c/cublas.c "$scratch/libstandin.so"
-# gemm first times a product that is sized by free memory, and the stand-in multiplies slowly.
-run() { STANDIN_MEMORY_MIB=8 LD_LIBRARY_PATH=$scratch timeout 60 "$example" "$@"; }
+run() { LD_LIBRARY_PATH=$scratch timeout 60 "$example" "$@"; }
 
 run
 run -primary
