@@ -40,12 +40,12 @@ class Row:
     def __str__(self) -> str:
         target = f">= {least}" if (least := self.at_least or self.speedup) else f"<= {self.at_most}"
         return (
-            f"{self.name:<42}{self.ours:>9.4g}{self.peer:>9.4g} {self.unit:<8}"
+            f"{self.name:<42}{self.ours:>11.4g}{self.peer:>11.4g} {self.unit:<8}"
             f"{self.ratio:>6.3f}  {target:<8}{'met' if self.met else 'MISSED'}"
         )
 
 
-HEADER = f"{'':<42}{'ours':>9}{'peer':>9} {'':<8}{'ratio':>6}  target"
+HEADER = f"{'':<42}{'ours':>11}{'peer':>11} {'':<8}{'ratio':>6}  target"
 
 
 @dataclass

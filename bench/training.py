@@ -1,7 +1,7 @@
 """matmul train beside PyTorch's SGD, beside the pinned copy rate, and fused beside naive."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from harness import Row, alternate, matmul
@@ -9,14 +9,24 @@ from pytorch import copy_rate
 
 SAMPLES, FEATURES = 65536, 10240  # 2.5 GiB, far beyond any L2 cache
 STREAMED = "-samples 32768 -batch 1024 -epochs 10 -mem 256MiB"
+Step = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, float], None]
 
 
 def ours(arguments: str, figure: str = "samples_per_s") -> float:
     return matmul(f"train -features {FEATURES} -lr 0.1 -standardize=false {arguments}").figure(figure)
 
 
-def torch_rate(x: torch.Tensor, batch: int, epochs: int = 40) -> float:
-    """Returns samples/s of the leanest SGD that PyTorch has: no autograd, no bias, no penalty and no loss."""
+def plain_step(weights: torch.Tensor, samples: torch.Tensor, labels: torch.Tensor, rate: float) -> None:
+    weights.add_(samples.T @ (torch.sigmoid(samples @ weights) - labels), alpha=-rate)
+
+
+def tuned_step(weights: torch.Tensor, samples: torch.Tensor, labels: torch.Tensor, rate: float) -> None:
+    """The fewest kernels and allocations that PyTorch allows."""
+    weights.addmv_(samples.T, samples.mv(weights).sigmoid_().sub_(labels), alpha=-rate)
+
+
+def torch_rate(step: Step, x: torch.Tensor, batch: int, epochs: int = 40) -> float:
+    """Returns samples/s of an SGD with no autograd, no bias, no penalty and no loss."""
     weights, labels = torch.zeros(FEATURES, device="cuda"), (x[:, 0] > 0).float()
     batches = list(zip(x.split(batch), labels.split(batch), strict=True))
 
@@ -24,7 +34,7 @@ def torch_rate(x: torch.Tensor, batch: int, epochs: int = 40) -> float:
         start = time.perf_counter()
         for _ in range(count):
             for samples, wanted in batches:
-                weights.addmv_(samples.T, samples.mv(weights).sigmoid_().sub_(wanted), alpha=-0.1 / batch)
+                step(weights, samples, wanted, 0.1 / batch)
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
@@ -34,11 +44,13 @@ def torch_rate(x: torch.Tensor, batch: int, epochs: int = 40) -> float:
 
 def rows() -> Iterator[Row]:
     x = torch.empty(SAMPLES, FEATURES, device="cuda").uniform_(-1, 1)
+    steps = {"plain": plain_step, "tuned": tuned_step}
     for batch, factor in ((1024, 2.5), (8192, 1.5), (65536, 1.5)):
-        peers = [torch_rate(x, batch)]
+        before = {name: torch_rate(step, x, batch) for name, step in steps.items()}
         rate = ours(f"-gpus 1 -samples {SAMPLES} -batch {batch} -epochs 200")
-        peers.append(torch_rate(x, batch))
-        yield Row(f"training, resident, batch {batch}", "M/s", rate / 1e6, max(peers) / 1e6, at_least=factor)
+        for name, step in steps.items():
+            peer = max(before[name], torch_rate(step, x, batch))
+            yield Row(f"training, batch {batch}, {name} peer", "M/s", rate / 1e6, peer / 1e6, at_least=factor)
 
     rates = alternate(lambda: ours(f"-gpus 1 {STREAMED}", "gb_per_s"), lambda: copy_rate("upload"), 2)
     yield Row("training, streamed, against a pinned copy", "GB/s", *rates, at_least=0.9)

@@ -64,7 +64,7 @@ func (w *worker) rest(ctx context.Context) error {
 }
 
 func (w *worker) timePasses(ctx context.Context) error {
-	budget := budget{runs: 3, time: 60 * time.Millisecond, most: 5}
+	budget := budget{runs: 3, time: 100 * time.Millisecond, most: 5}
 	if w.Tiled {
 		budget = stepBudget
 	}
