@@ -66,15 +66,10 @@ func gemmCommand(ctx context.Context, args []string, s *invocation) error {
 	line := progress.Start(s.err)
 	summary, err := o.multiply(ctx, s, line)
 	line.Stop()
-	switch {
-	case summary == nil:
+	if summary == nil {
 		return err
-	case !s.world.Leads():
-	case o.json:
-		err = cmp.Or(err, summary.WriteJSON(s.out))
-	default:
-		err = cmp.Or(err, summary.WriteText(s.out, o.verbose))
 	}
+	err = cmp.Or(err, s.print(summary, &o.common))
 	return cmp.Or(wrongOn(summary.Check.BadRanks), err)
 }
 

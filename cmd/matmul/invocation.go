@@ -30,6 +30,23 @@ func (s *invocation) open(ctx context.Context, o *common, settings map[string]st
 	return s.world, err
 }
 
+// printable is a command's report.
+type printable interface {
+	WriteJSON(w io.Writer) error
+	WriteText(w io.Writer, verbose bool) error
+}
+
+// print writes a report, in the process with rank 0.
+func (s *invocation) print(summary printable, o *common) error {
+	switch {
+	case !s.world.Leads():
+		return nil
+	case o.json:
+		return summary.WriteJSON(s.out)
+	}
+	return summary.WriteText(s.out, o.verbose)
+}
+
 func wrongOn(ranks []int) error {
 	if len(ranks) == 0 {
 		return nil

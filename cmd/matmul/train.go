@@ -24,15 +24,10 @@ func trainCommand(ctx context.Context, args []string, s *invocation) error {
 	line := progress.Start(s.err)
 	summary, err := o.train(ctx, s, line)
 	line.Stop()
-	switch {
-	case summary == nil:
+	if summary == nil {
 		return err
-	case !s.world.Leads():
-	case o.json:
-		err = cmp.Or(err, summary.WriteJSON(s.out))
-	default:
-		err = cmp.Or(err, summary.WriteText(s.out, o.verbose))
 	}
+	err = cmp.Or(err, s.print(summary, &o.common))
 	if summary.Diverged && len(summary.Check.BadRanks) == 0 {
 		return o.diverged(summary.Rate)
 	}
