@@ -1,16 +1,13 @@
 package split
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"testing"
 
 	"github.com/matmul/matmul/gpu"
-	"github.com/matmul/matmul/gpu/cpu"
-	"github.com/matmul/matmul/gpu/cuda"
-	"github.com/matmul/matmul/gpu/rocm"
+	"github.com/matmul/matmul/internal/backends"
 	"github.com/matmul/matmul/internal/hostmem"
 )
 
@@ -52,13 +49,7 @@ func BenchmarkGemm(b *testing.B) {
 }
 
 func benchmarkStream(b testing.TB) *gpu.Stream {
-	backend, err := cuda.Open()
-	if errors.Is(err, gpu.ErrNoDevice) {
-		backend, err = rocm.Open()
-	}
-	if errors.Is(err, gpu.ErrNoDevice) {
-		backend, err = cpu.Open(), nil
-	}
+	backend, _, err := backends.Open("auto", "the back end %s")
 	must(b, err)
 	device, err := backend.Open(0)
 	keep(b, device, err)
