@@ -76,15 +76,32 @@ func TestTheErrorIsNoMoreThanNative(t *testing.T) {
 		if backend.Name() == "cpu" {
 			side, k = 24, 512
 		}
-		f := newFixture(t, backend, route, side, side, k)
-		f.skipIfFlushing()
-		for name, data := range map[string]entry{"uniform": uniform, "positive": positive, "normal": normal} {
-			split, native := f.errors(operands(data, data, side, side, k))
-			if t.Logf("%s: %.2g split, %.2g native", name, split, native); !(split <= native) {
-				t.Fail()
-			}
+		compareErrors(t, backend, route, side, k)
+	})
+}
+
+func TestTheErrorIsNoMoreThanNativeInShortAndLongSums(t *testing.T) {
+	gputest.Large(t)
+	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		if backend.Name() == "cpu" {
+			t.Skip("too slow")
+		}
+		for _, k := range []int{MinTerms, 8192} {
+			compareErrors(t, backend, route, 2048, k)
 		}
 	})
+}
+
+func compareErrors(t *testing.T, backend *gpu.Backend, route Route, side, k int) {
+	t.Helper()
+	f := newFixture(t, backend, route, side, side, k)
+	f.skipIfFlushing()
+	for name, data := range map[string]entry{"uniform": uniform, "positive": positive, "normal": normal} {
+		split, native := f.errors(operands(data, data, side, side, k))
+		if t.Logf("k = %d, %s: %.2g split, %.2g native", k, name, split, native); !(split <= native) {
+			t.Fail()
+		}
+	}
 }
 
 // errors returns those of the split and the native product, against the device's f64.
