@@ -59,15 +59,18 @@ func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, 
 	var times [2][]time.Duration
 	// Short products get more turns, since the time to launch one varies by more than 5 µs.
 	for turn, begun := 0, time.Now(); turn < 2*15 || turn < 2*150 && time.Since(begun) < 30*time.Millisecond; turn++ {
-		side := bits.OnesCount(uint(turn)) % 2 // with no period, which the host's sleeps could fall in with
+		side := bits.OnesCount(uint(turn)) % 2 // with no period, which the host's other work could fall in with
 		if s.Record(events[0]); side == 0 {
 			outcome, err = x.Gemm(b.Context(), g)
-			must(b, err)
 		} else {
 			s.Gemm(g)
 		}
 		s.Record(events[1])
-		must(b, s.Sync(b.Context()))
+		// Sync would sleep, and a host that has slept is slow to launch the next product.
+		for idle := false; !idle && err == nil; {
+			idle, err = s.Idle()
+		}
+		must(b, err)
 		elapsed, err := events[1].Since(events[0])
 		must(b, err)
 		times[side] = append(times[side], elapsed)
