@@ -15,7 +15,7 @@ type Gemm struct {
 	Type matrix.Type
 	// TF32 lets an F32 product round its inputs to 11 bits, on a device that has TF32.
 	TF32 bool
-	// WideC makes C of an F16 product F32.
+	// WideC makes C of an F16 or BF16 product F32.
 	WideC       bool
 	M, N, K     int
 	Alpha, Beta float64
@@ -57,8 +57,8 @@ func (g Gemm) resolve(d *Device) (driver.Gemm, error) {
 		err = fmt.Errorf("impossible sizes m = %d, n = %d, k = %d", g.M, g.N, g.K)
 	case g.TF32 && (g.Type != matrix.F32 || !d.Info().TF32):
 		err = fmt.Errorf("%s has no TF32 for %v", d.Info().Name, g.Type)
-	case g.WideC && g.Type != matrix.F16:
-		err = fmt.Errorf("only a product of f16 can have a wider C, not one of %v", g.Type)
+	case g.WideC && !dtype.Of(g.Type).IsNarrow():
+		err = fmt.Errorf("only a product of f16 or bf16 can have a wider C, not one of %v", g.Type)
 	case g.C.Transposed:
 		err = errors.New("operand C can't be transposed")
 	}

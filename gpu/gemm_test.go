@@ -57,11 +57,12 @@ func TestGemmIsExactOnSmallIntegers(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		r, random := gputest.NewRig(t, backend, backend.Count()-1), rand.New(rand.NewPCG(1, 1))
 		const trialsPerType = 16
-		for trial := range trialsPerType * (len(gputest.Types) + 1) {
-			typ, result := matrix.F16, matrix.F32 // the last trials are of WideC
-			if at := trial / trialsPerType; at < len(gputest.Types) {
-				typ, result = gputest.Types[at], gputest.Types[at]
-			}
+		pairs := [][2]matrix.Type{{matrix.F16, matrix.F32}, {matrix.BF16, matrix.F32}} // of WideC
+		for _, typ := range gputest.Types {
+			pairs = append(pairs, [2]matrix.Type{typ, typ})
+		}
+		for trial := range trialsPerType * len(pairs) {
+			typ, result := pairs[trial/trialsPerType][0], pairs[trial/trialsPerType][1]
 			g := gpu.Gemm{
 				M: 1 + random.IntN(40), N: 1 + random.IntN(40), K: 1 + random.IntN(30),
 				Alpha: float64(1 + random.IntN(2)), Beta: float64(random.IntN(3) - 1), WideC: result != typ,
@@ -126,21 +127,24 @@ func TestNarrowTypesAccumulateInAWiderOne(t *testing.T) {
 	})
 }
 
-func TestAWideCKeepsWhatF16WouldLose(t *testing.T) {
+func TestAWideCKeepsWhat16BitsWouldLose(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		const n, k, product = 24, 3, 3 * 2047 * 1023 // beyond f16's range and its 11 bits
-		r, c := gputest.NewRig(t, backend, 0), filled(matrix.F32, n, n, math.NaN())
-		for _, beta := range []float64{0, 1} {
-			multiply(r, gpu.Gemm{WideC: true, M: n, N: n, K: k, Alpha: 1, Beta: beta}, filled(matrix.F16, n, k, 2047), filled(matrix.F16, k, n, 1023), c)
-			if got, want := c.At(n-1, n-1), (1+beta)*product; got != want {
-				t.Errorf("beta %g: got %g, want %g", beta, got, want)
+		const n, k, product = 24, 3, 3 * 255 * 127 // beyond f16's range and its 11 bits
+		r := gputest.NewRig(t, backend, 0)
+		for _, typ := range []matrix.Type{matrix.F16, matrix.BF16} {
+			c := filled(matrix.F32, n, n, math.NaN())
+			for _, beta := range []float64{0, 1} {
+				multiply(r, gpu.Gemm{WideC: true, M: n, N: n, K: k, Alpha: 1, Beta: beta}, filled(typ, n, k, 255), filled(typ, k, n, 127), c)
+				if got, want := c.At(n-1, n-1), (1+beta)*product; got != want {
+					t.Errorf("%v, beta %g: got %g, want %g", typ, beta, got, want)
+				}
 			}
 		}
 		halves := gpu.Operand{Buffer: r.Alloc(8)}
 		g := gpu.Gemm{Type: matrix.F16, WideC: true, M: 2, N: 2, K: 2, A: halves, B: halves, C: halves}
 		r.Refuses("operand C: 8 bytes can't hold 2×2 f32", func(s *gpu.Stream) { s.Gemm(g) })
-		g.Type = matrix.BF16
-		r.Refuses("only a product of f16", func(s *gpu.Stream) { s.Gemm(g) })
+		g.Type = matrix.F32
+		r.Refuses("only a product of f16 or bf16", func(s *gpu.Stream) { s.Gemm(g) })
 	})
 }
 
