@@ -22,6 +22,7 @@ func TestRowCopiesTouchOnlyTheirRows(t *testing.T) {
 			{Count: 300, Width: 1024, DstPitch: 1024, SrcPitch: 4096},
 			{Count: 300, Width: 1024, DstPitch: 4096, SrcPitch: 1024},
 			{Count: 70_000, Width: 2, DstPitch: 6, SrcPitch: 4},
+			{Count: 33, Width: 20, DstPitch: 20, SrcPitch: 4100},
 			{Count: 5, Width: 8, DstPitch: 8, SrcPitch: 8},
 			{Count: 1, Width: 9, DstPitch: math.MaxInt, SrcPitch: 100},
 		} {
@@ -32,11 +33,15 @@ func TestRowCopiesTouchOnlyTheirRows(t *testing.T) {
 				copy(want[5+row*rows.DstPitch:][:rows.Width], source[3+row*rows.SrcPitch:])
 			}
 
-			uploaded, downloaded := r.Put(before), r.Pinned(before)
+			uploaded, downloaded, copied := r.Put(before), r.Pinned(before), r.Put(before)
+			r.Stream.CopyRows(copied.Slice(5, len(before)), r.Put(source).Slice(3, len(source)), rows)
 			r.Stream.UploadRows(uploaded.Slice(5, len(before)), r.Pinned(source).Slice(3, len(source)), rows)
 			r.Stream.DownloadRows(downloaded.Slice(5, len(before)), r.Put(source).Slice(3, len(source)), rows)
 			if !bytes.Equal(r.Get(uploaded), want) {
 				t.Errorf("the upload of %+v differs from the same steps on the host", rows)
+			}
+			if !bytes.Equal(r.Get(copied), want) {
+				t.Errorf("the copy of %+v differs from the same steps on the host", rows)
 			}
 			if !bytes.Equal(downloaded.Bytes(), want) {
 				t.Errorf("the download of %+v differs from the same steps on the host", rows)
@@ -48,12 +53,16 @@ func TestRowCopiesTouchOnlyTheirRows(t *testing.T) {
 func TestRowCopiesKeepTheStreamsOrder(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		r, rows := gputest.NewRig(t, backend, 0), gpu.Rows{Count: 2, Width: 1, DstPitch: 2, SrcPitch: 2}
-		buffer, in, out := r.Alloc(3), r.Pinned([]byte{1, 2, 3}), r.Pinned(make([]byte, 3))
+		both := r.Alloc(6)
+		buffer, second, in, out := both.Slice(0, 3), both.Slice(3, 6), r.Pinned([]byte{1, 2, 3}), r.Pinned(make([]byte, 3))
 		r.Stream.Fill(buffer, 7)
 		r.Stream.UploadRows(buffer, in, rows)
 		r.Stream.Fill(buffer.Slice(2, 3), 8)
-		r.Stream.DownloadRows(out, buffer, rows)
+		r.Stream.CopyRows(second, buffer, rows)
 		r.Stream.Fill(buffer, 9)
+		r.Stream.DownloadRows(out, second, rows)
+		r.Stream.Fill(second, 9)
+		r.Stream.CopyRows(gpu.Buffer{}, gpu.Buffer{}, gpu.Rows{Width: 5})
 		r.Stream.UploadRows(gpu.Buffer{}, gpu.Pinned{}, gpu.Rows{Width: 5})
 		r.Stream.DownloadRows(gpu.Pinned{}, gpu.Buffer{}, gpu.Rows{Count: 5})
 		gputest.Must(t, r.Stream.Sync(t.Context()))
@@ -83,6 +92,7 @@ func TestImpossibleRowsAreRefused(t *testing.T) {
 			{Count: 5, Width: 8, DstPitch: 8, SrcPitch: math.MaxInt/2 + 1}, // the extent wraps round to 8
 		} {
 			refuses("can't hold rows", buffer, host, rows)
+			r.Refuses("can't hold rows", func(s *gpu.Stream) { s.CopyRows(buffer, r.Alloc(64), rows) })
 		}
 
 		fitting, freed, unpinned := gpu.Rows{Count: 2, Width: 8, DstPitch: 56, SrcPitch: 56}, r.Alloc(64), r.Pinned(make([]byte, 64))
@@ -92,6 +102,10 @@ func TestImpossibleRowsAreRefused(t *testing.T) {
 		refuses("another device", other.Alloc(64), host, fitting)
 		refuses("buffer used after Close", freed, host, fitting)
 		refuses("pinned memory used after Close", buffer, unpinned, fitting)
+		for want, second := range map[string]gpu.Buffer{"another device": other.Alloc(64), "used after Close": freed, "overlap": buffer} {
+			r.Refuses(want, func(s *gpu.Stream) { s.CopyRows(buffer, second, fitting) })
+			r.Refuses(want, func(s *gpu.Stream) { s.CopyRows(second, buffer, fitting) })
+		}
 	})
 }
 
@@ -109,6 +123,11 @@ func TestPitchesBeyond31Bits(t *testing.T) {
 			r.Stream.DownloadRows(host, device, gpu.Rows{Count: 2, Width: width, DstPitch: pitch, SrcPitch: pitch})
 			if got := r.Get(device.Slice(pitch, pitch+width)); !bytes.Equal(got, want[width:]) {
 				t.Errorf("pitch %d: the second row on the device is %v, want %v", pitch, got, want[width:])
+			}
+			packed := r.Alloc(2 * width)
+			r.Stream.CopyRows(packed, device, gpu.Rows{Count: 2, Width: width, DstPitch: width, SrcPitch: pitch})
+			if got := r.Get(packed); !bytes.Equal(got, want) {
+				t.Errorf("pitch %d: the rows copied on the device are %v, want %v", pitch, got, want)
 			}
 			if got := slices.Concat(host.Bytes()[:width], host.Bytes()[pitch:][:width]); !bytes.Equal(got, want) {
 				t.Errorf("pitch %d: the rows on the host are %v, want %v", pitch, got, want)

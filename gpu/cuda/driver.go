@@ -267,16 +267,21 @@ func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, f
 
 func (runtime) CopyRows(c driver.RowCopy, s native.Stream) error {
 	rows := C.CUDA_MEMCPY2D{
-		dstPitch: C.size_t(c.DstPitch), srcPitch: C.size_t(c.SrcPitch), WidthInBytes: C.size_t(c.Width), Height: C.size_t(c.Count),
+		dstMemoryType: C.CU_MEMORYTYPE_DEVICE, dstDevice: address(c.Dst), dstPitch: C.size_t(c.DstPitch),
+		srcMemoryType: C.CU_MEMORYTYPE_DEVICE, srcDevice: address(c.Src), srcPitch: C.size_t(c.SrcPitch),
+		WidthInBytes: C.size_t(c.Width), Height: C.size_t(c.Count),
 	}
 	if c.ToHost {
-		rows.dstMemoryType, rows.dstHost = C.CU_MEMORYTYPE_HOST, c.Dst
-		rows.srcMemoryType, rows.srcDevice = C.CU_MEMORYTYPE_DEVICE, address(c.Src)
-	} else {
-		rows.dstMemoryType, rows.dstDevice = C.CU_MEMORYTYPE_DEVICE, address(c.Dst)
-		rows.srcMemoryType, rows.srcHost = C.CU_MEMORYTYPE_HOST, c.Src
+		rows.dstMemoryType, rows.dstHost, rows.dstDevice = C.CU_MEMORYTYPE_HOST, c.Dst, 0
 	}
-	return check(C.cuMemcpy2DAsync_v2(&rows, C.CUstream(s)))
+	if c.FromHost {
+		rows.srcMemoryType, rows.srcHost, rows.srcDevice = C.CU_MEMORYTYPE_HOST, c.Src, 0
+	}
+	status := C.cuMemcpy2DAsync_v2(&rows, C.CUstream(s))
+	if status.code == C.CUDA_ERROR_INVALID_VALUE && !c.ToHost && !c.FromHost {
+		return native.ErrPitch // within a device, CUDA promises to take only the pitches of cuMemAllocPitch
+	}
+	return check(status)
 }
 
 func (runtime) Fill(dst unsafe.Pointer, value byte, size int, s native.Stream) error {

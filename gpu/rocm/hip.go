@@ -218,8 +218,11 @@ func (runtime) CopyPeer(dst unsafe.Pointer, to native.GPU, src unsafe.Pointer, f
 }
 
 func (runtime) CopyRows(c driver.RowCopy, s native.Stream) error {
-	kind := C.hipMemcpyKind(C.hipMemcpyHostToDevice)
-	if c.ToHost {
+	kind := C.hipMemcpyKind(C.hipMemcpyDeviceToDevice)
+	switch {
+	case c.FromHost:
+		kind = C.hipMemcpyHostToDevice
+	case c.ToHost:
 		kind = C.hipMemcpyDeviceToHost
 	}
 	return check(C.hipMemcpy2DAsync(

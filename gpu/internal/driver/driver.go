@@ -116,11 +116,11 @@ type Rows struct {
 	DstPitch, SrcPitch int
 }
 
-// RowCopy is a copy of at least two rows between a device and pinned memory.
+// RowCopy is a copy of at least two rows within a device, or else from or to pinned memory.
 type RowCopy struct {
 	Rows
-	Dst, Src unsafe.Pointer
-	ToHost   bool
+	Dst, Src         unsafe.Pointer
+	FromHost, ToHost bool
 }
 
 // Graph is a recorded sequence of launches.
@@ -140,7 +140,7 @@ type Event interface {
 // Gemm is C = Alpha·op(A)·op(B) + Beta·C, where op(A) is M×K and op(B) is K×N.
 // A [Stream] gets it in row-major order.
 type Gemm struct {
-	// Type is A's and B's. Result, C's, is the same, or F32 for F16.
+	// Type is A's and B's. Result, C's, is the same, or F32 for F16 and BF16.
 	Type, Result matrix.Type
 	TF32         bool
 	M, N, K      int

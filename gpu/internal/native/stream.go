@@ -36,18 +36,25 @@ func (s *stream) Copy(dst, src driver.Region, size int) error {
 	})
 }
 
-// CopyRows goes row by row where the pitch is beyond what the runtimes take.
+// ErrPitch says that a runtime refused the pitches of a copy, and queued nothing.
+var ErrPitch = errors.New("the pitch is refused")
+
+// CopyRows goes row by row where the runtime doesn't take the pitch.
 func (s *stream) CopyRows(c driver.RowCopy) error {
 	return s.Bind(func() (err error) {
 		if max(c.DstPitch, c.SrcPitch) <= math.MaxInt32 {
-			return s.runtime.CopyRows(c, s.stream)
+			if err := s.runtime.CopyRows(c, s.stream); !errors.Is(err, ErrPitch) {
+				return err
+			}
 		}
 		for row := 0; row < c.Count && err == nil; row++ {
-			dst, src := unsafe.Add(c.Dst, row*c.DstPitch), unsafe.Add(c.Src, row*c.SrcPitch)
-			if c.ToHost {
+			switch dst, src := unsafe.Add(c.Dst, row*c.DstPitch), unsafe.Add(c.Src, row*c.SrcPitch); {
+			case c.ToHost:
 				err = s.runtime.Download(unsafe.Slice((*byte)(dst), c.Width), src, s.stream)
-			} else {
+			case c.FromHost:
 				err = s.runtime.Upload(dst, unsafe.Slice((*byte)(src), c.Width), s.stream)
+			default:
+				err = s.runtime.Copy(dst, src, c.Width, s.stream)
 			}
 		}
 		return err

@@ -124,6 +124,7 @@ static const unsigned cuda_codes[STATUSES] = {
     [MISUSE] = CUDA_ERROR_INVALID_VALUE,
     [FAULT] = CUDA_ERROR_LAUNCH_FAILED,
     [UNKNOWN_ADDRESS] = CUDA_ERROR_INVALID_VALUE,
+    [ODD_PITCH] = CUDA_ERROR_INVALID_VALUE,
     [UNSUPPORTED] = CUDA_ERROR_NOT_SUPPORTED,
 };
 
@@ -291,7 +292,9 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *c, CUstream stream) {
   Side dst = cuda_side(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstPitch);
   Side src = cuda_side(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcPitch);
   bool from_corners = !c->srcXInBytes && !c->srcY && !c->dstXInBytes && !c->dstY;
-  return CUDA_HERE(REQUIRE(from_corners, rows_queue(dst, src, c->WidthInBytes, c->Height, stream)));
+  // Within a device, CUDA may refuse any pitch that cuMemAllocPitch wouldn't give.
+  bool refused = dst.device != HOST && src.device != HOST && (dst.pitch | src.pitch) % 2;
+  return CUDA_HERE(REQUIRE(from_corners, refused ? ODD_PITCH : rows_queue(dst, src, c->WidthInBytes, c->Height, stream)));
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t size, CUstream stream) {

@@ -54,7 +54,7 @@ static bool run_rows(Work *work) {
 
 Status rows_queue(Side dst, Side src, size_t width, size_t height, void *stream) {
   TRY(object_own(stream, "stream"));
-  TRY(REQUIRE(width > 0 && height > 0 && (dst.device == HOST) != (src.device == HOST), OK));
+  TRY(REQUIRE(width > 0 && height > 0 && (dst.device != HOST || src.device != HOST), OK));
   if (dst.pitch > INT32_MAX || src.pitch > INT32_MAX) return misuse("a pitch is beyond the device's greatest");
   Rows rows = {{.run = run_rows}, width, height, dst.pitch, src.pitch};
   TRY(memory_find_rows(&rows.work.spans[DST], dst, width, height));

@@ -17,6 +17,7 @@ typedef enum {
   MISUSE, // always entered in the ledger as a violation
   FAULT,  // asked for by FAKE_FAULT
   UNKNOWN_ADDRESS, // a valid call that the GPU can't carry out, so no violation
+  ODD_PITCH,       // likewise
   UNSUPPORTED,
   NO_LIBRARY,
   STATUSES
