@@ -12,6 +12,7 @@ import (
 	"github.com/matmul/matmul/internal/device/backends"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/env"
+	"github.com/matmul/matmul/internal/launch/rpc"
 )
 
 // Open starts the ranks that config asks for, and joins them to those of the
@@ -109,6 +110,7 @@ func (w *World) openDevices(ctx context.Context) error {
 	if w.config.Ranks == 0 {
 		w.config.Ranks = w.backend.Count()
 	}
+	w.peers = rpc.NewPeers(w.process.Index, w.process.Count, w.config.Ranks)
 	for local := range w.config.Ranks {
 		w.ranks = append(w.ranks, w.newRank(local))
 	}

@@ -17,6 +17,7 @@ import (
 
 // Rank is what one copy of a program works with.
 type Rank struct {
+	world         *World
 	number, index int
 	part          kernel.Partition
 	host          string
@@ -30,6 +31,7 @@ type Rank struct {
 
 	compute, transfer *gpu.Stream
 	others            []*gpu.Stream
+	carrier           carrier
 	// carried becomes owned when a run ends.
 	owned, carried []io.Closer
 	// err is the first failure to get a resource.
@@ -39,7 +41,7 @@ type Rank struct {
 // newRank assigns the host's ranks to the visible devices round-robin, as PyTorch does.
 func (w *World) newRank(local int) *Rank {
 	each := w.config.Ranks
-	r := &Rank{number: w.process.Index*each + local, index: (w.process.LocalIndex*each + local) % w.backend.Count(), part: w.partitionOf(local)}
+	r := &Rank{world: w, number: w.process.Index*each + local, index: (w.process.LocalIndex*each + local) % w.backend.Count(), part: w.partitionOf(local)}
 	r.host, r.hasRemotePeers = w.shownHost(hostname()), w.process.Count > 1
 	if r.number == w.config.FaultRank {
 		r.injected = w.config.Fault
@@ -198,7 +200,7 @@ func (r *Rank) release() (first error) {
 }
 
 func (r *Rank) close() error {
-	err := r.release()
+	err := errors.Join(r.release(), r.carrier.close())
 	for _, stream := range r.streams() {
 		err = errors.Join(err, stream.Close())
 	}

@@ -102,13 +102,18 @@ func (o outcome[T]) failure(name string, leads bool) error {
 		return fmt.Errorf("%s has left the job", name)
 	case o.Error == "":
 		return nil
-	case !leads && !strings.HasPrefix(o.Error, "rank "):
-		err = fmt.Errorf("%s: %w", name, err)
+	case o.BadInput:
+		err = inputerr.Mark(err)
 	}
-	if o.BadInput {
-		return inputerr.Mark(err)
+	return attribute(err, name, leads)
+}
+
+// attribute puts the name of the process whose work has failed before its error, unless that leads or names a rank already.
+func attribute(err error, name string, leads bool) error {
+	if leads || strings.HasPrefix(err.Error(), "rank ") {
+		return err
 	}
-	return err
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // exchangeOutcomes swaps outcomes. If that fails, the world has ended.

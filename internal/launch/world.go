@@ -15,6 +15,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/mpi"
 	"github.com/matmul/matmul/internal/launch/env"
+	"github.com/matmul/matmul/internal/launch/rpc"
 )
 
 // World is a set of ranks. One goroutine at a time may use it.
@@ -35,6 +36,7 @@ type World struct {
 	// exchange swaps messages among the processes, once there is a way to.
 	exchange func(ctx context.Context, message []byte) ([][]byte, error)
 	inbox    inbox
+	peers    *rpc.Peers
 
 	// ended is why the world runs no more programs.
 	ended error
@@ -85,19 +87,36 @@ func (w *World) Libraries() []gpu.Library {
 
 // Run calls program on every rank at once, waits for their streams, and frees
 // what they got from their [Rank]. It ends in bounded time when a rank fails, ctx
-// ends or nothing advances for the timeout; the world can then only be closed.
+// ends or nothing advances for the timeout; the world can then only be closed, unless it was the work of [Rank.Serve] that failed.
 func (w *World) Run(ctx context.Context, program func(context.Context, *Rank) error) error {
 	if err := w.stopped(); err != nil {
 		return err
 	}
+	err := w.runOnRanks(ctx, program)
+	w.ended = cmp.Or(w.ended, w.cleanUp(func(_ context.Context, r *Rank) error { return r.release() }))
+	return cmp.Or(w.ended, err)
+}
+
+// runOnRanks is [World.Run] without freeing anything.
+func (w *World) runOnRanks(ctx context.Context, program func(context.Context, *Rank) error) error {
+	if err := w.stopped(); err != nil {
+		return err
+	}
+	var shared error
 	w.ended = w.supervise(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
-		if err := cmp.Or(program(ctx, r), r.Err()); err != nil {
+		err := cmp.Or(program(ctx, r), r.Err())
+		if _, isShared := errors.AsType[workError](err); err != nil && !isShared {
 			return err
+		}
+		if r == w.ranks[0] {
+			shared = err
 		}
 		return r.Sync(ctx)
 	})
-	w.ended = cmp.Or(w.ended, w.cleanUp(func(_ context.Context, r *Rank) error { return r.release() }))
-	return w.ended
+	if w.ended != nil {
+		return w.ended
+	}
+	return shared
 }
 
 func (w *World) stopped() error {
