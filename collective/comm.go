@@ -11,13 +11,16 @@ package collective
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/poll"
+	"github.com/matmul/matmul/internal/units"
 )
 
 // Comm is one rank's end of a communicator. One goroutine at a time may use
@@ -29,8 +32,17 @@ type Comm struct {
 	transport transport
 	// scratch has each stream's scratch buffers, the largest last. Queued work may still use the smaller ones.
 	scratch map[*gpu.Stream][]gpu.Buffer
-	calls   atomic.Uint64
-	waits   atomic.Int64
+
+	// parent is what the communicator was split from, or nil. It shares its activity with its children.
+	parent          *Comm
+	children        []*Comm
+	activity        *activity
+	aborted, closed bool
+}
+
+type activity struct {
+	calls atomic.Uint64
+	waits atomic.Int64
 }
 
 // transport moves the data. Comm has validated its arguments.
@@ -43,6 +55,10 @@ type transport interface {
 	sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error
 	barrier(ctx context.Context, s *gpu.Stream) error
 	exchange(ctx context.Context, message []byte) ([][]byte, error)
+	// split returns this rank's communicator in a new group, in which it has the given number.
+	split(ctx context.Context, group *Group, rank int) (*Comm, error)
+	// reserve gets what reduceScatter needs.
+	reserve(s *gpu.Stream, partSize int, r Reduction) error
 	// failure returns an error of work that was queued earlier.
 	failure() error
 	library() (gpu.Library, bool)
@@ -54,7 +70,7 @@ type transport interface {
 func (c *Comm) Rank() int { return c.rank }
 
 // Size returns the number of ranks.
-func (c *Comm) Size() int { return c.group.size }
+func (c *Comm) Size() int { return c.group.size() }
 
 // Library returns the library that moves the data, if it is not this package.
 func (c *Comm) Library() (gpu.Library, bool) { return c.transport.library() }
@@ -62,7 +78,7 @@ func (c *Comm) Library() (gpu.Library, bool) { return c.transport.library() }
 // Exchange returns every rank's message, in rank order, for all to read. It is
 // for small messages in host memory, and returns only once all ranks have called it.
 func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte, err error) {
-	c.calls.Add(1)
+	c.activity.calls.Add(1)
 	err = c.wait("Exchange", func() error {
 		messages, err = c.transport.exchange(ctx, slices.Clone(message))
 		return err
@@ -71,51 +87,92 @@ func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte,
 }
 
 // Sync is [gpu.Stream.Sync] for a stream that carries collectives: it also
-// notices when one of them fails and so will never end.
+// notices when one of them fails and so will never end. That includes those of
+// the communicators that [Comm.Split] relates to this one.
 func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error {
-	c.waits.Add(1)
-	defer c.waits.Add(-1)
-	return syncWatching(ctx, s, c.transport)
+	c.activity.waits.Add(1)
+	defer c.activity.waits.Add(-1)
+	return syncWatching(ctx, s, c.joined().family()...)
 }
 
-func syncWatching(ctx context.Context, s *gpu.Stream, t transport) error {
+func syncWatching(ctx context.Context, s *gpu.Stream, comms ...*Comm) error {
 	return poll.Until(ctx, func() (bool, error) {
 		idle, err := s.Idle()
 		if err != nil {
 			return false, err
 		}
-		return idle, t.failure()
+		for _, c := range comms {
+			if err := c.transport.failure(); err != nil {
+				return false, c.locate(err)
+			}
+		}
+		return idle, nil
 	})
 }
 
 // Activity returns how many collectives the rank has begun, and whether it is
 // inside a call that waits for other ranks. It tells who holds up a stalled job.
-func (c *Comm) Activity() (calls uint64, waiting bool) { return c.calls.Load(), c.waits.Load() > 0 }
-
-// Abort ends this rank's unfinished collectives without waiting for other ranks.
-func (c *Comm) Abort() error { return c.transport.abort() }
-
-// Close frees the communicator. All ranks call it at the same time, once their
-// streams are idle or drained.
-func (c *Comm) Close(ctx context.Context) error {
-	c.calls.Add(1)
-	return c.wait("Close", func() error {
-		err := c.transport.close(ctx)
-		for _, buffers := range c.scratch {
-			for _, buffer := range buffers {
-				err = cmp.Or(err, buffer.Close())
-			}
-		}
-		return err
-	})
+// Communicators that [Comm.Split] relates are counted together.
+func (c *Comm) Activity() (calls uint64, waiting bool) {
+	return c.activity.calls.Load(), c.activity.waits.Load() > 0
 }
 
-// borrow returns device memory for the work of one call on s.
+// Abort ends this rank's unfinished collectives, and those of the communicators split from this one, without waiting for other ranks.
+func (c *Comm) Abort() error {
+	// All at once: NCCL's abort waits for the GPU, which another communicator's collective may hold.
+	family := c.family()
+	errs := make([]error, len(family))
+	var aborts sync.WaitGroup
+	for at, member := range family {
+		member.aborted = true
+		aborts.Go(func() { errs[at] = member.transport.abort() })
+	}
+	aborts.Wait()
+	return errors.Join(errs...)
+}
+
+// Close frees the communicator and those split from it. All its ranks call it at the same time, once their
+// streams are idle or drained.
+func (c *Comm) Close(ctx context.Context) (err error) {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	for len(c.children) > 0 {
+		err = cmp.Or(err, c.children[len(c.children)-1].Close(ctx))
+	}
+	if c.parent != nil {
+		c.parent.children = slices.DeleteFunc(c.parent.children, func(child *Comm) bool { return child == c })
+	}
+	c.activity.calls.Add(1)
+	return cmp.Or(err, c.wait("Close", func() error { return c.free(ctx) }))
+}
+
+func (c *Comm) free(ctx context.Context) error {
+	err := c.transport.close(ctx)
+	for _, buffers := range c.scratch {
+		for _, buffer := range buffers {
+			err = cmp.Or(err, buffer.Close())
+		}
+	}
+	// The last rank of the process frees a child's MPI communicator. After an abort, an abandoned call may still use it.
+	if g := c.group; c.parent != nil && g.mpi != nil && !c.aborted && int(g.left.Add(1)) == g.here() {
+		err = cmp.Or(err, g.mpi.Close(ctx))
+	}
+	return err
+}
+
+// borrow returns device memory for the work of one call on s. It allocates powers of two, so that growing calls seldom do.
 func (c *Comm) borrow(s *gpu.Stream, size int) (gpu.Buffer, error) {
+	return c.borrowFrom(s, size, 1<<bits.Len(uint(max(size, 1)-1)))
+}
+
+// borrowFrom is borrow with the size to allocate if the scratch is too small.
+func (c *Comm) borrowFrom(s *gpu.Stream, size, capacity int) (gpu.Buffer, error) {
 	if lent := c.scratch[s]; len(lent) > 0 && lent[len(lent)-1].Len() >= size {
 		return lent[len(lent)-1].Slice(0, size), nil
 	}
-	buffer, err := c.device.Alloc(1 << bits.Len(uint(max(size, 1)-1)))
+	buffer, err := c.device.Alloc(capacity)
 	if err != nil {
 		return gpu.Buffer{}, err
 	}
@@ -125,7 +182,7 @@ func (c *Comm) borrow(s *gpu.Stream, size int) (gpu.Buffer, error) {
 
 // collective makes a call in which all ranks take part.
 func (c *Comm) collective(s *gpu.Stream, name string, f func() error) error {
-	c.calls.Add(1)
+	c.activity.calls.Add(1)
 	return c.on(s, name, f)
 }
 
@@ -136,17 +193,30 @@ func (c *Comm) on(s *gpu.Stream, name string, f func() error) error {
 	}
 	return c.wait(name, func() error {
 		if s.Device() != c.device {
-			return fmt.Errorf("the stream is not on rank %d's device", c.rank)
+			return fmt.Errorf("the stream is not on rank %d's device", c.group.name(c.rank))
 		}
 		return cmp.Or(f(), s.Err())
 	})
 }
 
 func (c *Comm) wait(name string, f func() error) error {
-	c.waits.Add(1)
-	defer c.waits.Add(-1)
+	c.activity.waits.Add(1)
+	defer c.activity.waits.Add(-1)
 	if err := f(); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return c.locate(fmt.Errorf("%s: %w", name, err))
 	}
 	return nil
+}
+
+// locate adds a child's ranks to its error.
+func (c *Comm) locate(err error) error {
+	if c.parent == nil {
+		return err
+	}
+	names := make([]int, c.Size())
+	for rank := range names {
+		names[rank] = c.group.name(rank)
+	}
+	slices.Sort(names)
+	return fmt.Errorf("in the group of %s: %w", units.Ranges("rank", names), err)
 }

@@ -44,7 +44,7 @@ func (b *exchangeBuffer) exchange(ctx context.Context, t *ncclTransport, message
 	unsent := binary.LittleEndian.AppendUint32(nil, uint32(len(message)))
 	unsent = binary.LittleEndian.AppendUint32(unsent, crc32.ChecksumIEEE(unsent))
 	unsent = append(binary.LittleEndian.AppendUint32(unsent, crc32.ChecksumIEEE(message)), message...)
-	received := make([][]byte, t.group.size)
+	received := make([][]byte, t.group.size())
 	end := func(received []byte) int { return headerSize + int(binary.LittleEndian.Uint32(received)) }
 	for slot := firstSlot; ; slot = laterSlot {
 		host, device := b.host.Slice(0, len(received)*slot), b.device.Slice(0, len(received)*slot)
@@ -55,13 +55,13 @@ func (b *exchangeBuffer) exchange(ctx context.Context, t *ncclTransport, message
 			return nil, err
 		}
 		b.stream.Download(host, device)
-		if err := syncWatching(ctx, b.stream, t); err != nil {
+		if err := syncWatching(ctx, b.stream, t.owner); err != nil {
 			return nil, err
 		}
 		for rank := range received {
 			received[rank] = append(received[rank], host.Bytes()[rank*slot:][:slot]...)
 			if r := received[rank]; !intact(r[:4], r[4:]) || len(r) >= end(r) && !intact(r[headerSize:end(r)], r[8:]) {
-				return nil, fmt.Errorf("rank %d's message arrived changed, so a link or a GPU on its way is faulty", rank)
+				return nil, fmt.Errorf("rank %d's message arrived changed, so a link or a GPU on its way is faulty", t.group.name(rank))
 			}
 		}
 		if !slices.ContainsFunc(received, func(r []byte) bool { return len(r) < end(r) }) {

@@ -111,7 +111,7 @@ func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCop
 	}
 	for rank, peer := range peers {
 		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.data.ranges, own.data.ranges) {
-			return fmt.Errorf("rank %d called %v, but rank %d %v", l.rank, own, rank, peer)
+			return fmt.Errorf("rank %d called %v, but rank %d %v", l.comm.group.name(l.rank), own, l.comm.group.name(rank), peer)
 		}
 	}
 	queueCopies(peers)
@@ -124,6 +124,10 @@ func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCop
 		}
 	}
 	return nil
+}
+
+func (l *local) split(ctx context.Context, group *Group, rank int) (*Comm, error) {
+	return group.JoinLocal(ctx, rank, l.comm.device)
 }
 
 func (l *local) library() (gpu.Library, bool) { return gpu.Library{}, false }

@@ -29,7 +29,8 @@ func (m *mailboxes) box(from, to int) chan envelope {
 
 // sendRecv posts its envelope before it waits for anything, so a circle of ranks can't deadlock.
 func (l *local) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
-	mailboxes, me := &l.comm.group.mailboxes, l.comm.rank
+	group := l.comm.group
+	mailboxes, me := &group.mailboxes, l.comm.rank
 	sent := envelope{data: out, ready: l.ready, copied: make(chan *gpu.Event, 1)}
 	if out.Len() > 0 {
 		s.Record(l.ready)
@@ -44,7 +45,7 @@ func (l *local) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to 
 			return err
 		}
 		if got.data.Len() != in.Len() {
-			return fmt.Errorf("rank %d sent %d bytes, but rank %d expected %d", from, got.data.Len(), me, in.Len())
+			return fmt.Errorf("rank %d sent %d bytes, but rank %d expected %d", group.name(from), got.data.Len(), group.name(me), in.Len())
 		}
 		if l.received[from] == nil {
 			if l.received[from], err = l.comm.device.NewEvent(); err != nil {

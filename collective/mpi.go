@@ -16,16 +16,25 @@ func (g *Group) JoinMPI(ctx context.Context, rank int, device *gpu.Device) (*Com
 	if g.mpi == nil {
 		return nil, errors.New("the group has no MPI")
 	}
+	staging, err := newStaging(device)
+	if err != nil {
+		return nil, err
+	}
+	comm, err := g.joinMPI(ctx, rank, device, staging)
+	if err != nil {
+		return nil, errors.Join(err, staging.memory.Close())
+	}
+	return comm, nil
+}
+
+func (g *Group) joinMPI(ctx context.Context, rank int, device *gpu.Device, staging staging) (*Comm, error) {
 	comm, _, err := g.join(ctx, rank, device)
 	if err != nil {
 		return nil, err
 	}
-	base := &mpiMessages{overMessages: overMessages{comm}, world: g.mpi}
-	if base.staging, err = newStaging(device); err != nil {
-		return nil, err
-	}
+	base := &mpiMessages{overMessages: overMessages{comm}, staging: staging, world: g.mpi}
 	comm.transport = base
-	if g.here == 1 {
+	if g.seats == 1 {
 		comm.transport = mpiCollectives{base}
 	}
 	return comm, nil
@@ -39,12 +48,13 @@ type mpiMessages struct {
 }
 
 func (t *mpiMessages) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {
-	each, me := t.comm.group.here, t.comm.rank
-	tag := func(sender, receiver int) int { return sender%each*each + receiver%each }
+	g := t.comm.group
+	me, source, target := g.members[t.comm.rank], g.members[from], g.members[to]
+	tag := func(sender, receiver member) int { return sender.seat*g.seats + receiver.seat }
 	return t.pipe(ctx, s, []gpu.Buffer{out}, []gpu.Buffer{in}, func(_ chunk, out, in []byte) error {
 		return t.world.Transfer(ctx, slices.DeleteFunc([]mpi.Message{
-			{Data: in, Peer: from / each, Tag: tag(from, me), Receive: true},
-			{Data: out, Peer: to / each, Tag: tag(me, to)},
+			{Data: in, Peer: source.process, Tag: tag(source, me), Receive: true},
+			{Data: out, Peer: target.process, Tag: tag(me, target)},
 		}, func(m mpi.Message) bool { return len(m.Data) == 0 })...)
 	})
 }
@@ -59,7 +69,17 @@ func (t *mpiMessages) barrier(ctx context.Context, s *gpu.Stream) error {
 
 func (t *mpiMessages) library() (gpu.Library, bool) { return t.world.Describe(), true }
 
-func (t *mpiMessages) close(context.Context) error { return t.memory.Close() }
+// split lends the child the staging memory, which is free between calls.
+func (t *mpiMessages) split(ctx context.Context, group *Group, rank int) (*Comm, error) {
+	return group.joinMPI(ctx, rank, t.comm.device, t.staging)
+}
+
+func (t *mpiMessages) close(context.Context) error {
+	if t.comm.parent != nil {
+		return nil
+	}
+	return t.memory.Close()
+}
 
 // mpiCollectives uses MPI's own collectives, for one rank in each process.
 type mpiCollectives struct{ *mpiMessages }

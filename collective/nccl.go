@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/nccl"
@@ -26,19 +27,34 @@ func (g *Group) JoinNCCL(ctx context.Context, rank int, device *gpu.Device) (*Co
 	if err != nil {
 		return nil, err
 	}
-	t := &ncclTransport{rank: rank, group: g, description: library.Describe()}
-	comm, err := t.connect(ctx, library, device)
+	return g.joinNCCL(ctx, rank, device, library, func() (nccl.Comm, error) {
+		id, err := agreeOnID(library, device, rank, 0, func(id []byte) ([][]byte, error) { return g.exchange(ctx, rank, id) })
+		if err != nil {
+			return nil, err
+		}
+		return library.Join(ctx, device, id, rank, g.size())
+	})
+}
+
+// joinNCCL builds a transport around the communicator that connect makes.
+func (g *Group) joinNCCL(ctx context.Context, rank int, device *gpu.Device, library nccl.Library, connect func() (nccl.Comm, error)) (*Comm, error) {
+	t := &ncclTransport{rank: rank, group: g, nccl: library, description: library.Describe()}
+	err := t.prepare(ctx, device)
+	if err == nil {
+		t.comm, err = connect()
+	}
 	if err != nil {
 		return nil, errors.Join(err, t.free())
 	}
-	comm.transport, t.owner = t, comm
-	return comm, nil
+	t.owner.transport = t
+	return t.owner, nil
 }
 
 type ncclTransport struct {
 	rank        int
 	group       *Group
 	owner       *Comm
+	nccl        nccl.Library
 	description gpu.Library
 	comm        nccl.Comm
 	// tokens has a byte for each rank; gathering them is the barrier.
@@ -47,53 +63,68 @@ type ncclTransport struct {
 	buffer *exchangeBuffer
 }
 
-func (t *ncclTransport) connect(ctx context.Context, library nccl.Library, device *gpu.Device) (_ *Comm, err error) {
+// prepare gets all but NCCL's communicator.
+func (t *ncclTransport) prepare(ctx context.Context, device *gpu.Device) (err error) {
 	g := t.group
-	if t.tokens, err = device.Alloc(g.size); err != nil {
-		return nil, err
+	if t.tokens, err = device.Alloc(g.size()); err != nil {
+		return err
 	}
 	if g.spans() && g.mpi == nil {
 		t.buffer = new(exchangeBuffer)
-		if err := t.buffer.open(device, g.size); err != nil {
-			return nil, err
+		if err := t.buffer.open(device, g.size()); err != nil {
+			return err
 		}
 	}
-	comm, devices, err := g.join(ctx, t.rank, device)
-	if err != nil {
-		return nil, err
+	var devices []*gpu.Device
+	if t.owner, devices, err = g.join(ctx, t.rank, device); err != nil {
+		return err
 	}
-	for at, peer := range devices {
-		if rank := g.first + at; rank != t.rank && peer.Index() == device.Index() {
-			return nil, fmt.Errorf("%s can't join ranks %d and %d, which share a GPU", t.description.Name, t.rank, rank)
+	for seat, peer := range devices {
+		if rank := g.ranksOf[g.process][seat]; rank != t.rank && peer.Index() == device.Index() {
+			return fmt.Errorf("%s can't join ranks %d and %d, which share a GPU", t.description.Name, t.rank, rank)
 		}
 	}
-	id, err := t.agreeOnID(ctx, library, device)
-	if err != nil {
-		return nil, err
-	}
-	t.comm, err = library.Join(ctx, device, id, t.rank, g.size)
-	return comm, err
+	return nil
 }
 
-// agreeOnID passes rank 0's ID to the others.
-func (t *ncclTransport) agreeOnID(ctx context.Context, library nccl.Library, device *gpu.Device) (nccl.ID, error) {
+// agreeOnID has the leader make an ID, and passes it to the others by an exchange.
+func agreeOnID(library nccl.Library, device *gpu.Device, rank, leader int, exchange func([]byte) ([][]byte, error)) (nccl.ID, error) {
 	var message []byte
-	if t.rank == 0 {
+	if rank == leader {
 		id, err := library.NewID(device)
 		if err != nil {
 			return nccl.ID{}, err
 		}
 		message = id[:]
 	}
-	messages, err := t.group.exchange(ctx, t.rank, message)
+	messages, err := exchange(message)
 	if err != nil {
 		return nccl.ID{}, err
 	}
-	if len(messages) == 0 || len(messages[0]) != len(nccl.ID{}) {
-		return nccl.ID{}, fmt.Errorf("rank 0 sent no ID for %s", t.description.Name)
+	if len(messages[leader]) != len(nccl.ID{}) {
+		return nccl.ID{}, fmt.Errorf("the first rank sent no ID for %s", library.Describe().Name)
 	}
-	return nccl.ID(messages[0]), nil
+	return nccl.ID(messages[leader]), nil
 }
+
+// split makes a communicator from a new ID if the library is too old to split one.
+func (t *ncclTransport) split(ctx context.Context, group *Group, rank int) (*Comm, error) {
+	device := t.owner.device
+	leader := slices.IndexFunc(t.group.members, func(m member) bool { return m.name == group.name(0) })
+	return group.joinNCCL(ctx, rank, device, t.nccl, func() (nccl.Comm, error) {
+		if child, err := t.comm.Split(ctx, leader, rank); !errors.Is(err, errors.ErrUnsupported) {
+			return child, err
+		}
+		id, err := agreeOnID(t.nccl, device, t.rank, leader, func(id []byte) ([][]byte, error) { return t.exchange(ctx, id) })
+		if err != nil {
+			return nil, err
+		}
+		return t.nccl.Join(ctx, device, id, rank, group.size())
+	})
+}
+
+// reserve has nothing to get, since NCCL brings its own kernels and memory.
+func (*ncclTransport) reserve(*gpu.Stream, int, Reduction) error { return nil }
 
 // queue leaves out a call that would move no bytes.
 func (t *ncclTransport) queue(ctx context.Context, s *gpu.Stream, bytes int, issue func(nccl.Calls)) error {
@@ -128,13 +159,12 @@ func (t *ncclTransport) allGather(ctx context.Context, s *gpu.Stream, all parts,
 
 // borrow may allocate, which is safe only once all ranks of the process have launched their earlier calls, and until one launches its next.
 func (t *ncclTransport) borrow(ctx context.Context, s *gpu.Stream, size int) (gpu.Buffer, error) {
-	local := t.rank - t.group.first
-	if _, err := t.group.messages.wait(ctx, local, nil); err != nil {
+	if _, err := t.group.meet(ctx, t.rank, nil); err != nil {
 		return gpu.Buffer{}, err
 	}
 	scratch, err := t.owner.borrow(s, size)
 	if err == nil {
-		_, err = t.group.messages.wait(ctx, local, nil)
+		_, err = t.group.meet(ctx, t.rank, nil)
 	}
 	return scratch, err
 }
@@ -168,7 +198,7 @@ func (t *ncclTransport) exchange(ctx context.Context, message []byte) ([][]byte,
 	}
 	// Ranks use an exchange to say that they have finished allocating. So wait until all ranks of this process have, before
 	// launching the exchange's kernel.
-	if _, err := t.group.messages.wait(ctx, t.rank-t.group.first, nil); err != nil {
+	if _, err := t.group.meet(ctx, t.rank, nil); err != nil {
 		return nil, err
 	}
 	return t.buffer.exchange(ctx, t, message)

@@ -13,6 +13,7 @@ import (
 	"github.com/matmul/matmul/internal/binding/mpi"
 	"github.com/matmul/matmul/internal/binding/nccl"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // Rank is what one copy of a program works with.
@@ -29,6 +30,8 @@ type Rank struct {
 	comm             atomic.Pointer[collective.Comm]
 	running, joining atomic.Bool
 
+	groups map[grid.Grid][3]*collective.Comm
+
 	compute, transfer *gpu.Stream
 	others            []*gpu.Stream
 	carrier           carrier
@@ -43,6 +46,7 @@ func (w *World) newRank(local int) *Rank {
 	each := w.config.Ranks
 	r := &Rank{world: w, number: w.process.Index*each + local, index: (w.process.LocalIndex*each + local) % w.backend.Count(), part: w.partitionOf(local)}
 	r.host, r.hasRemotePeers = w.shownHost(hostname()), w.process.Count > 1
+	r.groups = map[grid.Grid][3]*collective.Comm{}
 	if r.number == w.config.FaultRank {
 		r.injected = w.config.Fault
 	}

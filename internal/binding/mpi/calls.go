@@ -47,7 +47,7 @@ import (
 	"github.com/matmul/matmul/internal/binding/poll"
 )
 
-// library makes single MPI calls on MPI_COMM_WORLD.
+// library makes single MPI calls on one communicator.
 type library struct {
 	values     map[string]C.uintptr_t
 	comm, byte C.uintptr_t
@@ -99,18 +99,42 @@ func (l *library) version() string {
 }
 
 func (l *library) init() (int, int, error) {
-	var provided, rank, size C.int
+	var provided C.int
 	if err := l.check(C.MPI_Init_thread(nil, nil, C.MPI_THREAD_MULTIPLE, &provided)); err != nil {
 		return 0, 0, err
 	}
 	if provided < C.MPI_THREAD_MULTIPLE {
 		return 0, 0, errors.New("this MPI lacks MPI_THREAD_MULTIPLE; use a build with thread support")
 	}
-	err := cmp.Or(
-		l.check(C.MPI_Comm_set_errhandler(l.comm, l.values["MPI_ERRORS_RETURN"])),
-		l.check(C.MPI_Comm_rank(l.comm, &rank)),
-		l.check(C.MPI_Comm_size(l.comm, &size)))
+	if err := l.check(C.MPI_Comm_set_errhandler(l.comm, l.values["MPI_ERRORS_RETURN"])); err != nil {
+		return 0, 0, err
+	}
+	return l.place()
+}
+
+// place returns the process's rank and the number of processes.
+func (l *library) place() (int, int, error) {
+	var rank, size C.int
+	err := cmp.Or(l.check(C.MPI_Comm_rank(l.comm, &rank)), l.check(C.MPI_Comm_size(l.comm, &size)))
 	return int(rank), int(size), err
+}
+
+// split returns a library whose communicator inherits the error handler. MPICH writes only the low half of the handle.
+func (l *library) split(ctx context.Context, color, key int) (*library, error) {
+	if color < 0 {
+		color = C.MPI_UNDEFINED
+	}
+	handle := new(C.MPI_Comm)
+	if err := l.block(ctx, func() C.dl_status { return C.MPI_Comm_split(l.comm, C.int(color), C.int(key), handle) }); err != nil {
+		return nil, err
+	}
+	child := *l
+	child.comm = *handle
+	return &child, nil
+}
+
+func (l *library) free(ctx context.Context) error {
+	return l.block(ctx, func() C.dl_status { return C.MPI_Comm_free(new(l.comm)) })
 }
 
 func (l *library) finalize() error { return l.check(C.MPI_Finalize()) }

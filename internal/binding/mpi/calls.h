@@ -19,6 +19,7 @@ STRUCT(MPI_Status, { uint64_t unread[4]; })
 
 CONSTANT(MPI_SUCCESS, 0)
 CONSTANT(MPI_THREAD_MULTIPLE, 3)
+CONSTANT(MPI_UNDEFINED, -32766)
 
 CALL(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided), (argc, argv, required, provided))
 CALL(int, MPI_Abort, (MPI_Comm comm, int status), (comm, status))
@@ -28,6 +29,8 @@ CALL(int, MPI_Error_string, (int code, char *text, int *length), (code, text, le
 CALL(int, MPI_Comm_set_errhandler, (MPI_Comm comm, MPI_Errhandler handler), (comm, handler))
 CALL(int, MPI_Comm_rank, (MPI_Comm comm, int *rank), (comm, rank))
 CALL(int, MPI_Comm_size, (MPI_Comm comm, int *size), (comm, size))
+CALL(int, MPI_Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *child), (comm, color, key, child))
+CALL(int, MPI_Comm_free, (MPI_Comm *comm), (comm))
 
 CALL(int, MPI_Isend, (const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request),
      (data, count, type, to, tag, comm, request))

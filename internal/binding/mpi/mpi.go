@@ -22,7 +22,7 @@ var ErrAbsent = errors.New("MPI is absent")
 // NoteSize is the most bytes of a note. It is small enough for every MPI to send at once, without the receiver's help.
 const NoteSize = 1024
 
-// World is MPI_COMM_WORLD. It is safe for concurrent use, but all processes
+// World is MPI_COMM_WORLD, or a part of it. It is safe for concurrent use, but all processes
 // must make their collective calls in one order.
 type World interface {
 	Rank() int
@@ -47,9 +47,12 @@ type World interface {
 	Allreduce(ctx context.Context, dst, src []byte, t gpu.Scalar, op gpu.Op) error
 	ReduceScatter(ctx context.Context, own, all []byte, t gpu.Scalar, op gpu.Op) error
 
+	// Split returns the processes of one color, in the order of their keys. A negative color gets nil.
+	Split(ctx context.Context, color, key int) (World, error)
+
 	// Abort has the launcher end all processes, this one too, with the given status.
 	Abort(status int)
-	// Close ends MPI for good, together with the other processes.
+	// Close ends MPI for good, together with the other processes. Of a world that was split off, it frees only that.
 	Close(ctx context.Context) error
 }
 

@@ -26,7 +26,7 @@ type world struct {
 	*library
 	notes
 	rank, size int
-	// end has the thread that started MPI finalize it, as the standard demands.
+	// end has the thread that started MPI finalize it, as the standard demands. It is nil in a world that was split off.
 	end chan chan error
 }
 
@@ -66,6 +66,9 @@ func (w *world) Describe() gpu.Library {
 }
 
 func (w *world) Close(ctx context.Context) error {
+	if w.end == nil {
+		return w.free(ctx)
+	}
 	result := make(chan error, 1)
 	w.end <- result
 	return cmp.Or(poll.Receive(ctx, result))

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
@@ -63,7 +64,7 @@ func (library) NewID(device *gpu.Device) (id ID, err error) {
 // Join makes a non-blocking communicator, since only that kind can be aborted while it waits for a rank that will never
 // come.
 func (library) Join(ctx context.Context, device *gpu.Device, id ID, rank, size int) (Comm, error) {
-	c := &comm{device: device, thread: newThread(), handle: (*C.ncclComm_t)(C.calloc(1, C.sizeof_ncclComm_t))}
+	c := newComm(device)
 	err := c.do(func() error {
 		config := C.ncclConfig_t{
 			size: C.sizeof_ncclConfig_t, magic: C.NCCL_API_MAGIC, version: 21400,
@@ -85,6 +86,43 @@ type comm struct {
 	handle *C.ncclComm_t
 	// latest names the last operation, for the message of a failure that shows up later.
 	latest *C.char
+	// unfinished is the child of a split that failed. NCCL may write its handle until the parent is aborted.
+	unfinished *comm
+}
+
+func newComm(device *gpu.Device) *comm {
+	return &comm{device: device, thread: newThread(), handle: (*C.ncclComm_t)(C.calloc(1, C.sizeof_ncclComm_t))}
+}
+
+// Split passes no configuration, so the child is non-blocking like its parent. It is the parent that reports the
+// progress, and the child has no handle until the end.
+func (c *comm) Split(ctx context.Context, color, key int) (Comm, error) {
+	child := newComm(c.device)
+	err := c.do(func() error {
+		status := C.ncclCommSplit(*c.handle, C.int(color), C.int(key), child.handle, nil)
+		if status.code == C.DL_ABSENT {
+			return errors.ErrUnsupported
+		}
+		c.unfinished, child.latest = child, status.call
+		if err := c.settle(ctx, status); err != nil {
+			return err
+		}
+		return poll.Until(ctx, func() (bool, error) {
+			if atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(child.handle))) == nil {
+				_, err := c.settled()
+				return false, err
+			}
+			return child.settled()
+		})
+	})
+	if err == nil {
+		c.unfinished = nil
+		return child, nil
+	}
+	if c.unfinished != child {
+		err = errors.Join(err, child.Abort())
+	}
+	return nil, err
 }
 
 func (c *comm) do(f func() error) error {
@@ -162,6 +200,9 @@ func (c *comm) free(release func() error) (err error) {
 	close(c.thread)
 	C.free(unsafe.Pointer(c.handle))
 	c.handle = nil
+	if c.unfinished != nil {
+		err = errors.Join(err, c.unfinished.Abort())
+	}
 	return err
 }
 

@@ -82,4 +82,8 @@ CALL(ncclResult_t, ncclCommInitRankConfig, (ncclComm_t *comm, int size, ncclUniq
      (comm, size, id, rank, config))
 CALL(ncclResult_t, ncclCommFinalize, (ncclComm_t comm), (comm))
 
+// Since API 2.18.
+OPTIONAL(ncclResult_t, ncclCommSplit, (ncclComm_t comm, int color, int key, ncclComm_t *child, ncclConfig_t *config),
+         (comm, color, key, child, config))
+
 #endif

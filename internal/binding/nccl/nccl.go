@@ -26,6 +26,9 @@ type Library interface {
 type Comm interface {
 	// Queue puts the calls that issue makes on the stream, as one group.
 	Queue(ctx context.Context, stream *gpu.Stream, issue func(Calls)) error
+	// Split returns the communicator of the ranks of one color, which is not negative, in the order of their keys.
+	// All ranks call it. The error is [errors.ErrUnsupported] if the library is too old; after any other, abort.
+	Split(ctx context.Context, color, key int) (Comm, error)
 	// Err returns a failure of queued work, such as a lost peer.
 	Err() error
 	// Abort ends queued work and frees the communicator.
