@@ -22,34 +22,38 @@ const (
 
 // carrier is the memory through which a process's first rank sends remote calls. Each half has room for a frame.
 type carrier struct {
-	// connected is set on every rank.
-	connected bool
-	host      gpu.Pinned
-	device    gpu.Buffer
+	host   gpu.Pinned
+	device gpu.Buffer
 }
 
-// ConnectPeers gets what remote calls need: 4 MiB on the first device of each process, and NCCL's connections.
-// The first call between processes does so too, but a workload that will fill the devices calls this before it reads their free memory.
+func (c *carrier) open(device *gpu.Device) (err error) {
+	if c.device, err = device.Alloc(2 * frameSize); err != nil {
+		return err
+	}
+	c.host, err = device.Pin(mem.Alloc(2 * frameSize))
+	return err
+}
+
+func (c *carrier) close() error { return errors.Join(c.device.Close(), c.host.Close()) }
+
+// ConnectPeers is [World.Connect] for remote calls. Without it NCCL connects at the first call between processes,
+// so a workload that will fill the devices calls this before it reads their free memory.
 func (w *World) ConnectPeers(ctx context.Context) error {
-	if w.process.Count == 1 || w.ranks[0].carrier.connected {
-		return w.stopped()
+	if w.config.Comm != "nccl" || w.process.Count == 1 {
+		return nil
 	}
 	return w.runOnRanks(ctx, func(ctx context.Context, r *Rank) error {
-		var idle *rpc.Router
-		if r == w.ranks[0] {
-			idle = w.peers.Route(ctx)
-			defer idle.Close()
+		if r != w.ranks[0] {
+			return nil
 		}
+		idle := w.peers.Route(ctx)
+		defer idle.Close()
 		return r.carry(ctx, idle, func(int) int { return 0 })
 	})
 }
 
 // carry sends a frame over each link in turn, so a short message reaches any process in one round.
-// All ranks call it, those without a router only to keep still while the first allocates.
 func (r *Rank) carry(ctx context.Context, router *rpc.Router, firstOpen func(process int) int) error {
-	if err := r.openCarrier(ctx, router != nil); err != nil || router == nil {
-		return err
-	}
 	out, in := r.carrier.host.Bytes()[:frameSize], r.carrier.host.Bytes()[frameSize:]
 	for link := range router.Links() {
 		to, from := router.Neighbours(link)
@@ -106,29 +110,3 @@ func (r *Rank) swap(ctx context.Context, start, outEnd, to, inEnd, from int) err
 	r.transfer.Download(c.host.Slice(inStart, inEnd), in)
 	return r.Comm().Sync(ctx, r.transfer)
 }
-
-// openCarrier allocates between two exchanges, when no rank has a collective in flight.
-func (r *Rank) openCarrier(ctx context.Context, first bool) (err error) {
-	c := &r.carrier
-	if c.connected {
-		return nil
-	}
-	if err := r.Sync(ctx); err != nil {
-		return err
-	}
-	if err := r.Ready(ctx); err != nil {
-		return err
-	}
-	if first {
-		if c.device, err = r.Device().Alloc(2 * frameSize); err != nil {
-			return err
-		}
-		if c.host, err = r.Device().Pin(mem.Alloc(2 * frameSize)); err != nil {
-			return err
-		}
-	}
-	c.connected = true
-	return r.Ready(ctx)
-}
-
-func (c *carrier) close() error { return errors.Join(c.device.Close(), c.host.Close()) }

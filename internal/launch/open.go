@@ -115,7 +115,12 @@ func (w *World) openDevices(ctx context.Context) error {
 		w.ranks = append(w.ranks, w.newRank(local))
 	}
 	w.heartbeat.watch(w.ranks)
-	open := func(_ context.Context, r *Rank) error { return r.open(w.backend, len(w.ranks) > w.backend.Count()) }
+	open := func(_ context.Context, r *Rank) error {
+		if err := r.open(w.backend, len(w.ranks) > w.backend.Count()); err != nil || r != w.ranks[0] || !r.hasRemotePeers {
+			return err
+		}
+		return r.carrier.open(r.Device()) // now, while no collective can be in flight
+	}
 	return w.superviseLocal(ctx, w.driverTimeout(), open, func(error) {})
 }
 

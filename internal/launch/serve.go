@@ -112,7 +112,7 @@ func (s *server) rounds(ctx context.Context) (failure, _ error) {
 		if done {
 			return nil, nil
 		}
-		if busy {
+		if busy && s.router != nil {
 			if err := s.carry(ctx, s.router, func(process int) int { return all[process].firstOpen }); err != nil {
 				return nil, err
 			}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -103,4 +105,16 @@ func TestServingInOneProcessOutlastsTheTimeout(t *testing.T) {
 		return err
 	}))
 	gputest.Must(t, errors.Join(failInTheLast(t.Context(), w), callEveryone(t.Context(), w), w.Close()))
+}
+
+// Package fakegpu runs this with a link that flips bits.
+func TestACallThatChangesOnItsWayIsRefused(t *testing.T) {
+	if !strings.HasPrefix(os.Getenv("FAKE_FAULT"), "corrupt:") {
+		t.Skip("needs a fake GPU that corrupts messages")
+	}
+	onFakeGPUs(t, func(t *testing.T, backend *gpu.Backend) {
+		config := func(int) Config { return Config{Timeout: time.Second, joinTimeout: time.Minute} }
+		errs := asProcesses(t, backend, 2, 2, config, func(w *World) error { return callEveryone(t.Context(), w) })
+		expectAll(t, errs[1:], false, "a message from rank 0 arrived changed")
+	})
 }

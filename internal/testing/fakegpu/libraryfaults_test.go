@@ -21,3 +21,12 @@ func TestTheLibraryMeetsFaults(t *testing.T) {
 		}
 	})
 }
+
+func TestRemoteCallsMeetACorruptingLink(t *testing.T) {
+	t.Parallel()
+	const test = "TestACallThatChangesOnItsWayIsRefused"
+	environment := cuda13.environment(t, "MATMUL_TEST_BACKEND=cuda", fault("corrupt", "ncclRecv", 1, 1))
+	if o := execute(t, environment, suite(t, "internal/launch"), "-test.v", "-test.run="+test).exits(0); !strings.Contains(o.stdout, "--- PASS: "+test+"/cuda") {
+		t.Errorf("it did not run: %s", o.stdout)
+	}
+}
