@@ -13,6 +13,7 @@ import (
 
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // BLAS is what blas32.Use and blas64.Use take.
@@ -117,11 +118,11 @@ func calibrate[T Float](d *Devices, onHost gemmFunc[T]) costs {
 		return float64(2*n*n*n) / fastest(3, func() { onHost(blas.NoTrans, blas.NoTrans, n, n, n, 1, a, n, a, n, 0, c, n) })
 	}
 	block := Slice(gonumBlock, gonumBlock, a)
-	measured := costs{serial: gonumRate(gonumBlock), threaded: gonumRate(threadedEdge), shape: plan.Product{Type: block.v.typ, Ranks: 1, Near: 1}}
+	measured := costs{serial: gonumRate(gonumBlock), threaded: gonumRate(threadedEdge), shape: plan.Product{Type: block.v.typ, Layout: grid.Layout{Grid: grid.Rows(1), M: 1, N: 1, K: 1}, Near: 1}}
 	var planner *engine.Planner // a call that was given up on may yet write it
 	err := d.doUnlessStuck(func(ctx context.Context) (err error) {
 		const large = 1024
-		planner, err = d.measured(ctx, plan.Product{Type: block.v.typ, M: large, N: large, K: large})
+		planner, err = d.measured(ctx, plan.Product{Type: block.v.typ, Layout: grid.Layout{M: large, N: large, K: large}})
 		return err
 	})
 	if err != nil {

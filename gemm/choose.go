@@ -9,6 +9,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/matrix"
 )
@@ -34,12 +35,12 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 	if err != nil {
 		return choice{}, err
 	}
-	shape.Ranks = len(d.ranks)
+	shape.Grid = grid.Rows(len(d.ranks))
 	seconds := 2 * float64(shape.M) * float64(shape.N) * float64(shape.K) / planner.Card(0).Rates.Flops
 	if borrowed || seconds < d.minShared.Seconds() {
-		shape.Ranks = 1
+		shape.Grid = grid.Rows(1)
 	}
-	shape.Near, shape.Gathers = shape.Ranks, shape.Ranks > 1 && shape.Operands[plan.C].Home == plan.Resident
+	shape.Near, shape.Gathers = shape.Ranks(), shape.Ranks() > 1 && shape.Operands[grid.C].Home == plan.Resident
 	request := engine.Request{Product: shape, First: first}
 	if known, ok := d.choices[request]; ok && d.holds(known) {
 		return known, nil
@@ -80,7 +81,7 @@ func (d *Devices) holds(c choice) bool {
 
 // plan asks the devices what is free only if it needs more than they already hold, since that is slow.
 func (d *Devices) plan(planner *engine.Planner, r engine.Request) (chosen choice, err error) {
-	shape, used := r.Product, d.ranks[r.First:][:r.Product.Ranks]
+	shape, used := r.Product, d.ranks[r.First:][:r.Product.Ranks()]
 	withPlans := func(c engine.Choice, err error) (choice, error) {
 		if err != nil {
 			if d.config.Memory > 0 {
@@ -95,7 +96,7 @@ func (d *Devices) plan(planner *engine.Planner, r engine.Request) (chosen choice
 		return chosen, nil
 	}
 
-	r.Free, r.BLAS = math.MaxInt64, used[0].device.Workspace(shape.Type, shape.Shard(0).Len(), shape.N, shape.K)
+	r.Free, r.BLAS = math.MaxInt64, used[0].device.Workspace(shape.Type, shape.Largest().M, shape.N, shape.K)
 	share := used[0].device.Info().Memory / int64(used.sharers(used[0]))
 	mayFit := share == 0 || plan.Fits(shape, plan.Limits{Bytes: share}, plan.Whole(shape))
 	if mayFit {

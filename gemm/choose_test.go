@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 )
@@ -26,7 +27,7 @@ func TestPlansKeepToWhatIsFreeWithoutALimit(t *testing.T) {
 	// The second would fit a device that nothing else used.
 	for share, tiled := range map[float64]bool{1e-4: false, 0.995: true, 3: true} {
 		n := int(math.Sqrt(share * float64(total) / 3 / 4))
-		shape := plan.Product{Type: matrix.F32, M: n, N: n, K: n, Ranks: 1, Near: 1}
+		shape := plan.Product{Type: matrix.F32, Layout: grid.Layout{Grid: grid.Rows(1), M: n, N: n, K: n}, Near: 1}
 		chosen, err := d.plan(d.newPlanner(shape.Type).With(mathmode.Card{Rates: rates}), engine.Request{Product: shape})
 		gputest.Must(t, err)
 		if bytes := int64(chosen.plans[0].Bytes); chosen.Tiled != tiled || bytes > total-total/64 {

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/matmul/matmul/internal/grid"
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/matmul/matmul/internal/engine/plan"
 )
 
 // Dense returns a view of m that shares its elements.
@@ -34,8 +33,8 @@ func (d *Devices) Mul(ctx context.Context, dst *mat.Dense, a, b mat.Matrix) erro
 	if err != nil {
 		return fmt.Errorf("gemm: %w", err)
 	}
-	m, _ := p.views[plan.A].dims()
-	_, n := p.views[plan.B].dims()
+	m, _ := p.views[grid.A].dims()
+	_, n := p.views[grid.B].dims()
 	sized := dst.IsEmpty()
 	if sized {
 		if err := hostHolds(denseBytes(m, n)); err != nil {
@@ -43,7 +42,7 @@ func (d *Devices) Mul(ctx context.Context, dst *mat.Dense, a, b mat.Matrix) erro
 		}
 		dst.ReuseAs(m, n)
 	}
-	p.views[plan.C] = Dense(dst).v
+	p.views[grid.C] = Dense(dst).v
 	if err = d.mul(ctx, dst, p); err != nil && sized {
 		dst.Reset()
 	}
@@ -55,12 +54,12 @@ func (d *Devices) mul(ctx context.Context, dst *mat.Dense, p product) error {
 		return err
 	}
 	result := dst
-	if c := p.views[plan.C]; p.aliased() {
+	if c := p.views[grid.C]; p.aliased() {
 		if err := hostHolds(denseBytes(c.rows, c.cols)); err != nil {
 			return fmt.Errorf("gemm: %w", err)
 		}
 		result = mat.NewDense(c.rows, c.cols, nil)
-		p.views[plan.C] = Dense(result).v
+		p.views[grid.C] = Dense(result).v
 	}
 	_, err := d.multiply(ctx, p)
 	if err == nil && result != dst {
@@ -87,8 +86,8 @@ func productOf(a, b mat.Matrix) (p product, err error) {
 		return p, mat.ErrZeroLength
 	}
 	p.alpha = 1
-	if p.views[plan.A], err = viewOf(a); err == nil {
-		p.views[plan.B], err = viewOf(b)
+	if p.views[grid.A], err = viewOf(a); err == nil {
+		p.views[grid.B], err = viewOf(b)
 	}
 	return p, err
 }

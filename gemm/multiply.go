@@ -12,7 +12,9 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/shard"
 )
 
 // Report says how a product was made.
@@ -52,24 +54,24 @@ type product struct {
 func (p *product) check(d *Devices) error {
 	for name := range p.views {
 		if err := p.views[name].check(d); err != nil {
-			return fmt.Errorf("gemm: %v: %w", plan.Name(name), err)
+			return fmt.Errorf("gemm: %v: %w", grid.Name(name), err)
 		}
 	}
-	m, k := p.views[plan.A].dims()
-	rowsB, n := p.views[plan.B].dims()
-	if rowsC, colsC := p.views[plan.C].dims(); rowsB != k || rowsC != m || colsC != n {
+	m, k := p.views[grid.A].dims()
+	rowsB, n := p.views[grid.B].dims()
+	if rowsC, colsC := p.views[grid.C].dims(); rowsB != k || rowsC != m || colsC != n {
 		return fmt.Errorf("gemm: %w: A is %d×%d, B is %d×%d and C is %d×%d", mat.ErrShape, m, k, rowsB, n, rowsC, colsC)
 	}
 	return nil
 }
 
 func (p *product) aliased() bool {
-	return p.views[plan.C].overlaps(p.views[plan.A]) || p.views[plan.C].overlaps(p.views[plan.B])
+	return p.views[grid.C].overlaps(p.views[grid.A]) || p.views[grid.C].overlaps(p.views[grid.B])
 }
 
 // normalize leaves a product that has terms to add, and a C that is not transposed.
 func (p *product) normalize() {
-	a, b, c := p.views[plan.A], p.views[plan.B], p.views[plan.C]
+	a, b, c := p.views[grid.A], p.views[grid.B], p.views[grid.C]
 	if c.transposed {
 		a, b, c = b.transpose(), a.transpose(), c.transpose()
 	}
@@ -85,7 +87,7 @@ func (p *product) normalize() {
 func (d *Devices) multiply(ctx context.Context, p product) (Report, error) {
 	report := new(Report) // a canceled call may outlive this one
 	err := d.do(ctx, func(ctx context.Context) (err error) {
-		if !p.views[plan.C].empty() {
+		if !p.views[grid.C].empty() {
 			p.normalize()
 			*report, err = d.run(ctx, p)
 		}
@@ -98,9 +100,9 @@ func (d *Devices) multiply(ctx context.Context, p product) (Report, error) {
 }
 
 func (d *Devices) run(ctx context.Context, p product) (Report, error) {
-	c := p.views[plan.C]
-	shape := plan.Product{Type: c.typ, M: c.rows, N: c.cols, ReadsC: p.beta != 0}
-	_, shape.K = p.views[plan.A].dims()
+	c := p.views[grid.C]
+	shape := plan.Product{Type: c.typ, Layout: grid.Layout{M: c.rows, N: c.cols}, ReadsC: p.beta != 0}
+	_, shape.K = p.views[grid.A].dims()
 	var matrices [3]pipeline.Matrix
 	for name, v := range p.views {
 		home, host, err := d.locate(v)
@@ -108,6 +110,7 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 			return Report{}, err
 		}
 		shape.Operands[name], matrices[name] = plan.Operand{Home: home, Transposed: v.transposed}, pipeline.Matrix{Host: host, Stride: v.stride}
+		matrices[name].Pieces = []shard.Piece{{Block: grid.Whole(v.rows, v.cols), Stride: v.stride}}
 	}
 	chosen, err := d.choose(ctx, p, shape)
 	if err != nil {
@@ -117,6 +120,7 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 	// All get their memory before any starts, so that too little leaves C untouched.
 	used := d.ranks[chosen.first:][:len(chosen.plans)]
 	for at, r := range used {
+		r.engine.Groups[grid.B] = r.comm
 		if err := r.engine.Reserve(chosen.planner, 0, chosen.plans[at]); err != nil {
 			return Report{}, r.blame(err)
 		}
@@ -137,7 +141,7 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 	})
 	if err == nil && c.onDevices() && !c.store.borrowed && len(used) < len(d.ranks) { // one rank made it, and all keep a copy
 		err = d.ranks.each(ctx, func(ctx context.Context, r *rank) error {
-			if err := r.engine.Queue(ctx, r.streams[plan.Messages], workOf(r, shape.Broadcast(plan.C, chosen.first))); err != nil {
+			if err := r.engine.Queue(ctx, r.streams[plan.Messages], workOf(r, shape.BroadcastC(r.number, chosen.first))); err != nil {
 				return err
 			}
 			return r.comm.Sync(ctx, r.streams[plan.Messages])

@@ -14,9 +14,11 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/format/matfile"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/env"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/workload/placement"
 	"github.com/matmul/matmul/internal/workload/product"
 	"github.com/matmul/matmul/matrix"
@@ -45,6 +47,9 @@ type gemmOptions struct {
 	math, check, output string
 	runs, memory        int
 	overlap, byVendor   bool
+	gridName            string
+	grid                grid.Choice
+	sharded             bool
 	// scale is nil, or counts of ranks, ascending.
 	scale []int
 }
@@ -57,6 +62,12 @@ func gemmFlags(set flags.Set) options {
 	set.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
 	set.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")
 	set.Size(&o.memory, "mem", "`SIZE` the device memory that each rank may use, such as\n2GiB; what doesn't fit streams through in tiles")
+	flags.Var(set, &o.gridName, "grid", "`rows|cols|k|auto|PxQxR` how the ranks cut m, n and k", func(text string) (err error) {
+		o.gridName = text
+		o.grid, err = grid.Parse(text)
+		return err
+	})
+	set.Bool(&o.sharded, "sharded", "leave each rank only its share of A, B and C")
 	set.Count(&o.runs, "runs", "`N` timed runs (default 25, or fewer after about 10 s)")
 	set.Choice(&o.check, "check", "every element, samples only, or nothing (default full)", "full", "spot", "off")
 	set.Counts(&o.scale, "scale", "`N,N,…` run on each of these numbers of ranks, and print\nthe speed-up and the efficiency")
@@ -91,16 +102,19 @@ func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progres
 	}
 	asked.Runs, asked.Check, asked.Seed = o.runs, checks[o.check], o.seed
 	asked.Math, asked.Serial, asked.Memory = o.arithmetic(), !o.overlap, int64(max(o.memory, 0))
-	asked.Progress = line.Set
+	asked.Progress, asked.Grid, asked.Sharded = line.Set, o.grid, o.sharded
 	var (
 		a, b  *matrix.Dense
 		notes []string
 	)
-	asked.Load = func(ctx context.Context) (_, _ *matrix.Dense, err error) {
+	asked.Load = func(ctx context.Context, _ [2][]grid.Block) (_ [2]*shard.Matrix, err error) {
 		if b == nil { // -scale asks again, and a pipe can be read only once
 			a, b, notes, err = o.load(ctx, o.seed)
 		}
-		return a, b, inputerr.Mark(err)
+		if err != nil {
+			return [2]*shard.Matrix{}, inputerr.Mark(err)
+		}
+		return [2]*shard.Matrix{shard.Whole(a, false), shard.Whole(b, false)}, nil
 	}
 	result, err := product.Run(ctx, world, asked)
 	if err != nil {
@@ -112,8 +126,8 @@ func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progres
 	var untraced error
 	summary.Trace, untraced = placement.WriteTrace(ctx, world, o.trace, result.Spans)
 	var c *matrix.Dense // kept only if it is wanted, since the other counts need memory too
-	if o.output != "" {
-		c = result.C
+	if o.output != "" && result.C != nil {
+		c, _ = matrix.Wrap(asked.Type, asked.M, asked.N, result.C.Data)
 	}
 	if o.scale != nil {
 		if err := o.scaleDown(ctx, s, asked, notes, summary, line); err != nil {
@@ -165,7 +179,7 @@ func (o *gemmOptions) start(ctx context.Context, s *invocation) (*launch.World, 
 		}
 		return findings{o.Problem, o.loadBytes(), o.trace != "" || o.page != ""}, nil
 	})
-	return world, product.Job{Problem: found.Problem, LoadBytes: found.LoadBytes, Trace: found.Trace}, err
+	return world, product.Job{Problem: found.Problem, LoadBytes: func([2]float64) float64 { return found.LoadBytes }, Trace: found.Trace}, err
 }
 
 // inspect refuses what it can from the flags and the files' headers.

@@ -41,7 +41,7 @@ func (o *gemmOptions) settleScale() error {
 // Notes are those on A and B.
 func (o *gemmOptions) scaleDown(ctx context.Context, s *invocation, asked product.Job, notes []string, summary *product.Report, line *progress.Line) error {
 	var fewer []*product.Report
-	asked.LoadBytes, asked.Trace = 0, false // A and B are in memory by now
+	asked.LoadBytes, asked.Trace = nil, false // A and B are in memory by now
 	for _, ranks := range slices.Backward(o.scale[:len(o.scale)-1]) {
 		config, count := o.ranks, units.Count(ranks, "rank")
 		config.Backend, config.Ranks = summary.Backend, ranks

@@ -17,8 +17,8 @@ type Trial func(panels int) (whole, products time.Duration, err error)
 // estimated. It doubles the panels for as long as the gather is exposed and they hide it.
 func (p *Planner) ChoosePanels(product plan.Product, try Trial) (int, error) {
 	const slowest, exposed, minRows = time.Second, 0.02, 64
-	limit := min(MaxPanels, product.Shard(0).Len()/minRows)
-	if p.Serial || product.Ranks == 1 || limit < 2 {
+	limit := min(MaxPanels, product.Largest().M/minRows)
+	if p.Serial || product.Ranks() == 1 || limit < 2 {
 		return 1, nil
 	}
 	panels := 1

@@ -6,7 +6,6 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/plan"
-	"github.com/matmul/matmul/internal/padded"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -91,14 +90,18 @@ type Choice struct {
 	Tiling plan.Tiling
 	// Tiled says that the matrices don't fit the devices, and stream through them.
 	Tiled bool
-	// Padding is the bytes of [pipeline.Work.Padding] for steps. It follows C in [plan.Product.Layout].
+	// Padding is the bytes of [pipeline.Work.Padding] for steps.
 	Padding int
+	// Panels, unless 0, is what sharded steps ask of [plan.Panels]. The shares depend on it, so it can't be left to trials.
+	Panels int
 }
 
 // Choose returns the fastest tiling that fits.
 func (p *Planner) Choose(r Request) (_ Choice, err error) {
 	limits, choice := p.limits(r)
-	choice.Tiling, err = plan.Choose(r.Product, limits, p.Rates(r))
+	if choice.Panels == 0 {
+		choice.Tiling, err = plan.Choose(r.Product, limits, p.Rates(r))
+	}
 	return choice, err
 }
 
@@ -121,8 +124,8 @@ func (p *Planner) Check(r Request) error {
 func (p *Planner) Rates(r Request) plan.Rates {
 	card := p.Card(r.First)
 	card.Rates.Partitioned = p.Partitioned
-	for rank := range min(r.Product.Ranks, r.Product.M) { // the others have no rows
-		if p.Shared(r.First, r.First+rank) {
+	for rank := range r.Product.Ranks() {
+		if !r.Product.Idle(rank) && p.Shared(r.First, r.First+rank) {
 			card.Rates.Sharers++
 		}
 	}
@@ -130,34 +133,22 @@ func (p *Planner) Rates(r Request) plan.Rates {
 	return card.Rates
 }
 
-// limits also returns all of the choice but its tiling.
+// limits also returns the choice, which lacks its tiling unless it has Panels.
 func (p *Planner) limits(r Request) (plan.Limits, Choice) {
 	limits := plan.Limits{Bytes: p.allowance(r.Free, r.BLAS), Workspace: p.workspace, Serial: p.Serial}
 	if !r.Steps {
 		return limits, Choice{Tiled: !plan.Fits(r.Product, limits, plan.Whole(r.Product))}
 	}
 	// Tiles and resident matrices take turns in one allocation, beside the workspace of a step.
-	step := plan.Shape{M: r.Product.Shard(0).Len(), N: r.Product.N, K: r.Product.K}
-	beside := plan.Limits{Bytes: limits.Bytes - p.workspace(step), Serial: p.Serial}
-	padding, fits := p.padding(r.Product, beside.Bytes)
-	if !fits || plan.Check(r.Product, beside) != nil {
-		return limits, Choice{Tiled: true}
+	beside := plan.Limits{Bytes: limits.Bytes - p.workspace(r.Product.Largest()), Serial: p.Serial}
+	fit := p.fitSteps
+	if r.Product.Sharded {
+		fit = p.fitShardedSteps
 	}
-	return beside, Choice{Padding: padding}
-}
-
-// padding returns the scratch for a step's gathers, and whether that and the resident matrices fit.
-// Where memory is short it takes what is left, since gathering in more rounds is better than streaming.
-func (p *Planner) padding(product plan.Product, room int64) (bytes int, fits bool) {
-	const maxShrink = 16
-	resident := product.Layout(0)[plan.C].To
-	if !p.Pads || product.Ranks == 1 {
-		return 0, int64(resident) <= room
+	if choice, fits := fit(r.Product, beside); fits {
+		return beside, choice
 	}
-	wanted := padded.Scratch(product.Ranks, product.Shard(0).Len()*product.N*product.Type.Size())
-	needed := padded.Scratch(product.Ranks, max(wanted/product.Ranks/maxShrink, 1))
-	bytes = int(min(int64(wanted), room-int64(plan.Aligned(resident))))
-	return bytes, bytes >= needed
+	return limits, Choice{Tiled: true}
 }
 
 // allowance returns the device memory that a rank may allocate. A small limit gives the BLAS only

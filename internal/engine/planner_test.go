@@ -13,8 +13,10 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/launchtest"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 	"github.com/matmul/matmul/spotcheck"
@@ -57,13 +59,13 @@ func multiply(ctx context.Context, p *Planner, owner *launch.Rank, operands [3]*
 	}
 	r := NewRank(owner.Comm(), streams, pipeline.Options{})
 	owner.Keep(r)
-	request := Request{Product: plan.Product{Type: p.Type, Ranks: 1, Near: 1}, Free: math.MaxInt64}
-	request.Product.M, request.Product.K = operands[plan.A].Dims()
-	_, request.Product.N = operands[plan.B].Dims()
+	request := Request{Product: plan.Product{Type: p.Type, Layout: grid.Layout{Grid: grid.Rows(1)}, Near: 1}, Free: math.MaxInt64}
+	request.Product.M, request.Product.K = operands[grid.A].Dims()
+	_, request.Product.N = operands[grid.B].Dims()
 	var matrices [3]pipeline.Matrix
 	for name, m := range operands {
 		request.Product.Operands[name].Home, matrices[name].Host.Pageable = plan.Pageable, m.Bytes()
-		_, matrices[name].Stride = m.Dims()
+		matrices[name].Pieces = shard.Whole(m, false).Pieces
 	}
 
 	if err := r.Replace(p.ProbeBytes(request)); err != nil {
@@ -121,7 +123,7 @@ func TestPanelsDoubleWhileTheyHideTheGather(t *testing.T) {
 		{127, [...]time.Duration{1: 140 * ms, 2: 120 * ms, 4: 110 * ms}, nil, 1},
 	} {
 		var tried []int
-		got, err := new(Planner).ChoosePanels(plan.Product{M: 2 * c.rows, Ranks: 2}, func(panels int) (_, _ time.Duration, _ error) {
+		got, err := new(Planner).ChoosePanels(plan.Product{Layout: grid.Layout{Grid: grid.Rows(2), M: 2 * c.rows}}, func(panels int) (_, _ time.Duration, _ error) {
 			tried = append(tried, panels)
 			return c.whole[panels], 100 * ms, nil
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // ErrNoRoom is the error for too little memory.
@@ -29,7 +30,6 @@ type Rank struct {
 	comm        *collective.Comm
 	streams     Streams
 	multipliers map[*Planner]multiplier
-	fansOut     bool // the gather has its kernel
 	probing
 }
 
@@ -77,7 +77,12 @@ func (r *Rank) Reserve(p *Planner, bytes int, plans ...*plan.Plan) error {
 		return err
 	}
 	for _, each := range plans {
-		if err := errors.Join(r.Pipeline.Reserve(each), r.reserveGatherer(p, each.Product)); err != nil {
+		if err := r.reserveGatherer(p, each); err != nil {
+			return err
+		}
+	}
+	for _, each := range plans {
+		if err := r.Pipeline.Reserve(each); err != nil {
 			return err
 		}
 	}
@@ -124,25 +129,39 @@ func (r *Rank) reserveMultiplier(p *Planner, largest plan.Shape) error {
 
 // reserveGatherer has virtual ranks gather with a kernel if plain copies would take a tenth of a step.
 // That kernel goes first, so that it runs beside the ends of the other ranks' products.
-func (r *Rank) reserveGatherer(p *Planner, product plan.Product) error {
-	card, row := p.Card(r.comm.Rank()), product.N*product.Type.Size()
-	settled := r.fansOut || r.NoFanOut != nil
-	if !product.Gathers || card.Info.Host || settled {
+func (r *Rank) reserveGatherer(p *Planner, own *plan.Plan) (err error) {
+	product, card := own.Product, p.Card(r.comm.Rank())
+	if product.Operands[grid.C].Home.OnHost() || card.Info.Host || r.NoFanOut != nil {
 		return nil
 	}
-	copying := 2 * float64(product.Ranks-1) * float64(product.M*row) / card.Rates.Memory
-	if copying < p.Math.Seconds(card, plan.Shape{M: product.M, N: product.N, K: product.K})/10 {
+	var received int64
+	var largest [3]int // part, in the gathers of each group
+	for at := range own.Ops {
+		if op := &own.Ops[at]; op.Kind == plan.AllGather || op.Kind == plan.GatherRows {
+			name := op.Among.Shares()
+			received += product.Moves(op)
+			largest[name] = max(largest[name], int(product.Moves(op))/(product.Grid.Sharers(name)-1))
+		}
+	}
+	copying := 2 * float64(product.Ranks()) * float64(received) / card.Rates.Memory
+	if copying < p.Math.Seconds(card, plan.Shape{M: product.M, N: product.N, K: product.K})*FanShare {
 		return nil
 	}
-	if r.fansOut, r.NoFanOut = r.comm.FanOut(product.Shard(0).Len() * row); !r.fansOut {
-		return nil
+	for name, part := range largest {
+		fansOut := false
+		if part > 0 && r.NoFanOut == nil {
+			fansOut, r.NoFanOut = r.Groups[name].FanOut(part)
+		}
+		if fansOut && r.Gatherer == r.streams.Of[plan.Messages] {
+			if r.Gatherer, err = r.streams.NewUrgent(); err != nil {
+				return err
+			}
+		}
 	}
-	urgent, err := r.streams.NewUrgent()
-	if err == nil {
-		r.Gatherer = urgent
-	}
-	return err
+	return nil
 }
+
+var FanShare = 0.1
 
 // Bytes returns the device memory that the rank has reserved.
 func (r *Rank) Bytes() int64 {
@@ -156,7 +175,7 @@ func (r *Rank) Bytes() int64 {
 // Work returns C = A·B by a plan that was reserved with p, for [pipeline.Pipeline.Run].
 func (r *Rank) Work(p *Planner, own *plan.Plan, matrices [3]pipeline.Matrix) *pipeline.Work {
 	m := r.multipliers[p]
-	return &pipeline.Work{Plan: own, Matrices: matrices, Alpha: 1, Arena: r.Arena, Multiply: func(ctx context.Context, g gpu.Gemm) error {
+	return &pipeline.Work{Plan: own, Matrices: matrices, Alpha: 1, Arena: r.Arena, Multiply: func(ctx context.Context, _ *plan.Op, g gpu.Gemm) error {
 		fallback, err := m.Gemm(ctx, g)
 		r.Tally.Count(g, fallback)
 		return err

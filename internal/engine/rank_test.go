@@ -14,6 +14,7 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/launchtest"
 	"github.com/matmul/matmul/internal/testing/gputest"
@@ -36,7 +37,7 @@ func TestEveryRankGetsTheSameRatesForEachModel(t *testing.T) {
 		p, measured := NewPlanner(Config{Type: matrix.F32, Math: split.Auto, Devices: infos}), make([]*Planner, 3)
 		gputest.Must(t, world.Run(t.Context(), func(ctx context.Context, owner *launch.Rank) (err error) {
 			r := newRank(owner)
-			if err = r.Replace(p.ProbeBytes(Request{Product: plan.Product{M: 64, N: 64, K: 64}, Free: math.MaxInt64})); err == nil {
+			if err = r.Replace(p.ProbeBytes(Request{Product: plan.Product{Layout: grid.Layout{M: 64, N: 64, K: 64}}, Free: math.MaxInt64})); err == nil {
 				measured[owner.Number()], err = p.Measure(ctx, r, plan.Upload)
 			}
 			return err
@@ -71,7 +72,7 @@ func TestARankKeepsToTheLimitFromProductToProduct(t *testing.T) {
 	gputest.Must(t, world.Run(t.Context(), func(_ context.Context, owner *launch.Rank) error {
 		r, size := newRank(owner), func() int { return 20 + random.IntN(250) }
 		for range 200 {
-			p, product := planners[random.IntN(2)], plan.Product{Type: matrix.F32, M: size(), N: size(), K: size(), Ranks: 1, Near: 1}
+			p, product := planners[random.IntN(2)], plan.Product{Type: matrix.F32, Layout: grid.Layout{Grid: grid.Rows(1), M: size(), N: size(), K: size()}, Near: 1}
 			request := Request{Product: product, Free: math.MaxInt64, Steps: random.IntN(2) == 0}
 			choice, err := p.Choose(request)
 			if err != nil {
@@ -79,8 +80,8 @@ func TestARankKeepsToTheLimitFromProductToProduct(t *testing.T) {
 			}
 			resident, plans := 0, []*plan.Plan{plan.New(product, choice.Tiling, 0)}
 			if request.Steps && !choice.Tiled {
-				step, _ := product.Step(0, 1, false)
-				resident, plans = product.Layout(0)[plan.C].To, append(plans, step)
+				steps := p.Steps(product, choice, 0)
+				resident, plans = StepMemoryOf(0, steps...).Slots.To, append(plans, steps...)
 			}
 			if err := r.Reserve(p, resident, plans...); err != nil {
 				return err

@@ -3,6 +3,7 @@ package shard
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
@@ -62,8 +63,24 @@ func (m *Matrix) Window(b grid.Block) *Matrix {
 }
 
 // Find returns the place of a block. It panics unless one piece has all of it.
-func (m *Matrix) Find(b grid.Block) Piece {
-	for _, p := range m.Pieces {
+func (m *Matrix) Find(b grid.Block) Piece { return Find(m.Pieces, b) }
+
+// Has reports whether each block lies within a piece.
+func (m *Matrix) Has(blocks []grid.Block) bool {
+	for at, b := range blocks {
+		if at < len(m.Pieces) && m.Pieces[at].Covers(b) { // as it does if m was made of them
+			continue
+		}
+		if !slices.ContainsFunc(m.Pieces, func(p Piece) bool { return p.Covers(b) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Find is [Matrix.Find] among any pieces.
+func Find(pieces []Piece, b grid.Block) Piece {
+	for _, p := range pieces {
 		if p.Covers(b) {
 			return p.Part(b)
 		}

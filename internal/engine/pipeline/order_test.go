@@ -9,6 +9,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/gpu/cpu"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/testing/gputest"
 )
 
@@ -54,18 +55,11 @@ func TestAnyOrderOfTheStreamsGivesTheExactProduct(t *testing.T) {
 }
 
 // conflict reports whether one of two operations writes device memory that the other uses. It shares nothing with the planner.
-func conflict(rank int, a, b plan.Op) bool {
-	uses := func(op plan.Op) (all []plan.Tile, writes bool) {
-		if op.Kind == plan.Multiply {
-			return []plan.Tile{op.Tile, op.A, op.B}, true
-		}
-		return []plan.Tile{op.Tile}, op.Kind == plan.Upload || op.Kind == plan.Receive || op.Kind == plan.Broadcast && rank > 0
-	}
+func conflict(a, b plan.Op) bool {
 	writesInto := func(writer, user plan.Op) bool {
-		_, writes := uses(writer)
-		tiles, _ := uses(user)
-		return writes && slices.ContainsFunc(tiles, func(t plan.Tile) bool {
-			return t.Slot == writer.Tile.Slot && t.Extent().From < writer.Tile.Extent().To && writer.Tile.Extent().From < t.Extent().To
+		written := writer.Tile
+		return written.Elements() > 0 && slices.ContainsFunc([]plan.Tile{user.Tile, user.From, user.A, user.B}, func(t plan.Tile) bool {
+			return t.Elements() > 0 && t.Slot == written.Slot && t.Extent().From < written.Extent().To && written.Extent().From < t.Extent().To
 		})
 	}
 	return writesInto(a, b) || writesInto(b, a)
@@ -84,7 +78,7 @@ func rush(t *testing.T, tr *trial, rank, at int, waits []int) (overtook, right b
 	c.each(t, (*Pipeline).feed)
 	gputest.Must(t, e.ended[at].Sync(t.Context()))
 	for earlier := range at {
-		if _, unreached := e.ended[earlier].Since(e.ended[at]); unreached != nil && conflict(rank, ops[earlier], ops[at]) {
+		if _, unreached := e.ended[earlier].Since(e.ended[at]); unreached != nil && conflict(ops[earlier], ops[at]) {
 			overtook = true
 		}
 	}
@@ -96,7 +90,7 @@ func TestEveryWaitIsNeededAndEnough(t *testing.T) {
 	corrupted := map[[2]plan.Kind]bool{}
 	for seed := range uint64(100) {
 		tr := newTrial(t, rand.New(rand.NewPCG(seed, 3)), 12, plan.Pinned)
-		for rank := 0; rank < tr.product.Ranks && !tr.tiling.Serial; rank++ { // a serial plan waits on purpose
+		for rank := 0; rank < tr.product.Ranks() && !tr.tiling.Serial; rank++ { // a serial plan waits on purpose
 			ops := plan.New(tr.product, tr.tiling, rank).Ops
 			for at := 0; at < len(ops) && len(ops) < 50; at++ {
 				op := ops[at]
@@ -127,7 +121,7 @@ func TestEveryWaitIsNeededAndEnough(t *testing.T) {
 
 func TestAStreamQueuesOnlyAFewOperationsAhead(t *testing.T) {
 	tr := &trial{
-		product: plan.Product{M: 40, N: 2, K: 2, Ranks: 1, Near: 1}, alpha: 1,
+		product: plan.Product{Layout: grid.Layout{Grid: grid.Rows(1), M: 40, N: 2, K: 2}, Near: 1}, alpha: 1,
 		tiling: plan.Tiling{Cols: 2, Depth: 2, Head: 1, Panel: 1, Pieces: 1},
 	}
 	tr.draw(rand.New(rand.NewPCG(1, 4)))
@@ -147,8 +141,8 @@ func TestAStreamQueuesOnlyAFewOperationsAhead(t *testing.T) {
 func TestOnlyRanksThatAreSaidToSendDo(t *testing.T) {
 	for seed := range uint64(100) {
 		tr := newTrial(t, rand.New(rand.NewPCG(seed, 5)), 8, plan.Pinned, plan.Resident)
-		for from := range tr.product.Ranks {
-			for _, op := range slices.Concat(plan.New(tr.product, tr.tiling, from).Ops, tr.product.Scatter(from).Ops) {
+		for from := range tr.product.Ranks() {
+			for _, op := range slices.Concat(plan.New(tr.product, tr.tiling, from).Ops, tr.product.Step(plan.Whole(tr.product), from).Scatter().Ops) {
 				if op.Kind == plan.Send && !tr.product.Sends(from, op.Peer) {
 					t.Fatalf("%v: rank %d sends to %d", tr, from, op.Peer)
 				}

@@ -8,16 +8,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/engine/narrow"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // Pipeline is a rank's means to run plans, one at a time. After an error, drain
 // its streams and close it.
 type Pipeline struct {
-	// Gatherer carries the messages of plans that gather. It is at first the stream for all messages.
+	// Groups has the communicators of the rank's groups in the grid of the plans, by [grid.Name].
+	Groups [3]*collective.Comm
+	// Gatherer carries the messages of plans that leave C on the devices. It is at first the stream for all messages.
 	Gatherer *gpu.Stream
 
 	comm    *collective.Comm
@@ -48,7 +53,7 @@ func (p *Pipeline) device() *gpu.Device { return p.streams[plan.Products].Device
 
 func (p *Pipeline) streamsFor(own *plan.Plan) [plan.Streams]*gpu.Stream {
 	streams := p.streams
-	if own.Product.Gathers {
+	if !own.Product.Operands[grid.C].Home.OnHost() {
 		streams[plan.Messages] = p.Gatherer
 	}
 	return streams
@@ -70,11 +75,30 @@ func (p *Pipeline) Reserve(own *plan.Plan) (err error) {
 	}
 	for at := 0; at < len(own.Ops) && err == nil; at++ {
 		op := &own.Ops[at]
-		if (op.Kind == plan.Upload || op.Kind == plan.Download) && own.Product.Operands[op.Tile.Of].Home == plan.Pageable {
+		if (op.Kind == plan.Upload || op.Kind == plan.Download) && own.Product.Operands[op.Subject().Of].Home == plan.Pageable {
 			err = p.ReserveStaging(op.Kind)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return p.reserveSums(own)
+}
+
+// reserveSums gets the kernels and the scratch that adding up partial sums takes.
+func (p *Pipeline) reserveSums(own *plan.Plan) error {
+	run, sum := own.LongestRun(plan.ReduceScatter), sumOf(&own.Product)
+	if run == 0 {
+		return nil
+	}
+	err := p.Groups[grid.C].ReserveReduceScatter(p.streamsFor(own)[plan.Messages], run*sum.Type.Size(), sum)
+	if err == nil && own.Product.Widens() {
+		err = narrow.Load(p.device(), own.Product.Type)
+	}
+	if err != nil {
+		return fmt.Errorf("preparing to add up partial sums, since the grid cuts k: %w", err)
+	}
+	return nil
 }
 
 // ReserveStaging gets the buffers for uploads from pageable memory, or for downloads to it.

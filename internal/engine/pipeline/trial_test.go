@@ -13,8 +13,11 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/groups"
 	"github.com/matmul/matmul/internal/host/parallel"
 	"github.com/matmul/matmul/internal/padded"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 )
@@ -38,24 +41,35 @@ func newTrial(t *testing.T, random *rand.Rand, most int, homes ...plan.Home) *tr
 	t.Helper()
 	upTo := func(most int) int { return 1 + random.IntN(most) }
 	toss := func() bool { return random.IntN(2) == 0 }
-	p := plan.Product{Type: gputest.Types[random.IntN(4)], M: upTo(most), N: upTo(most), K: upTo(most), Ranks: upTo(4), ReadsC: toss()}
-	p.Near = upTo(p.Ranks)
-	for name := range p.Operands {
-		p.Operands[name] = plan.Operand{Home: homes[random.IntN(len(homes))], Transposed: plan.Name(name) != plan.C && toss()}
+	p := plan.Product{Type: gputest.Types[random.IntN(4)], Layout: grid.Layout{Grid: grid.Rows(upTo(4)), M: upTo(most), N: upTo(most), K: upTo(most)}}
+	if random.IntN(3) > 0 {
+		p.Grid = grid.Grid{upTo(2), upTo(2), upTo(2)}
+		p.Grid[random.IntN(3)] = upTo(3)
 	}
-	p.Gathers = p.Operands[plan.C].Home == plan.Resident
+	p.Near, p.Sharded = upTo(p.Ranks()), random.IntN(3) == 0
+	p.ReadsC = !p.Sharded && !p.Widens() && toss()
+	for name := range p.Operands {
+		p.Operands[name] = plan.Operand{Home: homes[random.IntN(len(homes))], Transposed: grid.Name(name) != grid.C && toss()}
+		if p.Sharded && p.Operands[name].Home == plan.Resident {
+			p.Operands[name].Home = plan.Shares
+		}
+	}
+	if p.Sharded {
+		p.Near = p.Ranks()
+	}
+	p.Gathers = p.Operands[grid.C].Home == plan.Resident
 	tr := &trial{product: p, alpha: -1}
 	if p.ReadsC {
 		tr.beta = 2
 	}
 
-	rows := p.Shard(0).Len()
-	tr.tiling = plan.Tiling{Cols: upTo(p.N), Depth: p.K, Head: upTo(rows), Panel: upTo(rows), Pieces: upTo(4), Tail: random.IntN(3), RotatesB: toss()}
+	block := p.Largest()
+	tr.tiling = plan.Tiling{Cols: upTo(block.N), Depth: block.K, Head: upTo(block.M), Panel: upTo(block.M), Pieces: upTo(4), Tail: random.IntN(3), RotatesB: toss()}
 	switch way := random.IntN(8); {
-	case way < 2 && !dtype.Of(p.Type).IsNarrow():
-		tr.tiling.Depth = upTo(p.K)
+	case way < 2 && (!dtype.Of(p.Type).IsNarrow() || p.Widens()):
+		tr.tiling.Depth = upTo(block.K)
 	case way > 5:
-		limits := plan.Limits{Bytes: int64(4096 + random.IntN(most*most*8)), Serial: way == 7 && toss()}
+		limits := plan.Limits{Bytes: int64(8192 + random.IntN(most*most*8)), Serial: way == 7 && toss()}
 		rates := plan.Rates{Upload: [2]float64{1, 1}, Download: [2]float64{1, 1}, Link: 4, Memory: 50, Flops: float64(upTo(20)), Latency: 30, Cores: 1 << 20}
 		var err error
 		tr.tiling, err = plan.Choose(p, limits, rates)
@@ -75,28 +89,28 @@ func (tr *trial) draw(random *rand.Rand) {
 			size[0], size[1] = size[1], size[0]
 		}
 		tr.stored[name] = gputest.Matrix(p.Type, size[0], size[1]+random.IntN(2)*3, func(_, j int) float64 {
-			if plan.Name(name) == plan.C && !p.ReadsC && j < p.N {
+			if grid.Name(name) == grid.C && !p.ReadsC && j < p.N {
 				return math.NaN()
 			}
 			return float64(random.IntN(2*largest+1) - largest)
 		})
 	}
-	at := func(name plan.Name, i, j int) float64 {
+	at := func(name grid.Name, i, j int) float64 {
 		if p.Operands[name].Transposed {
 			i, j = j, i
 		}
 		return tr.stored[name].At(i, j)
 	}
-	_, stride := tr.stored[plan.C].Dims()
+	_, stride := tr.stored[grid.C].Dims()
 	tr.want = gputest.Matrix(p.Type, p.M, stride, func(i, j int) (sum float64) {
 		if j >= p.N {
-			return at(plan.C, i, j)
+			return at(grid.C, i, j)
 		}
 		for t := range p.K {
-			sum += tr.alpha * at(plan.A, i, t) * at(plan.B, t, j)
+			sum += tr.alpha * at(grid.A, i, t) * at(grid.B, t, j)
 		}
 		if p.ReadsC {
-			sum += tr.beta * at(plan.C, i, j)
+			sum += tr.beta * at(grid.C, i, j)
 		}
 		return sum
 	})
@@ -113,19 +127,23 @@ type ranks struct {
 
 func (tr *trial) newRanks(t *testing.T, backend *gpu.Backend) *ranks {
 	t.Helper()
-	c, rigs := &ranks{trial: tr}, make([]*gputest.Rig, tr.product.Ranks)
+	c, rigs := &ranks{trial: tr}, make([]*gputest.Rig, tr.product.Ranks())
 	for rank := range rigs {
 		rigs[rank] = gputest.NewRig(t, backend, rank)
 	}
 	comms, group := make([]*collective.Comm, len(rigs)), collective.NewGroup(len(rigs))
+	split := make([][3]*collective.Comm, len(rigs))
 	gputest.Must(t, parallel.Each(t.Context(), len(rigs), func(ctx context.Context, rank int) (err error) {
-		comms[rank], err = group.JoinLocal(ctx, rank, rigs[rank].Device)
+		if comms[rank], err = group.JoinLocal(ctx, rank, rigs[rank].Device); err == nil {
+			split[rank], err = groups.Split(ctx, comms[rank], tr.product.Grid)
+		}
 		return err
 	}))
 
 	var matrices [3]Matrix
 	for name, m := range tr.stored {
 		_, matrices[name].Stride = m.Dims()
+		matrices[name].Pieces = shard.Whole(m, false).Pieces
 		data := bytes.Clone(m.Bytes())
 		if tr.product.Operands[name].Home == plan.Pageable {
 			matrices[name].Host.Pageable = data
@@ -133,7 +151,7 @@ func (tr *trial) newRanks(t *testing.T, backend *gpu.Backend) *ranks {
 			matrices[name].Host.Pinned = rigs[0].Pinned(data)
 			data = matrices[name].Host.Pinned.Bytes()
 		}
-		if plan.Name(name) == plan.C && !tr.product.Gathers {
+		if grid.Name(name) == grid.C && !tr.product.Gathers {
 			c.results = append(c.results, func() []byte { return data })
 		}
 	}
@@ -141,7 +159,8 @@ func (tr *trial) newRanks(t *testing.T, backend *gpu.Backend) *ranks {
 		streams := [plan.Streams]*gpu.Stream{rig.NewStream(), rig.NewStream(), rig.NewStream(), rig.NewStream()}
 		e, p := New(comms[rank], streams, Options{Timed: true, Neighbours: 64}), plan.New(tr.product, tr.tiling, rank)
 		t.Cleanup(func() { gputest.Must(t, errors.Join(e.Close(), e.comm.Close(context.WithoutCancel(t.Context())))) })
-		if tr.product.Gathers && tr.product.M%2 == 0 {
+		e.Groups = split[rank]
+		if tr.product.M%2 == 0 {
 			e.Gatherer = rig.NewStream() // as where virtual ranks gather with a kernel
 		}
 		gputest.Must(t, e.Reserve(p))
@@ -149,7 +168,7 @@ func (tr *trial) newRanks(t *testing.T, backend *gpu.Backend) *ranks {
 		if tr.product.Gathers && tr.product.K%2 == 0 {
 			w.Padding = rig.Alloc(padded.Scratch(len(rigs), 8*tr.product.N))
 		}
-		w.Multiply = func(_ context.Context, g gpu.Gemm) error {
+		w.Multiply = func(_ context.Context, _ *plan.Op, g gpu.Gemm) error {
 			streams[plan.Products].Gemm(g)
 			return nil
 		}
@@ -157,17 +176,42 @@ func (tr *trial) newRanks(t *testing.T, backend *gpu.Backend) *ranks {
 			if rank >= tr.product.Near {
 				w.Matrices[name].Host = Host{} // as in another process
 			}
-			if tr.product.Operands[name].Home == plan.Resident {
+			switch tr.product.Operands[name].Home {
+			case plan.Resident:
 				w.Matrices[name].Device = rig.Put(m.Bytes())
+			case plan.Shares:
+				share := make([]byte, p.Shares[name].Elements*m.Type().Size())
+				eachRow(p.Shares[name], m, m.Bytes(), share, func(whole, share []byte) { copy(share, whole) })
+				w.Matrices[name].Device = rig.Put(share)
 			}
 		}
 		gputest.Must(t, rig.Stream.Sync(t.Context()))
 		if tr.product.Gathers {
-			c.results = append(c.results, func() []byte { return rig.Get(w.Matrices[plan.C].Device) })
+			c.results = append(c.results, func() []byte { return rig.Get(w.Matrices[grid.C].Device) })
+		}
+		if tr.product.Operands[grid.C].Home == plan.Shares {
+			earlier := c.results[0]
+			c.results[0] = func() []byte {
+				all := earlier()
+				eachRow(p.Shares[grid.C], tr.want, all, rig.Get(w.Matrices[grid.C].Device), func(whole, share []byte) { copy(whole, share) })
+				return all
+			}
 		}
 		c.pipelines, c.works = append(c.pipelines, e), append(c.works, w)
 	}
 	return c
+}
+
+// eachRow visits each row of a share's tiles, in the data of a matrix like m and in that of the share.
+func eachRow(s plan.Share, m *matrix.Dense, whole, share []byte, visit func(whole, share []byte)) {
+	_, stride := m.Dims()
+	size := m.Type().Size()
+	for _, tile := range s.Tiles {
+		for row := range tile.Rows.Len() {
+			width := tile.Cols.Len() * size
+			visit(whole[((tile.Rows.From+row)*stride+tile.Cols.From)*size:][:width], share[(tile.Offset+row*tile.Stride)*size:][:width])
+		}
+	}
 }
 
 func (c *ranks) each(t *testing.T, work func(*Pipeline, context.Context, *Work) error) {

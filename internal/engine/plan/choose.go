@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/matmul/matmul/internal/grid"
 )
 
 const (
@@ -29,16 +31,11 @@ type Limits struct {
 	Serial bool
 }
 
-// Whole returns the tiling of one tile.
-func Whole(p Product) Tiling {
-	rows := p.Shard(0).Len()
-	return Tiling{Cols: p.N, Depth: p.K, Head: rows, Panel: rows, Pieces: 1}
-}
-
 // Choose returns the tiling within the limits that the rates make fastest. It
 // refuses a limit that would take an absurd number of tiles.
 func Choose(p Product, limits Limits, rates Rates) (Tiling, error) {
-	s := &search{Product: p, limits: limits, rates: rates, cost: math.Inf(1)}
+	s := newSearch(p, limits)
+	s.rates = rates
 	coarse := s.coarse()
 	if len(coarse) == 0 {
 		return Tiling{}, s.refusal()
@@ -60,12 +57,12 @@ func Choose(p Product, limits Limits, rates Rates) (Tiling, error) {
 
 // Fits reports whether the tiling keeps to the limits.
 func Fits(p Product, limits Limits, tiling Tiling) bool {
-	return (&search{Product: p, limits: limits}).fits(tiling)
+	return newSearch(p, limits).fits(tiling)
 }
 
 // Check returns the error that [Choose] would, for which it needs no rates.
 func Check(p Product, limits Limits) error {
-	if s := (&search{Product: p, limits: limits}); len(s.coarse()) == 0 {
+	if s := newSearch(p, limits); len(s.coarse()) == 0 {
 		return s.refusal()
 	}
 	return nil
@@ -73,12 +70,18 @@ func Check(p Product, limits Limits) error {
 
 type search struct {
 	Product
+	// block is the largest of the ranks' products.
+	block  Shape
 	limits Limits
 	rates  Rates
 	best   Tiling
 	cost   float64
 	// budget is how many more operations may be simulated.
 	budget float64
+}
+
+func newSearch(p Product, limits Limits) *search {
+	return &search{Product: p, block: p.Largest(), limits: limits, cost: math.Inf(1)}
 }
 
 // try keeps the tiling if it fits and is clearly faster: on a tie, fewer operations are safer.
@@ -110,22 +113,22 @@ func (s *search) coarse() (fitting []Tiling) {
 
 // roughly returns the cost of a coarse tiling without simulating it.
 func (s *search) roughly(c Tiling) float64 {
-	r, sharers, size := &s.rates, float64(max(s.rates.Sharers, 1)), float64(s.Type.Size())
-	tile := Shape{min(c.Head, s.Shard(0).Len()), c.Cols, c.Depth}
+	r, size := &s.rates, float64(s.Type.Size())
+	tile := Shape{min(c.Head, s.block.M), c.Cols, c.Depth}
 	m, n, k := float64(tile.M), float64(tile.N), float64(tile.K)
 	// Fractions of a tile count as such.
-	products := float64(s.Shard(0).Len()) / m * float64(s.N) / n * float64(s.K) / k
-	copying := func(name Name, elements float64) float64 {
-		if home := s.Operands[name].Home; home.onHost() {
-			return r.Latency + elements*size/r.Upload[home]
+	products := float64(s.block.M) / m * float64(s.block.N) / n * float64(s.block.K) / k
+	copying := func(name grid.Name, elements, relayed float64) float64 {
+		if home := s.Operands[name].Home; home.OnHost() {
+			return (r.copiers(&s.Product, name) + relayed) * (r.Latency + elements*size/r.Upload[home])
 		}
 		return 0
 	}
 	multiplying := r.multiplying(tile, s.Type.Size())
-	a, b := (sharers+float64(s.Ranks-s.Near))*copying(A, m*k), copying(B, k*n)
-	ends := a + b + sharers*copying(C, m*n)
-	if c.Depth == s.K { // B stays, and nothing hides the start of a block
-		ends, b = ends+b*(float64(s.N)/n-1), 0
+	a, b := copying(grid.A, m*k, s.relayed(grid.A)), copying(grid.B, k*n, s.relayed(grid.B))
+	ends := a + b + copying(grid.C, m*n, 0)
+	if c.Depth == s.block.K { // B stays, and nothing hides the start of a block
+		ends, b = ends+b*(float64(s.block.N)/n-1), 0
 	}
 	if c.Serial {
 		return ends + products*(multiplying+a+b)
@@ -135,10 +138,10 @@ func (s *search) roughly(c Tiling) float64 {
 
 // eachCoarse yields, for many widths and depths, the tallest panels that fit.
 func (s *search) eachCoarse(yield func(Tiling)) {
-	rows := s.Shard(0).Len()
-	for blocks := 1; blocks <= min(s.N, maxProducts); blocks += (blocks + 1) / 2 {
-		for slabs := 1; slabs <= min(s.K, maxProducts/blocks); slabs *= 4 {
-			tiling := Tiling{Cols: share(s.N, blocks), Depth: share(s.K, slabs), Pieces: 1, RotatesB: slabs > 1, Serial: s.limits.Serial}
+	rows := s.block.M
+	for blocks := 1; blocks <= min(s.block.N, maxProducts); blocks += (blocks + 1) / 2 {
+		for slabs := 1; slabs <= min(s.block.K, maxProducts/blocks); slabs *= 4 {
+			tiling := Tiling{Cols: share(s.block.N, blocks), Depth: share(s.block.K, slabs), Pieces: 1, RotatesB: slabs > 1, Serial: s.limits.Serial}
 			height := sort.Search(rows, func(less int) bool {
 				tiling.Head, tiling.Panel = less+1, less+1
 				return s.bytes(tiling) > float64(s.limits.Bytes)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/matrix"
 )
@@ -16,7 +17,26 @@ var hopper = Rates{
 	Upload: [2]float64{55e9, 25e9}, Download: [2]float64{55e9, 25e9}, Link: 300e9, Memory: 4e12, Flops: 51e12, Latency: 8e-6, Cores: 132,
 }
 
-func cube(n int) Product { return Product{Type: matrix.F32, M: n, N: n, K: n, Ranks: 1, Near: 1} }
+func cube(n int) Product {
+	return Product{Type: matrix.F32, Layout: grid.Layout{Grid: grid.Rows(1), M: n, N: n, K: n}, Near: 1}
+}
+
+// randomProduct has sizes of any magnitude up to most, on up to 12 ranks.
+func randomProduct(random *rand.Rand, most float64) Product {
+	size := func(most float64) int { return int(math.Pow(most, random.Float64())) }
+	toss := func() bool { return random.IntN(2) == 0 }
+	p := Product{Type: matrix.Type(random.IntN(4)), Layout: grid.Layout{Grid: grid.Rows(size(9)), M: size(most), N: size(most), K: size(most)}}
+	if toss() {
+		p.Grid = grid.Grid{size(3), size(4), size(4)}
+	}
+	p.Near, p.Sharded = 1+random.IntN(p.Ranks()), toss()
+	if p.Sharded {
+		p.Near = p.Ranks()
+	}
+	p.ReadsC = !p.Sharded && !p.Widens() && toss()
+	p.Operands[grid.A].Transposed, p.Operands[grid.B].Transposed = toss(), toss()
+	return p
+}
 
 func mustChoose(t *testing.T, p Product, limits Limits, rates Rates) Tiling {
 	t.Helper()
@@ -52,7 +72,7 @@ func TestSlowerUploadsNeedATallerFirstPanel(t *testing.T) {
 
 func TestPartitionsDoNotCompete(t *testing.T) {
 	p, eighth := cube(16384), hopper
-	p.Ranks, p.Near = 8, 8
+	p.Grid, p.Near = grid.Rows(8), 8
 	eighth.Flops, eighth.Cores, eighth.Sharers, eighth.Partitioned = hopper.Flops/8, 16, 8, true
 	alone := 2 * math.Pow(float64(p.N), 3) / hopper.Flops
 	if share := alone / Estimate(p, mustChoose(t, p, Limits{Bytes: math.MaxInt64}, eighth), eighth); share < 0.7 || share > 1 {
@@ -74,16 +94,17 @@ func TestSmallAndSerialProductsAreNotCut(t *testing.T) {
 func TestEveryRankKeepsToTheLimit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	size := func(most float64) int { return int(math.Pow(most, random.Float64())) }
-	for range 100 {
-		p := Product{Type: matrix.Type(random.IntN(4)), M: size(9000), N: size(9000), K: size(9000), Ranks: size(9), ReadsC: random.IntN(2) == 0}
-		p.Near = 1 + random.IntN(p.Ranks)
-		p.Operands[A].Transposed, p.Operands[B].Transposed = random.IntN(2) == 0, random.IntN(2) == 0
+	for range 300 {
+		p := randomProduct(random, 9000)
+		if !p.Sharded && random.IntN(4) == 0 {
+			p.Near, p.Gathers, p.Operands[grid.C].Home = p.Ranks(), true, Resident
+		}
 		workspace := func(s Shape) int64 { return int64(s.M * s.K) }
 		limits := Limits{Bytes: int64(size(300)) << 20, Workspace: workspace, Serial: random.IntN(5) == 0}
 		tiling := mustChoose(t, p, limits, hopper)
-		for rank := range p.Ranks {
+		for rank := range p.Ranks() {
 			plan := New(p, tiling, rank)
-			if took := int64(plan.Bytes) + workspace(plan.Largest); took > limits.Bytes {
+			if took := int64(plan.Bytes+plan.LongestRun(ReduceScatter)*ElementBytes(p.Type)[grid.C]) + workspace(plan.Largest); took > limits.Bytes {
 				t.Fatalf("%+v, %+v: rank %d takes %d bytes of %d", p, tiling, rank, took, limits.Bytes)
 			}
 			if !p.cutsK() && plan.Largest.K != p.K && plan.Largest.M > 0 {
@@ -114,7 +135,7 @@ func BenchmarkChoose(b *testing.B) {
 func TestCheckAgreesWithChoose(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 500 {
-		p := Product{Type: matrix.F32, M: 1 + random.IntN(30), N: 1 + random.IntN(9), K: 1 + random.IntN(9), Ranks: 1 + random.IntN(3), Near: 1}
+		p := randomProduct(random, 30)
 		limits := Limits{Bytes: int64(random.IntN(4000))}
 		if _, err := Choose(p, limits, hopper); (err == nil) != (Check(p, limits) == nil) {
 			t.Fatalf("%+v within %d bytes: Choose says %v", p, limits.Bytes, err)
@@ -124,7 +145,7 @@ func TestCheckAgreesWithChoose(t *testing.T) {
 
 func TestRank0OfAClusterGetsNoEndlessPlan(t *testing.T) {
 	p := cube(65536)
-	p.Ranks = 512
+	p.Grid = grid.Rows(512)
 	if ops := len(New(p, mustChoose(t, p, Limits{Bytes: 1 << 30}, hopper), 0).Ops); ops > maxOperations {
 		t.Errorf("%d operations", ops)
 	}

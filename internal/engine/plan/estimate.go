@@ -1,6 +1,10 @@
 package plan
 
-import "math"
+import (
+	"math"
+
+	"github.com/matmul/matmul/internal/grid"
+)
 
 // Rates is what a device was measured to do, in bytes or operations a second.
 type Rates struct {
@@ -41,29 +45,35 @@ func (r *Rates) multiplying(s Shape, elementSize int) float64 {
 // rowCost is what each row of a copy with gaps costs beyond its own bytes.
 const rowCost = 256
 
+// copiers returns how many ranks' worth of a matrix's tiles pass between the host and one device. A group copies each tile once.
+func (r *Rates) copiers(p *Product, name grid.Name) float64 {
+	return max(float64(r.Sharers)/float64(p.Grid.Sharers(name)), 1)
+}
+
 // seconds returns the time of op while the device's other ranks do the same.
 func (r *Rates) seconds(p *Product, op *Op) float64 {
-	sharers, rows, cols := float64(max(r.Sharers, 1)), float64(op.Tile.Rows.Len()), float64(op.Tile.Cols.Len())
-	bytes, home := rows*cols*float64(p.Type.Size()), p.Operands[op.Tile.Of].Home
+	tile, sharers := op.Subject(), float64(max(r.Sharers, 1))
+	bytes, home := float64(p.Moves(op)), p.Operands[tile.Of].Home
 	switch op.Kind {
 	case Multiply:
-		return r.multiplying(Shape{op.Tile.Rows.Len(), op.Tile.Cols.Len(), op.K}, p.Type.Size())
+		return r.multiplying(Shape{tile.Rows.Len(), tile.Cols.Len(), op.K}, p.TypeOf(tile).Size())
 	case Upload, Download:
-		if op.Tile.Cols.Len() < p.storedCols(op.Tile.Of) {
-			bytes += rows * rowCost
+		if tile.Cols.Len() < p.Whole(tile.Of).TransposedIf(p.Operands[tile.Of].Transposed).Cols.Len() {
+			bytes += float64(tile.Rows.Len()) * rowCost
 		}
-		if op.Tile.Of == B {
-			sharers = 1 // only rank 0 uploads it
+		if op.Kind == Download {
+			return sharers * (r.Latency + bytes/r.Download[home])
 		}
-		if op.Kind == Upload {
-			return sharers * (r.Latency + bytes/r.Upload[home])
+		if !p.Sharded {
+			sharers = r.copiers(p, tile.Of)
 		}
-		return sharers * (r.Latency + bytes/r.Download[home])
-	case AllGather:
+		return sharers * (r.Latency + bytes/r.Upload[home])
+	case Round, Copy, Clear:
+		return sharers*r.Latency + r.rivals()*2*bytes/r.Memory
+	case GatherRows:
 		if r.rivals() > 1 {
 			return sharers * r.Latency // the copies take cores from the products, so no panel can hide them
 		}
-		bytes *= float64(p.Ranks - 1)
 	}
 	return sharers*r.Latency + bytes/r.Link
 }
@@ -77,13 +87,6 @@ func (r *Rates) Operations(s Shape) float64 {
 		waves = math.Ceil(waves)
 	}
 	return waves / sharers * cores * 2 * tileEdge * tileEdge * k
-}
-
-func (p *Product) storedCols(name Name) int {
-	if p.Operands[name].Transposed {
-		return [...]int{A: p.M, B: p.K}[name]
-	}
-	return [...]int{A: p.K, B: p.N, C: p.N}[name]
 }
 
 // Estimate returns the seconds that a product will take.

@@ -3,6 +3,7 @@ package plan
 import (
 	"math"
 
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/units"
 )
@@ -17,35 +18,56 @@ func (s *search) products(c Tiling) float64 {
 	count := func(length, size int) float64 { return math.Ceil(float64(length) / float64(size)) }
 	panels, pieces := s.panels(c)+float64(c.Tail), float64(c.Pieces)
 	switch {
-	case c.Depth < s.K:
-		return count(s.N, c.Cols) * panels * count(s.K, c.Depth)
+	case c.Depth < s.block.K:
+		return count(s.block.N, c.Cols) * panels * count(s.block.K, c.Depth)
 	case !s.cutsK():
-		return count(s.N, c.Cols) * panels * pieces // B is in strips
+		return count(s.block.N, c.Cols) * panels * pieces // B is in strips
 	}
-	return count(s.N, c.Cols) * (panels + pieces - 1)
+	return count(s.block.N, c.Cols) * (panels + pieces - 1)
 }
 
 // operations returns about how many rank 0 has.
-func (s *search) operations(c Tiling) float64 { return s.products(c) * float64(4+4*(s.Ranks-s.Near)) }
+func (s *search) operations(c Tiling) float64 {
+	perProduct := 4 + 4*(s.Ranks()-s.Near)
+	if s.assembles() {
+		perProduct += s.Grid[grid.N]
+	}
+	return s.products(c) * float64(perProduct)
+}
+
+// relayed returns for how many groups rank 0 relays the tiles of a matrix.
+func (s *search) relayed(name grid.Name) float64 {
+	return math.Floor(float64(s.Ranks()-s.Near) / float64(s.Grid.Sharers(name)))
+}
 
 func (s *search) panels(c Tiling) float64 {
-	return 1 + math.Ceil(float64(max(s.Shard(0).Len()-c.Head, 0))/float64(c.Panel))
+	return 1 + math.Ceil(float64(max(s.block.M-c.Head, 0))/float64(c.Panel))
 }
 
 // bytes returns at least what any rank's plan and its workspace take.
 func (s *search) bytes(c Tiling) float64 {
-	height := min(max(c.Head, c.Panel), s.Shard(0).Len())
-	blocks, slabs := math.Ceil(float64(s.N)/float64(c.Cols)), math.Ceil(float64(s.K)/float64(c.Depth))
+	height := min(max(c.Head, c.Panel), s.block.M)
+	blocks, slabs := math.Ceil(float64(s.block.N)/float64(c.Cols)), math.Ceil(float64(s.block.K)/float64(c.Depth))
 	panels := blocks * s.panels(c)
 	if s.panels(c) > 1 {
 		panels += float64(c.Tail)
 	}
-	ring := func(tiles float64, rows, cols int) float64 {
+	size := s.Type.Size()
+	ring := func(tiles, elements float64, size int) float64 {
 		if c.Serial {
 			tiles = 1
 		}
-		return min(tiles, rotation) * math.Ceil(float64(rows)*float64(cols)*float64(s.Type.Size())/256) * 256
+		return min(tiles, rotation) * math.Ceil(elements*float64(size)/256) * 256
 	}
+	// padded counts a tile's elements, with what its runs may reach beyond it.
+	padded := func(name grid.Name, rows, cols int) float64 {
+		elements := float64(rows) * float64(cols)
+		if sharers := s.Grid.Sharers(name); sharers > 1 && (s.Sharded || name == grid.C) {
+			elements += float64(sharers * runGrain)
+		}
+		return elements
+	}
+	a, b, ofC := padded(grid.A, height, c.Depth), padded(grid.B, c.Depth, c.Cols), padded(grid.C, height, c.Cols)
 	tilesOfB := 1.0
 	if c.RotatesB {
 		tilesOfB = blocks
@@ -53,25 +75,43 @@ func (s *search) bytes(c Tiling) float64 {
 			tilesOfB = panels * slabs
 		}
 	}
+
 	total := 0.0
-	for name, bytes := range [...]float64{
-		A: ring(panels*slabs, height, c.Depth), B: ring(tilesOfB, c.Depth, c.Cols), C: ring(panels, height, c.Cols),
-	} {
-		if s.Operands[name].Home.onHost() {
+	addIf := func(needed bool, bytes float64) {
+		if needed {
 			total += bytes
 		}
 	}
-	if far := float64(s.Ranks - s.Near); far > 0 {
-		widest := c.Depth
+	onHost := func(name grid.Name) bool { return s.Operands[name].Home.OnHost() }
+	addIf(onHost(grid.A), ring(panels*slabs, a, size))
+	addIf(onHost(grid.B), ring(tilesOfB, b, size))
+	addIf(onHost(grid.C) && (!s.Reduces() || s.Widens()), ring(panels, ofC, size))
+	addIf(s.Reduces(), ring(panels, ofC, ElementBytes(s.Type)[grid.C])+s.ReduceScratch(c))
+	addIf(s.assembles(), ring(panels, ofC*float64(s.Grid[grid.N]), size))
+	if far := float64(s.Ranks() - s.Near); far > 0 {
+		widest := a
 		if s.ReadsC {
-			widest = max(widest, c.Cols)
+			widest = max(widest, ofC)
 		}
-		total += ring(rotation, height, widest) + ring(far*panels, height, c.Cols)
+		if s.Grid.Sharers(grid.B) < s.Ranks() {
+			widest = max(widest, b)
+		}
+		pieces := min(float64(s.Grid[grid.K]), 2) // of a run of C, enough to go round the ring
+		total += ring(rotation, widest, size) + ring(far*panels*pieces*pieces, ofC, size)
 	}
 	if s.limits.Workspace != nil {
 		total += float64(s.limits.Workspace(Shape{height, c.Cols, c.Depth}))
 	}
 	return total
+}
+
+// ReduceScratch returns the most device memory that a communicator takes to add up a tiling's partial sums: one run.
+func (p Product) ReduceScratch(c Tiling) float64 {
+	if !p.Reduces() {
+		return 0
+	}
+	tile := float64(min(max(c.Head, c.Panel), p.Largest().M)) * float64(c.Cols)
+	return (tile/float64(p.Grid[grid.K]) + runGrain) * float64(ElementBytes(p.Type)[grid.C])
 }
 
 // refusal names a limit that is enough, to within a factor of two.

@@ -1,13 +1,17 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/matmul/matmul/internal/grid"
+)
 
 // marks has, for each stream, how many of a rank's operations reach up to the last one of some set. 0 is none.
 type marks [Streams]int
 
 // access is a use of memory that later operations may have to wait for.
 type access struct {
-	extent Span
+	extent grid.Span
 	mark   int
 	stream Stream
 	writes bool
@@ -15,8 +19,9 @@ type access struct {
 
 // hazards remembers who used each slot.
 type hazards struct {
-	rank, count int
-	lastProduct int
+	count int
+	// lastInPlace is the last product that wrote straight into C.
+	lastInPlace int
 	accesses    [slots][]access
 }
 
@@ -25,34 +30,27 @@ type hazards struct {
 func (h *hazards) add(op *Op) (conflicts marks) {
 	h.count++
 	use := func(tile Tile, writes bool) {
-		if tile.InPlace {
-			return // only products touch it, on one stream, until it is gathered
+		if tile.InPlace || tile.Elements() == 0 {
+			return // only one stream touches a tile in place, until it is gathered
 		}
 		own := access{tile.Extent(), h.count, op.Kind.Stream(), writes}
 		h.accesses[tile.Slot] = append(slices.DeleteFunc(h.accesses[tile.Slot], func(earlier access) bool {
-			if (writes || earlier.writes) && earlier.extent.overlaps(own.extent) {
+			if (writes || earlier.writes) && earlier.extent.Overlaps(own.extent) && earlier.mark != own.mark {
 				conflicts[earlier.stream] = max(conflicts[earlier.stream], earlier.mark)
 			}
 			// Whoever conflicts with it from now on conflicts with op, which follows it.
-			return own.extent.covers(earlier.extent) && (writes || !earlier.writes && earlier.stream == own.stream)
+			return own.extent.Covers(earlier.extent) && (writes || !earlier.writes && earlier.stream == own.stream)
 		}), own)
 	}
-	switch op.Kind {
-	case Multiply:
-		use(op.A, false)
-		use(op.B, false)
-		use(op.Tile, true)
-		h.lastProduct = h.count
-	case AllGather:
-		if op.Tile.Rows.Len() > 0 {
-			conflicts[Products] = h.lastProduct // which finished the panel
-		}
-	case Upload, Receive:
-		use(op.Tile, true)
-	case Download, Send:
-		use(op.Tile, false)
-	case Broadcast:
-		use(op.Tile, h.rank != op.Peer)
+	use(op.A, false)
+	use(op.B, false)
+	use(op.From, false)
+	use(op.Tile, true)
+	switch {
+	case op.Kind == Multiply && op.Tile.InPlace:
+		h.lastInPlace = h.count
+	case op.Kind == GatherRows && op.Tile.Len() > 0:
+		conflicts[Products] = h.lastInPlace // which finished the panel
 	}
 	return conflicts
 }
@@ -66,8 +64,8 @@ type order struct {
 	follows []marks
 }
 
-func newOrder(rank int, serial bool) *order {
-	return &order{hazards: hazards{rank: rank}, serial: serial, follows: make([]marks, 1)}
+func newOrder(serial bool) *order {
+	return &order{serial: serial, follows: make([]marks, 1)}
 }
 
 // add returns the indices of the operations that op must wait for, less those

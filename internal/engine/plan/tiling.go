@@ -1,7 +1,9 @@
 package plan
 
-// Tiling says how a product is cut. C is computed one block of columns after
-// another, and a rank goes through its rows of each in panels.
+import "github.com/matmul/matmul/internal/grid"
+
+// Tiling says how a rank cuts its own product. It computes one block of columns after
+// another, and goes through the rows of each in panels.
 type Tiling struct {
 	// Cols is the width of a block.
 	Cols int
@@ -33,18 +35,18 @@ func share(length, count int) int {
 }
 
 // spans cuts s into parts of the given size, and a rest.
-func spans(s Span, size int) []Span {
-	parts := make([]Span, 0, (s.Len()+size-1)/size)
+func spans(s grid.Span, size int) []grid.Span {
+	parts := make([]grid.Span, 0, (s.Len()+size-1)/size)
 	for from := s.From; from < s.To; from += size {
-		parts = append(parts, Span{from, min(from+size, s.To)})
+		parts = append(parts, grid.Span{From: from, To: min(from+size, s.To)})
 	}
 	return parts
 }
 
-// panels cuts the rows of the largest shard.
-func (c Tiling) panels(rows int, lastBlock bool) []Span {
+// panels cuts the rows of the largest block.
+func (c Tiling) panels(rows int, lastBlock bool) []grid.Span {
 	head := min(c.Head, rows)
-	panels := append([]Span{{0, head}}, spans(Span{head, rows}, c.Panel)...)
+	panels := append([]grid.Span{grid.UpTo(head)}, spans(grid.Span{From: head, To: rows}, c.Panel)...)
 	for halved := 0; lastBlock && halved < c.Tail && len(panels) > 1; halved++ {
 		last := panels[len(panels)-1]
 		panels = append(panels[:len(panels)-1], spans(last, share(last.Len(), 2))...)

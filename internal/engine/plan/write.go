@@ -1,28 +1,37 @@
 package plan
 
+import "github.com/matmul/matmul/internal/grid"
+
 // rotation is the number of slots that tiles of one kind rotate through: one is
 // being filled, one multiplied, and one emptied.
 const rotation = 3
 
-// The rings of slots. The first three are indexed by [Name]; in the others rank 0 relays tiles.
+// The rings of slots. The first three are indexed by [grid.Name].
 const (
-	relayOut = 3 + iota
+	relayOut = 3 + iota // what rank 0 relays
 	relayIn
+	results // finished elements of C, if its own ring has partial sums
 	rings
 	slots = rings * rotation
 )
 
 // writer lists one rank's operations. Every rank's writer goes through the same
-// steps, so that their messages match.
+// steps, so that their messages match. So the spans of its loops are local: they count
+// from the start of every rank's block, and are long enough for the largest.
 type writer struct {
 	Product
 	tiling Tiling
 	rank   int
 	emit   func(*Op)
+	// allK is the local span of K.
+	allK grid.Span
 
 	next    [rings]int
-	used    [slots]int // elements
+	used    [slots]int // bytes
 	largest Shape
+	shares  [3]Share
+	// runs has the place in a share of each tile's run.
+	runs [3]map[grid.Block]Tile
 	// finished is the last panel of C, which leaves only after the next one's
 	// inputs are on their way: both may need the stream for messages.
 	finished *panel
@@ -30,17 +39,20 @@ type writer struct {
 	heldA *panel
 }
 
-// panel is the same rows of every rank's shard, and this rank's tile of them.
+// panel is a local block, and this rank's tile of it.
 type panel struct {
-	rows, across Span // rows count from the start of a shard
-	tile         Tile
+	local grid.Block
+	tile  Tile
 }
 
 func write(p Product, tiling Tiling, rank int, emit func(*Op)) *writer {
-	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit}
-	for _, cols := range spans(Span{0, p.N}, tiling.Cols) {
-		panels := tiling.panels(p.Shard(0).Len(), cols.To == p.N)
-		if tiling.Depth < p.K {
+	largest := p.Largest()
+	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit, allK: grid.UpTo(largest.K)}
+	w.startShares()
+	for _, cols := range spans(grid.UpTo(largest.N), tiling.Cols) {
+		// Halving only the last block's panels would cut A's shares in two ways.
+		panels := tiling.panels(largest.M, cols.To == largest.N && !p.Sharded)
+		if tiling.Depth < largest.K {
 			w.keepC(panels, cols)
 		} else {
 			w.keepB(panels, cols)
@@ -51,24 +63,23 @@ func write(p Product, tiling Tiling, rank int, emit func(*Op)) *writer {
 }
 
 // keepC streams A and B past each panel of C.
-func (w *writer) keepC(panels []Span, cols Span) {
+func (w *writer) keepC(panels []grid.Span, cols grid.Span) {
 	for _, rows := range panels {
 		c := w.startC(rows, cols)
-		for _, depth := range spans(Span{0, w.K}, w.tiling.Depth) {
-			b := w.loadB(w.place(B, w.nextSlot(int(B)), 0, depth, cols))
-			w.multiply(w.load(A, w.nextSlot(int(A)), 0, rows, depth).tile, b, c.tile, depth)
+		for _, depth := range spans(w.allK, w.tiling.Depth) {
+			b := w.load(grid.B, w.nextSlot(int(grid.B)), 0, depth, cols)
+			w.multiply(w.load(grid.A, w.nextSlot(int(grid.A)), 0, rows, depth), b, c.tile, depth)
 		}
 		w.finished = c
 	}
 }
 
 // keepB streams the panels of A and C past a block of B.
-func (w *writer) keepB(panels []Span, cols Span) {
-	all := Span{0, w.K}
+func (w *writer) keepB(panels []grid.Span, cols grid.Span) {
 	c := w.startC(panels[0], cols)
 	var strips []Tile
-	// A piece must have no gaps to be broadcast.
-	if w.tiling.Pieces > 1 && w.cutsK() && !w.Operands[B].Transposed {
+	// A piece must have no gaps to be sent.
+	if w.tiling.Pieces > 1 && w.cutsK() && !w.Operands[grid.B].Transposed {
 		strips = w.headByDepth(c)
 	} else {
 		strips = w.headByColumns(c)
@@ -78,7 +89,7 @@ func (w *writer) keepB(panels []Span, cols Span) {
 	for _, rows := range panels[1:] {
 		c, a := w.startC(rows, cols), w.wholeA(rows)
 		for _, b := range strips {
-			w.multiply(a, b, c.tile, all)
+			w.multiply(a, b, c.tile, w.allK)
 		}
 		w.finished = c
 	}
@@ -86,96 +97,54 @@ func (w *writer) keepB(panels []Span, cols Span) {
 
 // headByDepth computes the first panel while the rows of B arrive, and returns B.
 func (w *writer) headByDepth(c *panel) []Tile {
-	b, slot := w.place(B, w.nextSlot(int(B)), 0, Span{0, w.K}, c.across), w.nextSlot(int(A))
+	slotA, slotB := w.nextSlot(int(grid.A)), w.nextSlot(int(grid.B))
 	w.heldA = nil
-	for _, depth := range spans(Span{0, w.K}, share(w.K, w.tiling.Pieces)) {
-		piece := w.loadB(b.part(Block{depth, c.across}))
-		w.multiply(w.load(A, slot, depth.From*c.rows.Len(), c.rows, depth).tile, piece, c.tile, depth)
+	for _, depth := range spans(w.allK, share(w.allK.Len(), w.tiling.Pieces)) {
+		b := w.load(grid.B, slotB, depth.From*c.tile.Cols.Len(), depth, c.local.Cols)
+		w.multiply(w.load(grid.A, slotA, depth.From*c.local.Rows.Len(), c.local.Rows, depth), b, c.tile, depth)
 	}
-	return []Tile{b}
+	return []Tile{w.place(grid.B, slotB, 0, w.blockOf(grid.B, w.rank, w.allK, c.local.Cols))}
 }
 
 // headByColumns computes the first panel while the columns of B arrive, and
 // returns B as strips that lie side by side.
 func (w *writer) headByColumns(c *panel) (strips []Tile) {
-	all, slot, a := Span{0, w.K}, w.nextSlot(int(B)), w.wholeA(c.rows)
-	for _, cols := range spans(c.across, share(c.across.Len(), w.tiling.Pieces)) {
-		strip := w.loadB(w.place(B, slot, (cols.From-c.across.From)*w.K, all, cols))
-		w.multiply(a, strip, c.tile, all)
+	across, slot, a := c.local.Cols, w.nextSlot(int(grid.B)), w.wholeA(c.local.Rows)
+	for _, cols := range spans(across, share(across.Len(), w.tiling.Pieces)) {
+		strip := w.load(grid.B, slot, (cols.From-across.From)*w.Span(grid.K, w.rank).Len(), w.allK, cols)
+		w.multiply(a, strip, c.tile, w.allK)
 		strips = append(strips, strip)
 	}
-	if w.Operands[B].Transposed {
-		return []Tile{w.place(B, slot, 0, all, c.across)}
+	if w.Operands[grid.B].Transposed {
+		return []Tile{w.place(grid.B, slot, 0, w.blockOf(grid.B, w.rank, w.allK, across))}
 	}
 	return strips
 }
 
-func (w *writer) wholeA(rows Span) Tile {
-	if w.heldA == nil || w.heldA.rows != rows {
-		w.heldA = w.load(A, w.nextSlot(int(A)), 0, rows, Span{0, w.K})
+func (w *writer) wholeA(rows grid.Span) Tile {
+	if w.heldA == nil || w.heldA.local.Rows != rows {
+		w.heldA = &panel{grid.Block{Rows: rows}, w.load(grid.A, w.nextSlot(int(grid.A)), 0, rows, w.allK)}
 	}
 	return w.heldA.tile
 }
 
-func (w *writer) startC(rows, cols Span) *panel {
-	if w.tiling.Serial {
-		w.storeFinished()
-	}
-	slot := w.nextSlot(int(C))
-	if w.ReadsC {
-		return w.load(C, slot, 0, rows, cols)
-	}
-	return &panel{rows, cols, w.place(C, slot, 0, w.RowsOf(w.rank, rows), cols)}
-}
-
 // multiply writes the columns of c that b has.
-func (w *writer) multiply(a, b, c Tile, depth Span) {
+func (w *writer) multiply(a, b, c Tile, depth grid.Span) {
 	w.storeFinished()
-	if w.Operands[B].Home.onHost() {
+	if w.Operands[grid.B].Home.OnHost() || w.Sharded {
 		w.separate()
 	}
-	if c.Rows.Len() > 0 {
-		cols := b.Cols
-		if w.Operands[B].Transposed {
-			cols = b.Rows
-		}
-		w.largest = w.largest.Max(Shape{c.Rows.Len(), cols.Len(), depth.Len()})
-		w.emit(&Op{Kind: Multiply, Tile: c.part(Block{c.Rows, cols}), A: a, B: b, K: depth.Len(), Adds: depth.From > 0})
+	c = c.part(grid.Block{Rows: c.Rows, Cols: b.TransposedIf(w.Operands[grid.B].Transposed).Cols})
+	if terms := w.Panel(grid.K, w.Grid.Index(grid.K, w.rank), depth); c.Len() > 0 && terms.Len() > 0 {
+		w.largest = w.largest.Max(Shape{c.Rows.Len(), c.Cols.Len(), terms.Len()})
+		w.emit(&Op{Kind: Multiply, Tile: c, A: a, B: b, K: terms.Len(), Adds: depth.From > 0, Finishes: terms.To == w.Span(grid.K, w.rank).To})
 	}
 	w.separate()
 }
 
 // separate keeps the phases of a serial plan apart on all ranks.
 func (w *writer) separate() {
-	if w.tiling.Serial && w.Ranks > 1 {
+	if w.tiling.Serial && w.Ranks() > 1 {
 		w.emit(&Op{Kind: Barrier})
 	}
-}
-
-// nextSlot returns a ring's next slot.
-func (w *writer) nextSlot(ring int) uint8 {
-	slot := ring*rotation + w.next[ring]
-	if !w.tiling.Serial && (ring != int(B) || w.tiling.RotatesB) {
-		w.next[ring] = (w.next[ring] + 1) % rotation
-	}
-	return uint8(slot)
-}
-
-// place puts a block of op(A), op(B) or C in a slot, with no gaps between its rows, unless it is on the device already.
-func (w *writer) place(name Name, slot uint8, offset int, rows, cols Span) Tile {
-	if w.Operands[name].Transposed {
-		rows, cols = cols, rows
-	}
-	switch w.Operands[name].Home {
-	case Resident:
-		return inPlace(name, rows, cols, 0)
-	case Sharded:
-		return inPlace(name, rows, cols, w.Shard(w.rank).From)
-	}
-	w.used[slot] = max(w.used[slot], offset+rows.Len()*cols.Len())
-	return Tile{Block: Block{rows, cols}, Of: name, Slot: slot, Offset: offset, Stride: cols.Len()}
-}
-
-func inPlace(name Name, rows, cols Span, firstRow int) Tile {
-	return Tile{Block: Block{rows, cols}, Of: name, InPlace: true, FirstRow: firstRow}
 }

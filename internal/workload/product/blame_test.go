@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/check"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/matrix"
-	"github.com/matmul/matmul/spotcheck"
 )
 
 func TestABadCopyIsBlamedOnItsHolder(t *testing.T) {
 	// Three ranks of two rows, each with a digest of its own.
-	r := &run{Job: Job{Problem: Problem{matrix.F32, 6, 1024, 1}}, Result: Result{Rows: []int{2, 2, 2}}, product: plan.Product{M: 6, Ranks: 3}}
+	r := &run{Job: Job{Problem: Problem{matrix.F32, 6, 1024, 1}}, Result: Result{Layout: grid.Layout{Grid: grid.Rows(3), M: 6, N: 1024, K: 1}}}
 	for range 3 {
 		r.checks.digests = append(r.checks.digests, make([]byte, 6*digestSize))
 	}
 	r.checks.digests[0][3*digestSize] = 1 // row 3 changed on its way to rank 0
 	r.checks.digests[1][5*digestSize] = 1 // and row 5 on its way to rank 1
-	wrong := []spotcheck.Fault{{Shard: 1, Rows: []int{3}, Detail: "off"}, {Shard: 2, Rows: []int{4}, Detail: "off"}}
+	wrong := []check.Fault{{Rank: 1, Rows: []int{3}, Detail: "off"}, {Rank: 2, Rows: []int{4}, Detail: "off"}}
 
 	const want = "[{0 [3] its gathered copy differs from what rank 1 computed} " +
 		"{1 [5] its gathered copy differs from what rank 2 computed} {2 [4] off}]"

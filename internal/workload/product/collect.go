@@ -13,9 +13,12 @@ import (
 
 // log is what a rank has to tell once the runs are over.
 type log struct {
-	Allocated            int64
-	PassTally, StepTally mathmode.Tally
-	LastPass, Logged     []trace.Span
+	Allocated int64
+	// Received is what came from other ranks in the last run, and Arrived what each kind of transfer brought.
+	Received                   int64
+	Arrived                    [transferKinds]int64
+	PassTally, StepTally       mathmode.Tally
+	LastPass, LastStep, Logged []trace.Span
 }
 
 // collect completes the result from the logs of all ranks.
@@ -24,35 +27,47 @@ func (r *run) collect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var lastPass []trace.Span
+	var lastPass, lastStep []trace.Span
 	var pass, step mathmode.Tally
 	for _, l := range slices.Concat(logs...) {
-		r.DeviceBytes, r.Spans, lastPass = max(r.DeviceBytes, l.Allocated), append(r.Spans, l.Logged...), append(lastPass, l.LastPass...)
+		r.DeviceBytes, r.Result.Received = max(r.DeviceBytes, l.Allocated), append(r.Result.Received, l.Received)
+		r.Spans, lastPass, lastStep = append(r.Spans, l.Logged...), append(lastPass, l.LastPass...), append(lastStep, l.LastStep...)
 		pass.Add(l.PassTally)
 		step.Add(l.StepTally)
+		for kind, bytes := range l.Arrived {
+			r.Transfers[kind].Bytes += bytes
+		}
 	}
 	r.HostToHost.Arithmetic, r.Arithmetic = r.planner.Arithmetic(pass), r.planner.Arithmetic(step)
-	of := func(kind plan.Kind) []trace.Span {
-		return slices.DeleteFunc(slices.Clone(lastPass), func(s trace.Span) bool { return !strings.HasPrefix(s.Name, kind.String()) })
+	r.HostToHost.Overlap = overlapOf(lastPass, plan.Upload, plan.Download)
+	if r.passesOnly() {
+		r.Steps, r.Arithmetic, lastStep = r.HostToHost.Passes, r.HostToHost.Arithmetic, lastPass
+		r.timeTransfersWithin(lastPass)
 	}
-	copies := slices.Concat(of(plan.Upload), of(plan.Download))
-	r.HostToHost.Transfer, r.HostToHost.Hidden = trace.Busy(copies), trace.Overlap(copies, of(plan.Multiply))
-	if !r.Tiled {
-		return nil
-	}
-
-	r.Steps, r.Arithmetic = r.HostToHost.Passes, r.HostToHost.Arithmetic
-	r.Upload, r.Download = transferOf(of(plan.Upload)), transferOf(of(plan.Download))
-	// Other ranks' broadcasts also wait for rank 0's upload.
-	r.Broadcast = transferOf(slices.DeleteFunc(of(plan.Broadcast), func(s trace.Span) bool { return s.Rank > 0 }))
-	r.Broadcast.Bytes *= int64(r.product.Ranks - 1)
+	r.Messages = overlapOf(lastStep, plan.AllGather, plan.ReduceScatter)
 	return nil
 }
 
-func transferOf(spans []trace.Span) (t Transfer) {
-	for _, span := range spans {
-		t.Bytes += span.Bytes
+func (r *run) timeTransfersWithin(pass []trace.Span) {
+	for kind, operation := range [...]plan.Kind{
+		Upload: plan.Upload, Broadcast: plan.Broadcast, Gather: plan.AllGather, Reduce: plan.ReduceScatter, Download: plan.Download,
+	} {
+		spans := spansOf(pass, operation)
+		if kind == Broadcast { // other ranks' broadcasts also wait for their root's upload
+			spans = slices.DeleteFunc(spans, func(s trace.Span) bool { return s.Rank > 0 })
+		}
+		r.Transfers[kind].Time = trace.Busy(spans)
 	}
-	t.Time = trace.Busy(spans)
-	return t
+}
+
+// spansOf returns those of the given kinds of operation.
+func spansOf(spans []trace.Span, kinds ...plan.Kind) []trace.Span {
+	return slices.DeleteFunc(slices.Clone(spans), func(s trace.Span) bool {
+		return !slices.ContainsFunc(kinds, func(kind plan.Kind) bool { return strings.HasPrefix(s.Name, kind.String()) })
+	})
+}
+
+func overlapOf(spans []trace.Span, kinds ...plan.Kind) Overlap {
+	transfers := spansOf(spans, kinds...)
+	return Overlap{trace.Busy(transfers), trace.Overlap(transfers, spansOf(spans, plan.Multiply))}
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/units"
-	"github.com/matmul/matmul/matrix"
-	"github.com/matmul/matmul/spotcheck"
 )
 
 // run is what a process's ranks share in one job. Each field is written by one rank only.
@@ -26,12 +26,15 @@ type run struct {
 	product plan.Product
 	planner *engine.Planner
 	// free is the device memory that each rank can get, and blas what the BLAS may take of it.
-	free, blas   int64
-	paddingBytes int
-	a, b         *matrix.Dense
-	hosts        [3]pipeline.Host
-	checks       checks
-	clock        trace.Clock
+	free, blas int64
+	choice     engine.Choice
+	// passPlans has one for each rank of this process.
+	passPlans []*plan.Plan
+	// operands is what the process has of A and B, and hosts the memory of those and of C.
+	operands [2]*shard.Matrix
+	hosts    [3]pipeline.Matrix
+	checks   checks
+	clock    trace.Clock
 	// placed releases each matrix from its NUMA nodes.
 	placed []func()
 	// logs has one for each rank of this process.
@@ -39,20 +42,26 @@ type run struct {
 }
 
 // newRun refuses what can't be done, before anything is loaded.
-func newRun(ctx context.Context, world *launch.World, job Job) (*run, error) {
+func newRun(ctx context.Context, world *launch.World, job Job) (_ *run, err error) {
 	if job.Math == nil {
 		job.Math = mathmode.IEEE
 	}
 	if err := job.validate(); err != nil {
 		return nil, err
 	}
-	r := &run{Job: job, world: world, logs: make([]log, len(world.Ranks())), product: plan.Product{
-		Type: job.Type, M: job.M, N: job.N, K: job.K, Ranks: len(world.Places()), Near: len(world.Ranks()),
-	}}
-	for rank := range r.product.Ranks {
-		r.Rows = append(r.Rows, r.product.Shard(rank).Len())
-	}
 	places := world.Places()
+	r := &run{Job: job, world: world, logs: make([]log, len(world.Ranks()))}
+	cluster := grid.Cluster{Ranks: len(places), PerHost: ranksOnFirstHost(places), ElementBytes: plan.ElementBytes(job.Type)}
+	if r.Layout, err = job.Grid.Layout(job.M, job.N, job.K, cluster); err != nil {
+		return nil, err
+	}
+	r.product = plan.Product{Type: job.Type, Layout: r.Layout, Sharded: job.Sharded, Near: len(world.Ranks())}
+	if job.Sharded {
+		r.product.Near = len(places)
+	}
+	for name, transposed := range job.Transposed {
+		r.product.Operands[name].Transposed = transposed
+	}
 	config := engine.Config{
 		Type: job.Type, Math: job.Math, Memory: job.Memory, Serial: job.Serial, Pads: world.Comm() == "nccl",
 		Shared: func(a, b int) bool { return places[a].SharesDevice(places[b]) }, Partitioned: places[0].Partitioned,
@@ -66,6 +75,16 @@ func newRun(ctx context.Context, world *launch.World, job Job) (*run, error) {
 	}
 	return r, r.fit(ctx)
 }
+
+func ranksOnFirstHost(places []launch.Place) (count int) {
+	for count < len(places) && places[count].Host == places[0].Host {
+		count++
+	}
+	return count
+}
+
+// distributed reports whether no process holds all of the matrices.
+func (r *run) distributed() bool { return r.Sharded && len(r.world.Ranks()) < r.product.Ranks() }
 
 func (job Job) validate() error {
 	const addressable = 1 << 47
@@ -98,12 +117,16 @@ func (r *run) fit(ctx context.Context) (err error) {
 	if err := r.world.Connect(ctx, r.product.Sends); err != nil {
 		return err
 	}
+	if err := r.world.Split(ctx, r.Layout.Grid); err != nil {
+		return err
+	}
 	if r.free, err = r.world.Room(ctx, r.hostBytes); err != nil {
 		return err
 	}
 	// Rank 0's process speaks for all, since the CPU's workspace depends on a host's cores.
 	r.blas, err = launch.Lead(ctx, r.world, func(context.Context) (int64, error) {
-		return r.world.Ranks()[0].Device().Workspace(r.Type, r.Rows[0], r.N, r.K), nil
+		largest := r.product.Largest()
+		return r.world.Ranks()[0].Device().Workspace(r.Type, largest.M, largest.N, largest.K), nil
 	})
 	if err != nil {
 		return err
@@ -112,7 +135,7 @@ func (r *run) fit(ctx context.Context) (err error) {
 }
 
 func (r *run) request() engine.Request {
-	return engine.Request{Product: r.product, Free: r.free, BLAS: r.blas, Steps: true}
+	return engine.Request{Product: r.product, Free: r.free, BLAS: r.blas, Steps: !r.Once}
 }
 
 func (r *run) remedy() string {
@@ -134,11 +157,25 @@ func (r *run) withRemedy(err error) error {
 }
 
 func (r *run) hostBytes(rank int) float64 {
-	need := min(r.size(r.M, r.N), stagingBytes)
-	if rank == 0 {
-		if need += r.LoadBytes + r.size(r.M, r.N); r.Check != CheckOff {
-			need += spotcheck.Workspace(r.Type, r.M, r.N, r.K)
+	need := float64(r.stagingBytes())
+	if rank > 0 && !r.distributed() {
+		return need
+	}
+	var elements [3]float64
+	for _, name := range grid.Names {
+		elements[name] = float64(r.Layout.Whole(name).Len())
+		if r.distributed() {
+			elements[name] = float64(r.Layout.Block(name, rank).Len()) / float64(r.Layout.Grid.Sharers(name))
 		}
 	}
-	return need
+	if r.LoadBytes != nil {
+		need += r.LoadBytes([2]float64(elements[:2]))
+	}
+	return need + elements[grid.C]*float64(r.Type.Size()) + r.checkBytes(rank)
+}
+
+// stagingBytes returns the size of the host memory through which a rank reads its device's. It holds a partial sum at least.
+func (r *run) stagingBytes() int {
+	const most = 8 << 20
+	return min(r.M*r.N*plan.ElementBytes(r.Type)[grid.C], most)
 }

@@ -8,31 +8,38 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/engine/pipeline"
+	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/fault"
+	"github.com/matmul/matmul/matrix"
 )
 
 // checkInjection refuses a fault that would change nothing, and so seem to be missed.
 func (r *run) checkInjection() error {
-	if injected, rank := r.world.Fault(); injected != "" && injected != launch.Hang && r.Rows[rank] == 0 {
-		return inputerr.Newf("can't inject %s into rank %d: it gets none of the %d rows", injected, rank, r.M)
+	if injected, rank := r.world.Fault(); injected != "" && injected != launch.Hang {
+		for axis, what := range [...]string{grid.M: "rows", grid.N: "columns", grid.K: "terms of each sum"} {
+			if r.Layout.Span(grid.Axis(axis), rank).Len() == 0 {
+				return inputerr.Newf("can't inject %s into rank %d: it gets none of the %d %s", injected, rank, r.Layout.Size(grid.Axis(axis)), what)
+			}
+		}
 	}
 	return nil
 }
 
 // withFault gives a run's products the rank's fault, if it has one.
 func (w *worker) withFault(work *pipeline.Work) *pipeline.Work {
-	multiply, left := work.Multiply, work.Plan.Products()
-	work.Multiply = func(ctx context.Context, g gpu.Gemm) error {
+	multiply, left := work.Multiply, len(work.Plan.Only(plan.Multiply).Ops)
+	work.Multiply = func(ctx context.Context, op *plan.Op, g gpu.Gemm) error {
 		left--
-		err := multiply(ctx, g)
+		err := multiply(ctx, op, g)
 		switch injected := w.rank.Fault(); {
 		case err != nil:
 		case injected == launch.Slow && g.Beta == 0:
-			err = cmp.Or(multiply(ctx, g), multiply(ctx, g))
+			err = cmp.Or(multiply(ctx, op, g), multiply(ctx, op, g))
 		case (injected == launch.Flip || injected == launch.NaN) && left == 0:
-			err = w.corrupt(ctx, g)
+			err = w.corrupt(ctx, g, w.product.TypeOf(op.Tile))
 		}
 		return err
 	}
@@ -41,7 +48,7 @@ func (w *worker) withFault(work *pipeline.Work) *pipeline.Work {
 
 // execute runs a pass or a step, unless the rank is to hang in it.
 func (w *worker) execute(ctx context.Context, work *pipeline.Work) error {
-	if w.rank.Fault() == launch.Hang && (w.Tiled || work.Plan != w.passPlan) {
+	if w.rank.Fault() == launch.Hang && (w.passesOnly() || work.Plan != w.passPlan) {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
@@ -51,15 +58,15 @@ func (w *worker) execute(ctx context.Context, work *pipeline.Work) error {
 // corrupt changes an element in the middle of a product's result, in device memory.
 // It takes the largest of those nearby: in one that is nearly 0, even a high bit
 // is worth less than the rounding of its sum.
-func (w *worker) corrupt(ctx context.Context, g gpu.Gemm) error {
-	stream, size := w.rank.Compute(), w.Type.Size()
-	shard := g.C.Buffer.Slice(0, w.bytes(g.M, g.N))
+func (w *worker) corrupt(ctx context.Context, g gpu.Gemm, t matrix.Type) error {
+	stream, size := w.rank.Compute(), t.Size()
+	gapless := g.C.Buffer.Slice(0, g.M*g.N*size)
 	if g.C.Stride > g.N {
-		shard = shard.Slice(0, w.bytes(1, g.N))
+		gapless = gapless.Slice(0, g.N*size)
 	}
-	count := min(shard.Len(), 64<<10) / size
-	from := (shard.Len()/size - count) / 2 * size
-	nearby, staged := shard.Slice(from, from+count*size), w.staging.Slice(0, count*size)
+	count := min(gapless.Len(), 64<<10) / size
+	from := (gapless.Len()/size - count) / 2 * size
+	nearby, staged := gapless.Slice(from, from+count*size), w.staging.Slice(0, count*size)
 	stream.Download(staged, nearby)
 	if err := stream.Sync(ctx); err != nil {
 		return err
@@ -67,9 +74,9 @@ func (w *worker) corrupt(ctx context.Context, g gpu.Gemm) error {
 
 	victim, largest := count/2, 0.0
 	for j := range count {
-		if magnitude := math.Abs(dtype.Of(w.Type).Get(staged.Bytes()[j*size:])); magnitude > largest && !math.IsInf(magnitude, 0) {
+		if magnitude := math.Abs(dtype.Of(t).Get(staged.Bytes()[j*size:])); magnitude > largest && !math.IsInf(magnitude, 0) {
 			victim, largest = j, magnitude
 		}
 	}
-	return fault.Corrupt(ctx, w.rank, stream, nearby.Slice(victim*size, (victim+1)*size), dtype.Of(w.Type), w.staging)
+	return fault.Corrupt(ctx, w.rank, stream, nearby.Slice(victim*size, (victim+1)*size), dtype.Of(t), w.staging)
 }

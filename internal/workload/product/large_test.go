@@ -31,7 +31,7 @@ func TestLargeOffsetsPass32Bits(t *testing.T) {
 		want := gputest.Matrix(matrix.BF16, 1, 1, func(int, int) float64 { return a.At(n-1, 0) * b.At(0, n-1) })
 		for _, ranks := range []int{1, 2} {
 			result := mustPass(t, launchtest.Open(t, backend, launch.Config{Ranks: ranks}), job, fmt.Sprint(ranks, " ranks"))
-			if got := result.C.At(n-1, n-1); got != want.At(0, 0) {
+			if got := denseC(t, result).At(n-1, n-1); got != want.At(0, 0) {
 				t.Errorf("the last element is %g, want %g", got, want.At(0, 0))
 			}
 		}
@@ -52,7 +52,7 @@ func TestLargeInjectedFaultsAndTF32AreCaught(t *testing.T) {
 				continue
 			}
 			result := mustPass(t, launchtest.Open(t, backend, launch.Config{Ranks: 8}), job, "TF32")
-			report, err := spotcheck.Check(t.Context(), a, a, result.C, spotcheck.Options{Shards: result.Rows})
+			report, err := spotcheck.Check(t.Context(), a, a, denseC(t, result), spotcheck.Options{Shards: rowsOf(result)})
 			if err != nil || (result.Arithmetic.Mode == mathmode.TF32) != (len(report.Faults) == 8) {
 				t.Errorf("%s checked as f32: %d faults, error %v", result.Arithmetic.Mode.Traits().Name, len(report.Faults), err)
 			}

@@ -26,8 +26,8 @@ func TestWhatDoesNotFitIsTiledWithinTheLimit(t *testing.T) {
 			if result.Tiled != tiled || memory > 0 && result.DeviceBytes > memory || result.DeviceBytes == 0 {
 				t.Errorf("within %d bytes: tiled %v in %d", memory, result.Tiled, result.DeviceBytes)
 			}
-			if result.Download.Bytes != 300*200*4 || result.Upload.Bytes < (300+200)*100*4 || len(result.Steps) != 1 {
-				t.Errorf("within %d bytes: up %+v, down %+v, %d steps", memory, result.Upload, result.Download, len(result.Steps))
+			if result.Transfers[Download].Bytes != 300*200*4 || result.Transfers[Upload].Bytes < (300+200)*100*4 || len(result.Steps) != 1 {
+				t.Errorf("within %d bytes: up %+v, down %+v, %d steps", memory, result.Transfers[Upload], result.Transfers[Download], len(result.Steps))
 			}
 		}
 	})

@@ -1,8 +1,9 @@
 // Package product times and checks a matrix product over the ranks of a world.
 //
 // It makes the product in two ways. From host to host, tiles stream through the
-// devices. Resident, where that fits: A's rows are scattered, B is broadcast,
-// and each step multiplies and gathers C on every rank.
+// devices. Resident, where that fits: each rank gets its blocks of A and B, and each
+// step multiplies and gathers C on every rank. If sharded, a rank keeps only its
+// shares, and each step gathers A and B, multiplies, and adds up partial sums.
 package product
 
 import (
@@ -12,8 +13,10 @@ import (
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -26,15 +29,25 @@ type Problem struct {
 // Job is a product C = A·B to time and check. All processes give the same.
 type Job struct {
 	Problem
-	// Load returns A and B, and is called in the process with rank 0 once the
-	// problem is known to fit. LoadBytes is the host memory that it takes.
-	Load      func(context.Context) (a, b *matrix.Dense, err error)
-	LoadBytes float64
+	// Grid cuts the product among the ranks, and Sharded leaves each only its share of the matrices.
+	Grid    grid.Choice
+	Sharded bool
+	// Transposed says of A and of B that what is stored is its transpose.
+	Transposed [2]bool
+	// Load returns the given blocks of A and B as they are stored, once the problem is known to fit. If the job is sharded
+	// among several processes, each calls it within one [launch.Serve]. Otherwise only rank 0's does, for all of both.
+	Load func(ctx context.Context, stored [2][]grid.Block) ([2]*shard.Matrix, error)
+	// LoadBytes, if not nil, returns the host memory that Load takes for so many elements of each.
+	LoadBytes func(elements [2]float64) float64
+	// Origin is the row and column at which C lies in a larger product, for the verdict.
+	Origin [2]int
 	// Math is the arithmetic, or nil for IEEE.
 	Math mathmode.Mode
 	// Runs is the number of timed runs. 0 means 25 steps and 3 passes, or fewer if they take long.
 	// Beside steps there are at most 5 passes.
-	Runs  int
+	Runs int
+	// Once makes the product just once, from host to host.
+	Once  bool
 	Check Check
 	// Seed chooses what the check samples.
 	Seed uint64
@@ -53,21 +66,25 @@ type Job struct {
 
 // Result is a product with its timings and its verdict.
 type Result struct {
-	// C is the product of the last step, and nil in processes without rank 0.
-	C *matrix.Dense
+	// C is the process's pieces of the last step's product. Unless the job is sharded, only rank 0's has any.
+	C *shard.Matrix
 	// Arithmetic is that of the last step.
 	Arithmetic engine.Arithmetic
-	// Rows has the number of rows that each rank multiplied.
-	Rows []int
+	// Layout has the blocks that each rank multiplied.
+	Layout grid.Layout
+	// Received has the bytes that each rank got from others in one step.
+	Received []int64
 	// Tiled says that the matrices did not fit the devices. The steps are then the passes from host to host.
 	Tiled bool
 	// DeviceBytes is the most that any rank allocated.
 	DeviceBytes int64
-	// The transfers are each timed alone, or if Tiled within the last pass.
-	Upload, Broadcast, Gather, Download Transfer
-	Steps                               []Step
-	// Panels is the number of parts in which a step multiplies and gathers each shard.
-	Panels     int
+	// Transfers are each timed alone, or else within the last pass.
+	Transfers [transferKinds]Transfer
+	Steps     []Step
+	// Panels is the number of parts in which a step multiplies a rank's blocks.
+	Panels int
+	// Messages is what the ranks exchanged in the last step.
+	Messages   Overlap
 	HostToHost HostToHost
 	// Verdict is nil if the check was off.
 	Verdict *Verdict
@@ -75,6 +92,19 @@ type Result struct {
 	// Notes are warnings for the user.
 	Notes []string
 }
+
+// The kinds of transfer, which index [Result.Transfers].
+const (
+	Upload = iota
+	Broadcast
+	Gather
+	Reduce
+	Download
+	transferKinds
+)
+
+// Overlap is for how long some transfer was under way, and for how much of that some rank was multiplying too.
+type Overlap struct{ Transfer, Hidden time.Duration }
 
 // Transfer is a timed movement of data.
 type Transfer struct {
@@ -85,9 +115,9 @@ type Transfer struct {
 
 // Step is one timed product.
 type Step struct {
-	// Time runs from the common start until the last rank holds all of C.
+	// Time runs from the common start until the last rank holds what it is to have of C.
 	Time time.Duration
-	// Compute has the time until each rank's own rows were done.
+	// Compute has the time until each rank's own products were done.
 	Compute []time.Duration
 }
 
@@ -97,10 +127,9 @@ type HostToHost struct {
 	// Mapped says that an operand was read straight from its file.
 	Mapped bool
 	Passes []Step
-	// Transfer is for how long the last pass was uploading or downloading, and
-	// Hidden for how much of that it was multiplying too.
-	Transfer, Hidden time.Duration
-	Arithmetic       engine.Arithmetic
+	// Overlap is that of the last pass's uploads and downloads.
+	Overlap
+	Arithmetic engine.Arithmetic
 }
 
 // Run carries out the job. A wrong product is no error: see [Result.Verdict].
@@ -136,6 +165,9 @@ func Run(ctx context.Context, world *launch.World, job Job) (*Result, error) {
 	return &r.Result, nil
 }
 
+// passesOnly reports whether the product is made only from host to host.
+func (r *run) passesOnly() bool { return r.Tiled || r.Once }
+
 // program is what every rank runs.
 func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 	w, err := r.newWorker(ctx, rank)
@@ -151,14 +183,14 @@ func (r *run) program(ctx context.Context, rank *launch.Rank) error {
 		{"preparing the check", w.awaitChecker},
 		{"from host to host", w.timePasses},
 		{"checking", w.checkPass},
-		{"uploading", w.scatterA},
-		{"broadcasting", w.broadcastB},
+		{"uploading", w.scatter},
+		{"broadcasting", w.broadcast},
 		{"warming up", w.warmUpStep},
 		{"multiplying", w.timeSteps},
 		{"downloading", w.downloadC},
 		{"checking", w.checkStep},
 	}
-	if r.Tiled {
+	if r.passesOnly() {
 		stages = stages[:4]
 	}
 	for _, stage := range stages {

@@ -16,9 +16,11 @@ import (
 	"github.com/matmul/matmul/gpu/cpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/launchtest"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 )
@@ -26,7 +28,25 @@ import (
 func jobOf(a, b *matrix.Dense) Job {
 	m, k := a.Dims()
 	_, n := b.Dims()
-	return Job{Problem: Problem{a.Type(), m, n, k}, Runs: 1, Load: func(context.Context) (_, _ *matrix.Dense, _ error) { return a, b, nil }}
+	return Job{Problem: Problem{a.Type(), m, n, k}, Runs: 1, Load: loading(shard.Whole(a, false), shard.Whole(b, false))}
+}
+
+func loading(a, b *shard.Matrix) func(context.Context, [2][]grid.Block) ([2]*shard.Matrix, error) {
+	return func(context.Context, [2][]grid.Block) ([2]*shard.Matrix, error) { return [2]*shard.Matrix{a, b}, nil }
+}
+
+func denseC(t *testing.T, result *Result) *matrix.Dense {
+	t.Helper()
+	c, err := matrix.Wrap(result.C.Type, result.Layout.M, result.Layout.N, result.C.Data)
+	gputest.Must(t, err)
+	return c
+}
+
+func rowsOf(result *Result) (rows []int) {
+	for rank := range result.Layout.Grid.Ranks() {
+		rows = append(rows, result.Layout.Span(grid.M, rank).Len())
+	}
+	return rows
 }
 
 func uniformJob(typ matrix.Type, m, n, k int) Job {
@@ -89,8 +109,8 @@ func TestShardsAreUnevenOrEmptyAndTheResultIsExact(t *testing.T) {
 				gputest.Matrix(matrix.F32, 2, 5, func(t, j int) float64 { return float64(t*j + 1) }))
 			want := gputest.Matrix(matrix.F32, m, 5, func(i, j int) float64 { return float64(i + (i+1)*(j+1)) })
 			result := mustPass(t, launchtest.Open(t, backend, launch.Config{Ranks: len(rows)}), job, fmt.Sprint(m, " rows"))
-			if !bytes.Equal(result.C.Bytes(), want.Bytes()) || !slices.Equal(result.Rows, rows) {
-				t.Errorf("%d rows: C is wrong, or the shards are %v", m, result.Rows)
+			if !bytes.Equal(result.C.Data, want.Bytes()) || !slices.Equal(rowsOf(result), rows) {
+				t.Errorf("%d rows: C is wrong, or the shards are %v", m, rowsOf(result))
 			}
 		}
 	})
@@ -111,7 +131,7 @@ func TestTimingsCoverEveryRunAndTransfer(t *testing.T) {
 			}
 		}
 		for elements, transfer := range map[int64]Transfer{
-			800 + 600: result.Upload, 3 * 600: result.Broadcast, 3 * 1200: result.Gather, 1200: result.Download,
+			800 + 600: result.Transfers[Upload], 3 * 600: result.Transfers[Broadcast], 3 * 1200: result.Transfers[Gather], 1200: result.Transfers[Download],
 		} {
 			if transfer.Bytes != 4*elements || transfer.Time <= 0 {
 				t.Errorf("%d elements: %+v", elements, transfer)
@@ -189,14 +209,14 @@ func TestImpossibleJobsAreRefused(t *testing.T) {
 			return err
 		}
 		sized := func(typ matrix.Type, m, n, k int, memory int64) error {
-			return run(Job{Problem: Problem{typ, m, n, k}, Memory: memory, Load: func(context.Context) (_, _ *matrix.Dense, _ error) {
-				return nil, nil, errors.New("went on to load the matrices")
+			return run(Job{Problem: Problem{typ, m, n, k}, Memory: memory, Load: func(context.Context, [2][]grid.Block) (none [2]*shard.Matrix, _ error) {
+				return none, errors.New("went on to load the matrices")
 			}})
 		}
 		single, double, other := uniformJob(matrix.F32, 2, 3, 4), uniformJob(matrix.F64, 3, 3, 4), uniformJob(matrix.F32, 3, 3, 4)
 		double.Math, other.K = split.Auto, 5
 		for want, err := range map[string]error{
-			"A is 3×4 f32":         run(other),
+			"A was not loaded":     run(other),
 			"split applies to f32": run(double),
 			"gets none of the 2":   run(single),
 			"must be positive":     sized(matrix.F32, 1, 0, 1, 0),

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/matmul/matmul/internal/check"
 	"github.com/matmul/matmul/internal/engine/mathmode"
+	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
 	"github.com/matmul/matmul/internal/report"
@@ -13,7 +16,6 @@ import (
 	"github.com/matmul/matmul/internal/workload/placement"
 	"github.com/matmul/matmul/internal/workload/stats"
 	"github.com/matmul/matmul/matrix"
-	"github.com/matmul/matmul/spotcheck"
 )
 
 // Report is a result as JSON has it, and the source of its document.
@@ -24,6 +26,12 @@ type Report struct {
 	K     int    `json:"k"`
 	DType string `json:"dtype"`
 	Math  string `json:"math"`
+	// Grid has the parts into which m, n and k are cut.
+	Grid    grid.Grid `json:"grid"`
+	Sharded bool      `json:"sharded"`
+	// TransA and TransB say that the file, or the generated matrix, holds the transpose.
+	TransA bool `json:"trans_a"`
+	TransB bool `json:"trans_b"`
 	// SplitShare is the part of a step's terms that were split into high and low parts.
 	SplitShare float64 `json:"split_share"`
 	Seed       uint64  `json:"seed"`
@@ -44,6 +52,8 @@ type Report struct {
 	Bytes   TransferReport `json:"bytes"`
 	GBPS    TransferReport `json:"gb_per_s"`
 	StepsMS []float64      `json:"steps_ms"`
+	// Messages is nil unless the product is sharded.
+	Messages *MessageReport `json:"messages,omitempty"`
 	// Overlap is false for the plain sequence, and Tiled true if the matrices did not fit the devices.
 	Overlap     bool         `json:"overlap"`
 	Tiled       bool         `json:"tiled"`
@@ -67,7 +77,17 @@ type TransferReport struct {
 	Upload    float64 `json:"upload"`
 	Broadcast float64 `json:"broadcast"`
 	Gather    float64 `json:"gather"`
+	Reduce    float64 `json:"reduce"`
 	Download  float64 `json:"download"`
+}
+
+// MessageReport is what the ranks exchange in a sharded step.
+type MessageReport struct {
+	// FormulaBytes is what a rank has to receive.
+	FormulaBytes float64 `json:"formula_bytes"`
+	// TransferMS is for how long the last step had messages under way, and HiddenMS how much of that it multiplied too.
+	TransferMS float64 `json:"transfer_ms"`
+	HiddenMS   float64 `json:"hidden_ms"`
 }
 
 // PassReport is the runs in which A and B start on the host and C ends there.
@@ -91,13 +111,21 @@ type TileReport struct {
 	Pieces    int `json:"pieces"`
 }
 
-// RankReport is a rank's share of a product.
+// RankReport is a rank's part of a product: some rows and columns of C, and some of the terms of their sums.
 type RankReport struct {
 	placement.Place
 	Rows      int     `json:"rows"`
 	FirstRow  int     `json:"first_row"`
+	Cols      int     `json:"cols"`
+	FirstCol  int     `json:"first_col"`
+	Terms     int     `json:"terms"`
+	FirstTerm int     `json:"first_term"`
 	ComputeMS float64 `json:"compute_ms"`
+	// ReceivedBytes is what came from other ranks in one step.
+	ReceivedBytes int64 `json:"received_bytes"`
 }
+
+func (r RankReport) multiplies() bool { return min(r.Rows, r.Cols, r.Terms) > 0 }
 
 // CheckReport is what the check found.
 type CheckReport struct {
@@ -132,11 +160,17 @@ func NewReport(world *launch.World, asked Job, result *Result, notes []string) *
 		Setup: placement.SetupOf(world), M: asked.M, N: asked.N, K: asked.K, DType: asked.Type.String(), Seed: asked.Seed,
 		Runs: len(result.Steps), Notes: append(report.Notes{}, slices.Concat(notes, result.Notes, placement.ArithmeticNotes(world), placement.RunNotes(world))...),
 		Overlap: !asked.Serial, Tiled: result.Tiled, DeviceBytes: result.DeviceBytes, Panels: result.Panels, spans: result.Spans,
-		Finished: true,
+		Grid: result.Layout.Grid, Sharded: asked.Sharded, TransA: asked.Transposed[grid.A], TransB: asked.Transposed[grid.B], Finished: true,
+	}
+	if asked.Sharded {
+		r.addMessages(asked.Type, result)
 	}
 	r.addMath(asked.Math, result)
 	r.addHostToHost(result.HostToHost)
 	r.addTimes(world, result)
+	if asked.Once {
+		r.Runs, r.StepsMS, r.computeMS = 0, []float64{}, nil
+	}
 	r.addVerdict(asked.Check, result.Verdict)
 	if injected, _ := world.Fault(); (injected == launch.Flip || injected == launch.NaN) && len(r.Check.Faults) == 0 {
 		r.addMiss(asked.Check)
@@ -145,9 +179,9 @@ func NewReport(world *launch.World, asked Job, result *Result, notes []string) *
 }
 
 // addMiss records that the check passed a corrupted product. Only a full check promises not to.
-func (r *Report) addMiss(check Check) {
+func (r *Report) addMiss(mode Check) {
 	r.Notes.AddIf(true, "the injected fault was NOT caught: that element went unchecked, or rounding could explain the change")
-	if check == CheckFull {
+	if mode == CheckFull {
 		r.Check.Passed, r.Check.Missed = new(false), true
 	}
 }
@@ -161,6 +195,13 @@ func (r *Report) addMath(asked mathmode.Mode, result *Result) {
 		"each tile is judged on its own, so more device memory may let more be "+wanted.Participle)
 	r.Notes.AddIf(pass.Mode != step.Mode && pass.Note != "", "from host to host, "+pass.Note)
 	r.Notes.AddIf(ran.OnCPU != "" && r.Backend == "cpu", ran.OnCPU)
+}
+
+func (r *Report) addMessages(t matrix.Type, result *Result) {
+	r.Messages = &MessageReport{TransferMS: report.Milliseconds(result.Messages.Transfer), HiddenMS: report.Milliseconds(result.Messages.Hidden)}
+	for _, bytes := range result.Layout.Received(plan.ElementBytes(t)) {
+		r.Messages.FormulaBytes += bytes
+	}
 }
 
 func (r *Report) addHostToHost(h HostToHost) {
@@ -177,7 +218,8 @@ func (r *Report) teraflops(ms float64) float64 {
 
 func (r *Report) addTimes(world *launch.World, result *Result) {
 	each := func(figure func(Transfer) float64) TransferReport {
-		return TransferReport{figure(result.Upload), figure(result.Broadcast), figure(result.Gather), figure(result.Download)}
+		t := result.Transfers
+		return TransferReport{figure(t[Upload]), figure(t[Broadcast]), figure(t[Gather]), figure(t[Reduce]), figure(t[Download])}
 	}
 	r.MS.TransferReport = each(func(t Transfer) float64 { return report.Milliseconds(t.Time) })
 	r.Bytes = each(func(t Transfer) float64 { return float64(t.Bytes) })
@@ -192,17 +234,19 @@ func (r *Report) addTimes(world *launch.World, result *Result) {
 	r.MS.Step, r.MS.Compute = stats.Median(r.StepsMS), stats.Median(r.computeMS)
 	r.TFLOPS = r.teraflops(r.MS.Step)
 
-	first := 0
 	for number, place := range placement.PlacesOf(world) {
 		own := stats.Column(result.Steps, func(step Step) float64 { return report.Milliseconds(step.Compute[number]) })
-		r.Ranks = append(r.Ranks, RankReport{place, result.Rows[number], first, stats.Median(own)})
-		first += result.Rows[number]
+		rows, cols, terms := result.Layout.Span(grid.M, number), result.Layout.Span(grid.N, number), result.Layout.Span(grid.K, number)
+		r.Ranks = append(r.Ranks, RankReport{
+			Place: place, Rows: rows.Len(), FirstRow: rows.From, Cols: cols.Len(), FirstCol: cols.From, Terms: terms.Len(), FirstTerm: terms.From,
+			ComputeMS: stats.Median(own), ReceivedBytes: result.Received[number],
+		})
 	}
 }
 
-func (r *Report) addVerdict(check Check, verdict *Verdict) {
+func (r *Report) addVerdict(mode Check, verdict *Verdict) {
 	modes := map[Check]string{CheckFull: "full", CheckSpot: "spot", CheckOff: "off"}
-	r.Check = CheckReport{Mode: modes[check], BadRanks: []int{}, Faults: []FaultReport{}}
+	r.Check = CheckReport{Mode: modes[mode], BadRanks: []int{}, Faults: []FaultReport{}}
 	if verdict == nil {
 		return
 	}
@@ -230,7 +274,7 @@ func (r *Report) overflow() string {
 }
 
 // addCaveats says where a pass means less than usual.
-func (r *Report) addCaveats(found spotcheck.Report) {
+func (r *Report) addCaveats(found check.Report) {
 	r.Notes.AddIf(found.Overflowed > 0, r.overflow())
 	r.Notes.AddIf(found.Unchecked > 0, "there is too much Inf or NaN to examine, so "+units.Count(found.Unchecked, "element")+" went unverified")
 	r.Notes.AddIf(found.Noisy > 0, "this data rounds worse than random data, so "+units.Count(found.Noisy, "strip")+" of C passed by a looser bound")

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch/trace"
 	"github.com/matmul/matmul/internal/report/reporttest"
 	"github.com/matmul/matmul/internal/workload/placement"
@@ -14,11 +15,11 @@ import (
 
 // reportOn returns a passed product whose ranks are dealt to the given number of GPUs.
 func reportOn(ranks, gpus int, stepMS float64) *Report {
-	g := &Report{Setup: placement.Setup{Backend: "cuda", Processes: 1}, M: 8192, N: 8192, K: 8192, DType: "f32", Math: "ieee", Runs: 1, StepsMS: []float64{stepMS}, Finished: true}
+	g := &Report{Setup: placement.Setup{Backend: "cuda", Processes: 1}, Grid: grid.Rows(ranks), M: 8192, N: 8192, K: 8192, DType: "f32", Math: "ieee", Runs: 1, StepsMS: []float64{stepMS}, Finished: true}
 	g.MS.Step, g.TFLOPS, g.Check = stepMS, g.teraflops(stepMS), CheckReport{Mode: "full", Passed: new(true)}
 	for rank := range ranks {
 		place := placement.Place{Rank: rank, Device: "GPU", Host: "node", Index: rank % gpus, Virtual: ranks > gpus, Cores: 16}
-		g.Ranks = append(g.Ranks, RankReport{Place: place, Rows: 8192 / ranks, FirstRow: rank * 8192 / ranks, ComputeMS: stepMS})
+		g.Ranks = append(g.Ranks, RankReport{Place: place, Rows: 8192 / ranks, FirstRow: rank * 8192 / ranks, Cols: 8192, Terms: 8192, ComputeMS: stepMS})
 	}
 	return g
 }

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/matmul/matmul/internal/launch/trace"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/report"
-	"github.com/matmul/matmul/internal/report/chart"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/internal/workload/placement"
 )
@@ -21,6 +20,7 @@ func (r *Report) Document(verbose bool) *report.Document {
 	doc := &report.Document{Title: "Matrix product", Subject: r.subject(), Verbose: verbose, Verdict: r.verdict(ranks), Notes: r.Notes}
 	doc.Text().Fact("product", doc.Subject)
 	ranks.AddHardware(doc)
+	doc.Text().Fact("grid", r.cut())
 
 	scaled, title := len(r.Scale) > 1, "Speed"
 	if scaled {
@@ -53,8 +53,34 @@ func (r *Report) subject() string {
 	if r.HostToHost.Mapped {
 		source += ", mapped"
 	}
-	return fmt.Sprintf("A (%d×%d) · B (%d×%d) in %s, %s", r.M, r.K, r.K, r.N, arithmetic, source)
+	operand := func(name grid.Name, rows, cols int, transposed bool) string {
+		if transposed {
+			return fmt.Sprintf("%vᵀ (%d×%d)", name, rows, cols)
+		}
+		return fmt.Sprintf("%v (%d×%d)", name, rows, cols)
+	}
+	return fmt.Sprintf("%s · %s in %s, %s", operand(grid.A, r.M, r.K, r.TransA), operand(grid.B, r.K, r.N, r.TransB), arithmetic, source)
 }
+
+// cutsOnlyRows reports whether the grid is the default one.
+func (r *Report) cutsOnlyRows() bool { return r.Grid[grid.M] == len(r.Ranks) }
+
+// cut describes the distribution, unless it is the default.
+func (r *Report) cut() string {
+	switch text := r.Grid.String() + " parts of m, n and k"; {
+	case r.Sharded:
+		return text + "; each rank keeps only its share of A, B and C"
+	case !r.cutsOnlyRows():
+		return text + "; every rank ends with all of C"
+	}
+	return ""
+}
+
+// once reports whether the product was only made and checked.
+func (r *Report) once() bool { return r.Runs == 0 }
+
+// hasSteps reports whether the product was made with its matrices on the devices too.
+func (r *Report) hasSteps() bool { return !r.Tiled && !r.once() }
 
 func (r *Report) verdict(ranks placement.Ranks) report.Verdict {
 	c, v := r.Check, report.Verdict{BadRanks: r.Check.BadRanks}
@@ -93,7 +119,7 @@ func (r *Report) coverage() string {
 		text = "only " + units.Count(c.Spots, "sampled element")
 	case c.Unchecked > 0:
 		text = fmt.Sprintf("only %d of %d elements", r.M*r.N-c.Unchecked, r.M*r.N)
-	case len(r.Ranks) > 1 && !r.Tiled && len(r.Scale) < 2:
+	case len(r.Ranks) > 1 && r.hasSteps() && !r.Sharded && len(r.Scale) < 2:
 		text += fmt.Sprintf(", on all %d ranks", len(r.Ranks))
 	}
 	if len(r.Scale) > 1 {
@@ -115,14 +141,23 @@ func (r *Report) addTransfers(part report.Part) {
 		}
 	}
 	add("upload", "A and B", r.Bytes.Upload, r.MS.Upload, r.GBPS.Upload)
-	add("broadcast", "B", r.Bytes.Broadcast, r.MS.Broadcast, r.GBPS.Broadcast)
-	add("gather", "C", r.Bytes.Gather, r.MS.Gather, r.GBPS.Gather)
+	if !r.Sharded {
+		add("broadcast", cmp.Or(moved(Broadcast, r.Grid, false), "B"), r.Bytes.Broadcast, r.MS.Broadcast, r.GBPS.Broadcast)
+	} else if what := moved(Gather, r.Grid, true); what != "" {
+		add("gather", what, r.Bytes.Gather, r.MS.Gather, r.GBPS.Gather)
+	}
+	if moved(Reduce, r.Grid, r.Sharded) != "" {
+		add("reduce", "C", r.Bytes.Reduce, r.MS.Reduce, r.GBPS.Reduce)
+	}
+	if !r.Sharded {
+		add("gather", "C", r.Bytes.Gather, r.MS.Gather, r.GBPS.Gather)
+	}
 	add("download", "C", r.Bytes.Download, r.MS.Download, r.GBPS.Download)
 	part.Table(table)
 
 	rates := "each transfer timed alone"
-	if r.Tiled {
-		rates = "within the last step"
+	if !r.hasSteps() {
+		rates = "within the last run"
 	}
 	if len(r.Ranks) > 1 {
 		rates += "; they count what arrived at all ranks together, so none is one link's speed"
@@ -138,22 +173,23 @@ func (r *Report) listRanks(part report.Part) {
 		listed = listed[:report.MaxInText-2]
 		slices.SortFunc(listed, func(a, b RankReport) int { return a.Rank - b.Rank })
 	}
-	ranks := report.Table{Head: []string{"rank", "device", "rows", "done after ms"}, TextColumns: 2}
+	ranks := report.Table{Head: slices.Concat([]string{"rank", "device"}, r.blockColumns("rows", "columns", "terms"), []string{"done after ms"}), TextColumns: 2}
 	for _, rank := range listed {
-		device, span, ms := rank.Brief(r.Setup), "none", "-"
+		device, ms := rank.Brief(r.Setup), "-"
 		if part.Verbose() && rank.UUID != "" {
 			device += ", " + rank.UUID
 		}
-		if rank.Rows > 0 {
-			span, ms = units.Span(rank.FirstRow, rank.FirstRow+rank.Rows-1), report.Number(rank.ComputeMS)
+		if rank.multiplies() {
+			ms = report.Number(rank.ComputeMS)
 		}
-		ranks.Add(strconv.Itoa(rank.Rank), device, span, ms)
+		block := r.blockColumns(spanText(rank.FirstRow, rank.Rows), spanText(rank.FirstCol, rank.Cols), spanText(rank.FirstTerm, rank.Terms))
+		ranks.Add(slices.Concat([]string{strconv.Itoa(rank.Rank), device}, block, []string{ms})...)
 	}
 	part.Table(ranks)
 	if len(listed) < len(r.Ranks) {
 		part.Fact("", fmt.Sprintf("these are the slowest of %d ranks; -v lists all", len(r.Ranks)))
 	}
-	if part.Verbose() {
+	if part.Verbose() && !r.once() {
 		runs := report.Table{Head: []string{"run", "compute ms", "step ms"}, TextColumns: 1}
 		for run, step := range r.StepsMS {
 			runs.Add(strconv.Itoa(run+1), report.Number(r.computeMS[run]), report.Number(step))
@@ -162,69 +198,19 @@ func (r *Report) listRanks(part report.Part) {
 	}
 }
 
-func (r *Report) addSpeed(part report.Part) {
-	h, memory := r.HostToHost, units.Bytes(float64(r.DeviceBytes))
-	rate, step, pass := report.Number(r.TFLOPS), report.Number(r.MS.Step), report.Number(r.MS.HostToHost)
-	figures := []report.Figure{{Name: "Rate", Value: rate, Unit: "TFLOP/s"}, {Name: "Step", Value: step, Unit: "ms"}}
-	if !r.Tiled {
-		figures = append(figures, report.Figure{Name: "From host to host", Value: pass, Unit: "ms"})
+// blockColumns keeps the cells of the axes that the grid cuts, or that of the rows for a single rank.
+func (r *Report) blockColumns(cells ...string) (kept []string) {
+	for axis, cell := range cells {
+		if r.Grid[axis] > 1 || len(r.Ranks) == 1 && grid.Axis(axis) == grid.M {
+			kept = append(kept, cell)
+		}
 	}
-	amount, unit, _ := strings.Cut(memory, " ")
-	part.Figures(append(figures, report.Figure{Name: "Memory of a rank", Value: amount, Unit: unit})...)
-
-	spread := "one run"
-	if r.Runs > 1 {
-		spread = fmt.Sprintf("median of %d runs, %s to %s", r.Runs, report.Number(slices.Min(r.StepsMS)), report.Number(slices.Max(r.StepsMS)))
-	}
-	part.Gap()
-	part.Fact("step", fmt.Sprintf("%s TFLOP/s, %s ms (%s)", rate, step, spread))
-	hidden := fmt.Sprintf("no overlap, %s ms of transfers", report.Number(h.TransferMS))
-	if r.Overlap {
-		hidden = fmt.Sprintf("%s of %s ms of transfers hidden", report.Number(h.HiddenMS), report.Number(h.TransferMS))
-	}
-	if r.Tiled {
-		part.Fact("tiled", "A, B and C don't fit the device memory, so each step streams tiles through "+memory+" a rank and assembles C on the host; "+hidden)
-	} else {
-		part.Fact("from host", pass+" ms until C is back; "+hidden)
-	}
-	t := h.Tiles
-	part.InTextIf(part.Verbose()).Fact("tiles", fmt.Sprintf("%s, then %d, by %d columns and %d of k; B arrives in %s; %s on each device",
-		units.Count(t.FirstRows, "row"), t.Rows, t.Cols, t.Depth, units.Count(t.Pieces, "piece"), memory))
+	return kept
 }
 
-func (r *Report) drawSpeed(part report.Part, ranks placement.Ranks) {
-	pass, title := r.spansOf("host to host", len(r.HostToHost.RunsMS)), "The last step"
-	if !r.Tiled {
-		// With an even number of runs none took exactly the median time, so the caption gives this run's own.
-		typical := slices.Index(r.StepsMS, slices.Sorted(slices.Values(r.StepsMS))[len(r.StepsMS)/2])
-		caption := fmt.Sprintf("Run %d, of %s ms, with A and B on the devices.", typical+1, report.Number(r.StepsMS[typical]))
-		if len(r.Ranks) > 1 {
-			caption += " Each rank multiplies its rows, and gathers the rest of C."
-		}
-		ranks.AddTimeline(part, "The median step", caption, r.spansOf("step", typical+1), nil)
-		title = "From host to host"
+func spanText(first, count int) string {
+	if count == 0 {
+		return "none"
 	}
-	ranks.AddTimeline(part, title, "The last run in which A and B start on the host and C ends there.", pass, nil)
-	if len(r.Ranks) > 1 {
-		caption := "The median time from the common start until a rank's own rows were done."
-		if ranks.Compete() {
-			caption += " For ranks that share a device it includes waiting for it."
-		}
-		part.Chart("Each rank", caption, ranks.Compare("done after", func(rank int) (float64, bool) { return r.Ranks[rank].ComputeMS, r.Ranks[rank].Rows > 0 }))
-	}
-	if len(r.StepsMS) > 1 {
-		lines := chart.Lines{X: chart.Axis{Title: "run", Scale: chart.Whole}, Y: chart.Axis{Title: "step, ms"}}
-		for run, ms := range r.StepsMS {
-			lines.Add("", chart.Point{X: float64(run + 1), Y: ms})
-		}
-		part.Chart("Each run", "The step is the median of these.", lines)
-	}
-}
-
-// spansOf returns the spans of one run of a stage, which count from 1. A rank without rows has multiplied nothing.
-func (r *Report) spansOf(stage string, run int) []trace.Span {
-	phase := fmt.Sprint(stage, " ", run)
-	return slices.DeleteFunc(slices.Clone(r.spans), func(s trace.Span) bool {
-		return s.Phase != phase || chart.Kind(s.Stream) == chart.Compute && r.Ranks[s.Rank].Rows == 0
-	})
+	return units.Span(first, first+count-1)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/report"
 	"github.com/matmul/matmul/internal/report/chart"
 	"github.com/matmul/matmul/internal/units"
@@ -14,9 +15,10 @@ import (
 
 // ScaleRow is the product at one count of ranks.
 type ScaleRow struct {
-	Ranks  int     `json:"ranks"`
-	StepMS float64 `json:"step_ms"`
-	TFLOPS float64 `json:"tflops"`
+	Ranks  int       `json:"ranks"`
+	Grid   grid.Grid `json:"grid"`
+	StepMS float64   `json:"step_ms"`
+	TFLOPS float64   `json:"tflops"`
 	// Speedup is the first row's step over this one's, and Efficiency that over the ratio of their ranks.
 	Speedup    float64 `json:"speedup"`
 	Efficiency float64 `json:"efficiency"`
@@ -34,7 +36,7 @@ func (r *Report) SetScale(fewer []*Report) {
 	for _, run := range runs {
 		speedup := report.PerMillisecond(runs[0].MS.Step, run.MS.Step)
 		r.Scale = append(r.Scale, ScaleRow{
-			Ranks: len(run.Ranks), StepMS: run.MS.Step, TFLOPS: run.TFLOPS,
+			Ranks: len(run.Ranks), Grid: run.Grid, StepMS: run.MS.Step, TFLOPS: run.TFLOPS,
 			Speedup: speedup, Efficiency: speedup * float64(len(runs[0].Ranks)) / float64(len(run.Ranks)), Passed: run.Check.Passed,
 			Shared: slices.ContainsFunc(run.Ranks, RankReport.Competes), Tiled: run.Tiled, Math: run.Math,
 		})
@@ -116,7 +118,7 @@ func (r *Report) addScaleNotes() {
 		r.Notes.AddIf(true, fmt.Sprintf("beyond %d the ranks merely share the GPUs, so no further speed-up is to be expected", len(devices)))
 	}
 	r.Notes.AddIf(!r.ranksAreAlike(), "the ranks' devices or partitions are not all alike, but the ideal and the efficiency take them to be")
-	r.Notes.AddIf(r.M < last.Ranks, fmt.Sprintf("A has only %s, so beyond that count ranks have nothing to multiply", units.Count(r.M, "row")))
+	r.Notes.AddIf(r.M < r.Grid[grid.M], fmt.Sprintf("A has only %s, so beyond that count ranks have nothing to multiply", units.Count(r.M, "row")))
 	r.Notes.AddIf(slices.ContainsFunc(r.Scale, func(row ScaleRow) bool { return row.Tiled != first.Tiled }),
 		"only some counts are tiled, and their steps include the transfers from and to the host, so the speed-ups compare unlike work")
 	r.Notes.AddIf(slices.ContainsFunc(r.Scale, func(row ScaleRow) bool { return row.Math != first.Math }),
@@ -153,6 +155,9 @@ func (r *Report) addScale(part report.Part) {
 		lines.Add("measured", chart.Point{X: float64(row.Ranks), Y: row.Speedup, Bad: table.Bad(at)})
 		lines.Add("ideal", chart.Point{X: float64(row.Ranks), Y: float64(row.Ranks) / float64(first.Ranks)})
 		ranks, check := strconv.Itoa(row.Ranks), "passed"
+		if !r.cutsOnlyRows() {
+			ranks += ", " + row.Grid.String()
+		}
 		if row.Tiled {
 			ranks += ", tiled"
 		}

@@ -99,13 +99,10 @@ func (w *worker) shareTimes(ctx context.Context, whole, products, wall time.Dura
 
 // timeTransfer queues a transfer twice and times the second, from a common
 // start until the last rank is done. The first touches pages and connects peers.
-// Of the bytes that arrive at all ranks, own are this one's.
-func (w *worker) timeTransfer(ctx context.Context, name string, transfer *plan.Plan, result *Transfer, bytes, own int) error {
-	if bytes == 0 {
-		return nil
-	}
-	stream, work := w.rank.Transfer(), w.work(transfer)
+func (w *worker) timeTransfer(ctx context.Context, kind int, name string, transfer *plan.Plan) error {
+	stream, work := w.engine.Gatherer, w.work(transfer)
 	for _, event := range []*gpu.Event{w.started, w.ended} {
+		clear(work.Arrived[:])
 		if err := w.engine.Queue(ctx, stream, work); err != nil {
 			return err
 		}
@@ -114,13 +111,15 @@ func (w *worker) timeTransfer(ctx context.Context, name string, transfer *plan.P
 		}
 		stream.Record(event)
 	}
+	own := work.Arrived[plan.Upload] + work.Arrived[plan.Download] + work.Received()
+	w.Arrived[kind] = own - work.Arrived[plan.Receive] // rank 0 has counted what it relayed
 	if err := w.comm.Sync(ctx, stream); err != nil {
 		return err
 	}
 	if err := w.recorder.Begin("timed alone", w.started); err != nil {
 		return err
 	}
-	if err := w.recorder.Add(trace.Span{Stream: plan.Messages.String(), Name: name, Bytes: int64(own)}, w.started, w.ended); err != nil {
+	if err := w.recorder.Add(trace.Span{Stream: plan.Messages.String(), Name: name, Bytes: own}, w.started, w.ended); err != nil {
 		return err
 	}
 	span := w.recorder.Spans[0]
@@ -130,7 +129,7 @@ func (w *worker) timeTransfer(ctx context.Context, name string, transfer *plan.P
 	w.takeSpans()
 	step, _, err := w.shareTimes(ctx, span.End-span.Start, 0, 0)
 	if err == nil && w.records() {
-		*result = Transfer{Bytes: int64(bytes), Time: step.Time}
+		w.Transfers[kind].Time = step.Time
 	}
 	return err
 }

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/check"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/internal/host/parallel"
 	"github.com/matmul/matmul/internal/units"
-	"github.com/matmul/matmul/spotcheck"
 )
 
 // Check says how much of a product to verify.
@@ -31,7 +32,7 @@ type Verdict struct {
 	// Faults are in order of rank.
 	Faults []Fault
 	// Report has the check's statistics.
-	Report spotcheck.Report
+	Report check.Report
 }
 
 // Fault is something wrong that one rank computed or holds.
@@ -47,10 +48,12 @@ type checks struct {
 	ctx context.Context
 	// prepared is closed once checker or failure is set.
 	prepared chan struct{}
-	checker  *spotcheck.Checker
+	checker  *check.Checker
 	failure  error
 	// pass and step wait for the check of that result. step is nil if there was none.
-	pass, step func() (spotcheck.Report, error)
+	pass, step func() (check.Report, error)
+	// ofPass and ofStep are set if [run.checksPartials].
+	ofPass, ofStep *check.Partials
 	// digests has each rank's digests of its copy of C.
 	digests [][]byte
 }
@@ -59,13 +62,35 @@ type checks struct {
 func (r *run) prepareCheck() {
 	c := &r.checks
 	c.prepared = make(chan struct{})
-	options := r.planner.Math.Traits().ErrorModel
-	options.Shards, options.SpotsOnly, options.Seed = r.Rows, r.Check == CheckSpot, r.Seed
-	options.FlushesF16 = slices.ContainsFunc(r.planner.Devices, func(info gpu.Info) bool { return info.FlushesF16 })
+	model := r.planner.Math.Traits().ErrorModel
+	p := check.Product{
+		Layout: r.Layout, Type: r.Type, A: r.operands[grid.A], B: r.operands[grid.B], Origin: r.Origin, Sharded: r.Sharded,
+		Options: check.Options{TF32: model.TF32, SpotsOnly: r.Check == CheckSpot, Seed: r.Seed},
+	}
+	p.FlushesF16 = slices.ContainsFunc(r.planner.Devices, func(info gpu.Info) bool { return info.FlushesF16 })
+	if r.Sharded {
+		p.Holder = func(row, col int) int { return r.product.Holder(r.choice.Tiling, row, col) }
+	}
 	go func() {
 		defer close(c.prepared)
-		c.checker, c.failure = spotcheck.Prepare(c.ctx, r.a, r.b, options)
+		if c.checker, c.failure = check.New(p); c.failure != nil {
+			return
+		}
+		if c.failure = c.checker.Prepare(c.ctx); c.failure == nil && r.checksPartials() {
+			c.ofPass, c.ofStep = c.checker.NewPartials(), c.checker.NewPartials()
+		}
 	}()
+}
+
+// checkBytes returns the host memory that the check takes for a rank that holds matrices.
+func (r *run) checkBytes(int) float64 {
+	switch {
+	case r.Check == CheckOff:
+		return 0
+	case r.distributed():
+		return check.Workspace(r.Type, r.Layout, r.product.Ranks())
+	}
+	return check.Workspace(r.Type, r.Layout, 1)
 }
 
 // awaitChecker keeps the timed runs from competing with the check for the host's cores.
@@ -98,13 +123,13 @@ func (w *worker) awaitHost(ctx context.Context, done <-chan struct{}) error {
 }
 
 // startCheck has the host check C while the ranks go on, and then run after.
-func (r *run) startCheck(after func()) func() (spotcheck.Report, error) {
-	check := sync.OnceValues(func() (spotcheck.Report, error) {
+func (r *run) startCheck(partials *check.Partials, after func()) func() (check.Report, error) {
+	checked := sync.OnceValues(func() (check.Report, error) {
 		defer after()
-		return r.checks.checker.Check(r.checks.ctx, r.C)
+		return r.checks.checker.Check(r.checks.ctx, r.C, partials)
 	})
-	go func() { _, _ = check() }() // verify collects the result
-	return check
+	go func() { _, _ = checked() }() // verify collects the result
+	return checked
 }
 
 // checkPass holds the ranks until the host has checked C, if steps follow: they
@@ -115,14 +140,14 @@ func (w *worker) checkPass(ctx context.Context) error {
 	}
 	done := make(chan struct{})
 	if w.leads() {
-		w.checks.pass = w.startCheck(func() {
-			if !w.Tiled {
-				poison(w.checks.ctx, w.C.Bytes())
+		w.checks.pass = w.startCheck(w.checks.ofPass, func() {
+			if !w.passesOnly() {
+				poison(w.checks.ctx, w.C.Data)
 			}
 			close(done)
 		})
 	}
-	if w.Tiled {
+	if w.passesOnly() {
 		return nil
 	}
 	return w.awaitHost(ctx, done)
@@ -143,23 +168,23 @@ func poison(ctx context.Context, data []byte) {
 // checkStep lets the host check rank 0's copy while the ranks digest theirs.
 func (w *worker) checkStep(ctx context.Context) error {
 	if w.leads() && w.Check != CheckOff {
-		w.checks.step = w.startCheck(func() {})
+		w.checks.step = w.startCheck(w.checks.ofStep, func() {})
 	}
 	return w.digestC(ctx)
 }
 
 func (r *run) verify() (*Verdict, error) {
 	if r.Check == CheckOff {
-		return nil, cmp.Or(filemap.Unchanged(r.a.Bytes()), filemap.Unchanged(r.b.Bytes()))
+		return nil, cmp.Or(filemap.Unchanged(r.operands[grid.A].Data), filemap.Unchanged(r.operands[grid.B].Data))
 	}
 	pass, err := r.checks.pass()
-	if err != nil || r.Tiled {
+	if err != nil || r.passesOnly() {
 		return &Verdict{Faults: blame(pass.Faults, nil), Report: pass}, err
 	}
 	step, err := r.checks.step()
 	verdict := &Verdict{Faults: blame(step.Faults, r.compareCopies()), Report: step}
 	for _, fault := range pass.Faults {
-		verdict.Faults = append(verdict.Faults, Fault{fault.Shard, fault.Rows, "from host to host, " + fault.Detail})
+		verdict.Faults = append(verdict.Faults, Fault{fault.Rank, fault.Rows, "from host to host, " + fault.Detail})
 	}
 	slices.SortStableFunc(verdict.Faults, func(a, b Fault) int { return a.Rank - b.Rank })
 	return verdict, err
@@ -167,7 +192,7 @@ func (r *run) verify() (*Verdict, error) {
 
 // blame puts wrong rows down to the rank that computed them, unless they changed
 // on their way to rank 0, whose copy was checked.
-func blame(wrong []spotcheck.Fault, mismatches []mismatch) (faults []Fault) {
+func blame(wrong []check.Fault, mismatches []mismatch) (faults []Fault) {
 	for _, fault := range wrong {
 		rows := slices.Clone(fault.Rows)
 		if len(mismatches) > 0 {
@@ -177,7 +202,7 @@ func blame(wrong []spotcheck.Fault, mismatches []mismatch) (faults []Fault) {
 			})
 		}
 		if len(rows) > 0 {
-			faults = append(faults, Fault{fault.Shard, rows, fault.Detail})
+			faults = append(faults, Fault{fault.Rank, rows, fault.Detail})
 		}
 	}
 	for rank, m := range mismatches {

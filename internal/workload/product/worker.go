@@ -9,10 +9,11 @@ import (
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
-	"github.com/matmul/matmul/matrix"
+	"github.com/matmul/matmul/internal/shard"
 )
 
 // worker is one rank's part of a run.
@@ -23,11 +24,13 @@ type worker struct {
 	comm     *collective.Comm
 	engine   *engine.Rank
 	passPlan *plan.Plan
+	// steps has the plans that steps may have, which differ in their panels.
+	steps    []*plan.Plan
 	recorder *trace.Recorder
-	// resident has the rank's rows of A, and all of B and C. They lie where the passes had their tiles.
+	// resident has the matrices of steps. They lie where the passes had their tiles.
 	resident [3]gpu.Buffer
-	// padding is the gathers' scratch, and results all that a step writes: from C to the end of that.
-	padding, results gpu.Buffer
+	// padding and slots are the steps' scratch, and results all that a step writes: C and those.
+	padding, slots, results gpu.Buffer
 	// staging is host memory through which the rank reads its device's.
 	staging                gpu.Pinned
 	origin, started, ended *gpu.Event
@@ -38,7 +41,7 @@ type worker struct {
 // newWorker gets all that the rank will need, and waits until every rank has.
 func (r *run) newWorker(ctx context.Context, rank *launch.Rank) (_ *worker, err error) {
 	w := &worker{run: r, rank: rank, comm: rank.Comm(), log: &r.logs[r.local(rank)]}
-	w.passPlan = plan.New(r.product, r.HostToHost.Tiling, rank.Number())
+	w.passPlan = r.passPlans[r.local(rank)]
 	if err := w.getEngine(); err != nil {
 		return nil, err
 	}
@@ -59,26 +62,25 @@ func (w *worker) getEngine() error {
 	streams.Of[plan.Products], streams.Of[plan.Messages] = w.rank.Compute(), w.rank.Transfer()
 	streams.Of[plan.Uploads], streams.Of[plan.Downloads] = w.rank.NewCopyStream(), w.rank.NewCopyStream()
 	w.engine = engine.NewRank(w.comm, streams, pipeline.Options{Timed: true, Neighbours: len(w.world.Ranks())})
+	w.engine.Groups = w.rank.Groups(w.Layout.Grid)
 	w.rank.Keep(w.engine)
 	return w.rank.Err()
 }
 
 func (w *worker) getDeviceMemory() error {
-	var layout [3]plan.Span
-	plans := []*plan.Plan{w.passPlan}
-	if !w.Tiled {
-		layout, plans = w.product.Layout(w.rank.Number()), append(plans, w.stepIn(1), w.stepIn(engine.MaxPanels))
+	var memory engine.StepMemory
+	if !w.passesOnly() {
+		w.steps = w.planner.Steps(w.product, w.choice, w.rank.Number())
+		memory = engine.StepMemoryOf(w.choice.Padding, w.steps...)
 	}
-	end := layout[plan.C].To
-	if w.paddingBytes > 0 {
-		end = plan.Aligned(end) + w.paddingBytes
-	}
-	if err := w.engine.Reserve(w.planner, end, plans...); err != nil {
+	if err := w.engine.Reserve(w.planner, memory.Slots.To, append([]*plan.Plan{w.passPlan}, w.steps...)...); err != nil {
 		return err
 	}
-	w.padding, w.results = w.engine.Arena.Slice(end-w.paddingBytes, end), w.engine.Arena.Slice(layout[plan.C].From, end)
-	for name, bytes := range layout {
-		w.resident[name] = w.engine.Arena.Slice(bytes.From, bytes.To)
+	part := func(bytes grid.Span) gpu.Buffer { return w.engine.Arena.Slice(bytes.From, bytes.To) }
+	w.padding, w.slots = part(memory.Padding), part(memory.Slots)
+	w.results = w.engine.Arena.Slice(memory.Matrices[grid.C].From, memory.Slots.To)
+	for name, bytes := range memory.Matrices {
+		w.resident[name] = part(bytes)
 	}
 	w.Allocated = w.engine.Bytes()
 	if err := w.engine.NoFanOut; err != nil && w.leads() {
@@ -90,30 +92,36 @@ func (w *worker) getDeviceMemory() error {
 // getHostMemory pins the matrices where they lie. A mapped one is staged
 // instead, since pinning would read all of its file into memory.
 func (w *worker) getHostMemory() {
-	w.staging = w.rank.Pin(mem.Alloc(min(w.bytes(w.M, w.N), stagingBytes)))
-	if !w.leads() {
+	w.staging = w.rank.Pin(mem.Alloc(w.stagingBytes()))
+	if !w.holds() {
 		return
 	}
-	for name, m := range []*matrix.Dense{plan.A: w.a, plan.B: w.b, plan.C: w.C} {
-		switch {
-		case m.Mapped():
-			w.hosts[name].Pageable = m.Bytes()
-		case plan.Name(name) == plan.B && w.b == w.a:
-			w.hosts[name] = w.hosts[plan.A]
+	a := w.operands[grid.A]
+	for name, m := range []*shard.Matrix{a, w.operands[grid.B], w.C} {
+		host := &w.hosts[name].Host
+		switch w.hosts[name].Pieces = m.Pieces; {
+		case len(m.Data) == 0:
+		case m.Mapped:
+			host.Pageable = m.Data
+		case grid.Name(name) == grid.B && len(a.Data) == len(m.Data) && &a.Data[0] == &m.Data[0]:
+			*host = w.hosts[grid.A].Host
 		default:
-			w.hosts[name].Pinned = w.rank.Pin(m.Bytes())
+			host.Pinned = w.rank.Pin(m.Data)
 		}
 	}
 }
 
 // work returns a plan with the job's matrices.
 func (w *worker) work(own *plan.Plan) *pipeline.Work {
-	var matrices [3]pipeline.Matrix
-	for name, stride := range []int{plan.A: w.K, plan.B: w.N, plan.C: w.N} {
-		matrices[name] = pipeline.Matrix{Host: w.hosts[name], Device: w.resident[name], Stride: stride}
+	matrices := w.hosts
+	for name := range matrices {
+		matrices[name].Device = w.resident[name]
 	}
+	matrices[grid.C].Stride = w.N
 	work := w.engine.Work(w.planner, own, matrices)
-	work.Padding = w.padding
+	if own != w.passPlan {
+		work.Arena, work.Padding = w.slots, w.padding
+	}
 	return work
 }
 
@@ -140,6 +148,9 @@ func (w *worker) rest(ctx context.Context) error {
 func (r *run) local(rank *launch.Rank) int { return rank.Number() - r.world.Ranks()[0].Number() }
 
 func (w *worker) leads() bool { return w.rank.Number() == 0 }
+
+// holds reports whether the rank is the one that looks after its process's matrices, if that has any.
+func (w *worker) holds() bool { return w.records() && w.C != nil }
 
 // records reports whether the rank is the one that fills in its process's result.
 func (w *worker) records() bool { return w.local(w.rank) == 0 }

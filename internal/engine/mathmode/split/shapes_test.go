@@ -19,6 +19,7 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // BenchmarkShapes sets [split.Auto] beside native f32 on each shape of the CSV file that MATMUL_SHAPES
@@ -60,7 +61,7 @@ func measure(b *testing.B, s *gpu.Stream, g gpu.Gemm) mathmode.Card {
 	must(b, err)
 	rank := engine.NewRank(comm, engine.Streams{Of: [...]*gpu.Stream{s, s, s, s}}, pipeline.Options{})
 	planner := engine.NewPlanner(engine.Config{Math: split.Auto, Devices: []gpu.Info{s.Device().Info()}})
-	must(b, rank.Replace(planner.ProbeBytes(engine.Request{Product: plan.Product{M: g.M, N: g.N, K: g.K}, Free: math.MaxInt64})))
+	must(b, rank.Replace(planner.ProbeBytes(engine.Request{Product: plan.Product{Layout: grid.Layout{M: g.M, N: g.N, K: g.K}}, Free: math.MaxInt64})))
 	planner, err = planner.Measure(b.Context(), rank)
 	must(b, cmp.Or(err, rank.Close(), comm.Close(b.Context())))
 	return planner.Card(0)

@@ -1,0 +1,109 @@
+package product
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/engine"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/launch"
+	"github.com/matmul/matmul/internal/launch/launchtest"
+	"github.com/matmul/matmul/internal/shard"
+	"github.com/matmul/matmul/internal/testing/gputest"
+	"github.com/matmul/matmul/matrix"
+)
+
+// gridsOf returns every grid of so many ranks.
+func gridsOf(ranks int) (all []grid.Grid) {
+	for p := 1; p <= ranks; p++ {
+		for q := 1; p*q <= ranks; q++ {
+			if ranks%(p*q) == 0 {
+				all = append(all, grid.Grid{p, q, ranks / p / q})
+			}
+		}
+	}
+	return all
+}
+
+// wholeNumbers returns a random job whose sums are exact in any order, and its product.
+func wholeNumbers(random *rand.Rand, typ matrix.Type, most int) (Job, *matrix.Dense) {
+	size := func() int {
+		return []int{1, 2, 1 + random.IntN(most), 1 + random.IntN(most), 1 + random.IntN(most)}[random.IntN(5)]
+	}
+	job := Job{Problem: Problem{typ, size(), size(), size()}, Runs: 1, Transposed: [2]bool{random.IntN(2) == 0, random.IntN(2) == 0}}
+	var stored [2]*matrix.Dense
+	for name, block := range []grid.Block{grid.Whole(job.M, job.K), grid.Whole(job.K, job.N)} {
+		block = block.TransposedIf(job.Transposed[name])
+		stored[name] = gputest.Matrix(typ, block.Rows.Len(), block.Cols.Len(), func(_, _ int) float64 { return float64(1 + random.IntN(9)) })
+	}
+	job.Load = loading(shard.Whole(stored[0], job.Transposed[0]), shard.Whole(stored[1], job.Transposed[1]))
+	at := func(name grid.Name, i, j int) float64 {
+		if job.Transposed[name] {
+			i, j = j, i
+		}
+		return stored[name].At(i, j)
+	}
+	// Most sums need more bits than a narrow type has, so rounding a partial one would show.
+	return job, gputest.Matrix(typ, job.M, job.N, func(i, j int) (sum float64) {
+		for t := range job.K {
+			sum += at(grid.A, i, t) * at(grid.B, t, j)
+		}
+		return sum
+	})
+}
+
+func passesOnEveryGrid(t *testing.T, backend *gpu.Backend, ranks, rounds, most int, seed uint64) {
+	t.Helper()
+	world, random := launchtest.Open(t, backend, launch.Config{Ranks: ranks}), rand.New(rand.NewPCG(seed, uint64(ranks)))
+	for _, g := range slices.Repeat(gridsOf(ranks), rounds) {
+		way := ways[random.IntN(len(ways))]
+		job, want := wholeNumbers(random, way.typ, most)
+		job.Math, job.Grid, job.Sharded = way.math, grid.Fixed(g), random.IntN(2) == 0
+		job.Serial, job.Once, job.panels = random.IntN(8) == 0, random.IntN(8) == 0, random.IntN(engine.MaxPanels+1)
+		if random.IntN(3) == 0 {
+			job.Memory = int64((job.bytes(job.M+job.N, job.K)+job.bytes(job.M, job.N))/ranks+job.bytes(12, job.K)) + 16<<10
+		}
+		name := fmt.Sprintf("%v, %+v", g, job)
+		result := mustPass(t, world, job, name)
+		if !bytes.Equal(result.C.Data, want.Bytes()) || job.Memory > 0 && result.DeviceBytes > job.Memory {
+			t.Errorf("%s: C is wrong, or a rank takes %d bytes", name, result.DeviceBytes)
+		}
+	}
+}
+
+func TestEveryGridGivesTheExactProduct(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		passesOnEveryGrid(t, backend, 8, 3, 300, 1)
+		passesOnEveryGrid(t, backend, 6, 2, 60, 1)
+	})
+}
+
+func TestEveryGridIsRightInAnyOrderOfTheStreams(t *testing.T) {
+	for seed := range uint64(3) {
+		passesOnEveryGrid(t, cpu.OpenShuffled(seed), 4, 2, 300, seed)
+		passesOnEveryGrid(t, cpu.OpenLazy(), 6, 1, 40, seed)
+	}
+}
+
+func TestAShardedRankHoldsAndReceivesItsShare(t *testing.T) {
+	const m, n, k = 1024, 96, 160
+	world := launchtest.Open(t, cpu.Open(), launch.Config{Ranks: 8})
+	for g, elements := range map[grid.Grid]int64{
+		{8, 1, 1}: k * n * 7 / 8, {1, 8, 1}: m * k * 7 / 8, {1, 1, 8}: m * n * 7 / 8, {2, 2, 2}: (m*k + k*n + m*n) / 8,
+	} {
+		job := uniformJob(matrix.F32, m, n, k)
+		job.Grid, job.Sharded = grid.Fixed(g), true
+		result := mustPass(t, world, job, g.String())
+		if want := slices.Repeat([]int64{4 * elements}, 8); !slices.Equal(result.Received, want) || result.Transfers[Gather].Bytes+result.Transfers[Reduce].Bytes != 32*elements {
+			t.Errorf("%v: the ranks received %v, want %v; timed alone, %v", g, result.Received, want, result.Transfers)
+		}
+		if all := int64(job.bytes(m+n, k) + job.bytes(m, n)); result.DeviceBytes > all/2 || result.Transfers[Download].Bytes != m*n*4 {
+			t.Errorf("%v: a rank takes %d bytes of %d, and the transfers are %v", g, result.DeviceBytes, all, result.Transfers)
+		}
+	}
+}
