@@ -54,16 +54,25 @@ func replace(ctx context.Context, to target, write func(io.Writer) error) error 
 	if err := fill(ctx, temp, write); err != nil {
 		return err
 	}
-	if err := temp.Sync(); err != nil {
-		return withoutPath(err)
-	}
-	if err := temp.Close(); err != nil {
-		return withoutPath(err)
+	return to.commit(ctx, temp)
+}
+
+// commit puts a complete temporary file in the target's place.
+func (t target) commit(ctx context.Context, temp *os.File) error {
+	if err := flush(temp); err != nil {
+		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return withoutPath(os.Rename(temp.Name(), to.path))
+	return withoutPath(os.Rename(temp.Name(), t.path))
+}
+
+func flush(temp *os.File) error {
+	if err := temp.Sync(); err != nil {
+		return withoutPath(err)
+	}
+	return withoutPath(temp.Close())
 }
 
 func fill(ctx context.Context, file *os.File, write func(io.Writer) error) error {

@@ -66,13 +66,19 @@ func FollowLinks(path string) string {
 func (t target) isStream() bool { return t.existing != nil && !t.existing.Mode().IsRegular() }
 
 // createTemp makes an empty file beside the target, with the target's permissions.
-func (t target) createTemp() (*os.File, error) {
+func (t target) createTemp() (*os.File, error) { return t.createBy(createNamed) }
+
+func createNamed(path string, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+}
+
+func (t target) createBy(create func(path string, mode fs.FileMode) (*os.File, error)) (*os.File, error) {
 	mode := fs.FileMode(0o666)
 	if t.existing != nil {
 		mode = t.existing.Mode().Perm()
 	}
 	folder, _ := filepath.Split(t.path)
-	temp, err := openTemp(folder+".matmul-"+rand.Text()+".tmp", mode)
+	temp, err := openTemp(func() (*os.File, error) { return create(folder+".matmul-"+rand.Text()+".tmp", mode) })
 	if err != nil {
 		return nil, fmt.Errorf("folder %s: %w", filepath.Clean(folder), withoutPath(err))
 	}

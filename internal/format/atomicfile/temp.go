@@ -2,7 +2,6 @@ package atomicfile
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"sync"
 )
@@ -14,13 +13,14 @@ var temps = struct {
 	abandoned bool
 }{files: map[*os.File]struct{}{}}
 
-func openTemp(path string, mode fs.FileMode) (*os.File, error) {
+// openTemp keeps track of the file that open returns, whose name is the one to remove.
+func openTemp(open func() (*os.File, error)) (*os.File, error) {
 	temps.Lock()
 	defer temps.Unlock()
 	if temps.abandoned {
 		return nil, errors.New("the program is exiting")
 	}
-	temp, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	temp, err := open()
 	if err == nil {
 		temps.files[temp] = struct{}{}
 	}

@@ -2,35 +2,39 @@ package matfile
 
 import (
 	"io"
+	"slices"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/matrix"
 )
 
 // csvEncoder writes rows without a header.
 func csvEncoder(delimiter byte) encoder {
-	return func(w io.Writer, m *matrix.Dense) error {
-		rows, cols := m.Dims()
+	return func(w io.Writer, m Stored) error {
 		var text []byte
-		batch := make([]float64, min(rows*cols, batchSize))
-		for at := 0; at < rows*cols; at += batchSize {
-			values := batch[:min(batchSize, rows*cols-at)]
-			m.Load(values, at/cols, at%cols)
-			for index, v := range values {
-				text = appendReal(text, v)
-				if at+index == 0 && v == 0 { // a first row of 0,1,2 would look like the header that pandas writes
-					text = append(text, ".0"...)
+		t, batch := dtype.Of(m.Type), make([]float64, batchSize)
+		written := 0
+		return m.each(false, func(block *matrix.Dense) error {
+			for data := range slices.Chunk(block.Bytes(), batchSize*t.Size) {
+				values := batch[:len(data)/t.Size]
+				t.Decode(values, data)
+				for _, v := range values {
+					text = appendReal(text, v)
+					if written == 0 && v == 0 { // a first row of 0,1,2 would look like the header that pandas writes
+						text = append(text, ".0"...)
+					}
+					if written++; written%m.Cols == 0 {
+						text = append(text, '\n')
+					} else {
+						text = append(text, delimiter)
+					}
 				}
-				if (at+index+1)%cols == 0 {
-					text = append(text, '\n')
-				} else {
-					text = append(text, delimiter)
+				if _, err := w.Write(text); err != nil {
+					return err
 				}
+				text = text[:0]
 			}
-			if _, err := w.Write(text); err != nil {
-				return err
-			}
-			text = text[:0]
-		}
-		return nil
+			return nil
+		})
 	}
 }

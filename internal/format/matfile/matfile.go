@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/matrix"
@@ -20,6 +21,8 @@ type File struct {
 	Type matrix.Type
 	// Vector says that the file is a 1-D array, which is presented as a column.
 	Vector bool
+	// Transposed says that the file is in Fortran order, and that [File.AsStored] has presented it as its transpose.
+	Transposed bool
 	// Notes says what was assumed about a CSV file. It is complete after [File.Read].
 	Notes []string
 
@@ -28,8 +31,9 @@ type File struct {
 	read bool
 	// readInto fills m, which holds zeros, and counts the values that rounded to zero.
 	readInto func(ctx context.Context, m *matrix.Dense) (vanished int, err error)
-	// mapping returns the stored elements, or nil if mapping fails. The field itself is nil for a file that is never mapped.
-	mapping func() []byte
+	// npy and mtx are nil for other formats.
+	npy *npyBody
+	mtx *mtxBody
 }
 
 // Open reads the header of a file or pipe, whose format it tells from the
@@ -64,6 +68,14 @@ func (f *File) AsRow() {
 	}
 }
 
+// AsStored presents a .npy file in Fortran order as the transposed matrix, which lies row after row, and so can be mapped
+// or read in blocks. Errors still give rows and columns as NumPy does. It leaves other files as they are.
+func (f *File) AsStored() {
+	if f.npy != nil && f.npy.Transposed && !f.Transposed {
+		f.Rows, f.Cols, f.Transposed = f.Cols, f.Rows, true
+	}
+}
+
 // Read returns the matrix rounded to t, and how many nonzero values rounded to
 // zero. A finite value beyond t's range is an error. If ctx ends, so does
 // Read, with the cause. A file can be read only once.
@@ -71,25 +83,39 @@ func (f *File) AsRow() {
 // Where [File.Maps] says so, the matrix is [matrix.Dense.Mapped]. It then stays
 // valid until the process ends, whether or not the File is closed.
 func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, vanished int, err error) {
-	if f.read {
-		return nil, 0, source.Naming(f.path, errors.New("the file has already been read"))
-	}
-	f.read = true
-	if f.Maps(t) {
-		m, err = matrix.Wrap(t, f.Rows, f.Cols, f.mapping())
-	} else {
-		// Closing fails the next read, and wakes one that waits on a pipe.
-		defer context.AfterFunc(ctx, func() { _ = f.Close() })()
-		m, vanished, err = f.Load(ctx, t)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return nil, 0, context.Cause(ctx)
-	case err != nil:
-		return nil, 0, source.Naming(f.path, withRemedy(err))
+	err = f.consume(ctx, func() (err error) {
+		if f.Maps(t) {
+			m, err = matrix.Wrap(t, f.Rows, f.Cols, f.npy.mapping())
+		} else {
+			m, vanished, err = f.Load(ctx, t)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
 	}
 	return m, vanished, nil
 }
+
+// consume calls read, which reads the content, unless that has been done.
+func (f *File) consume(ctx context.Context, read func() error) error {
+	if f.read {
+		return source.Naming(f.path, errors.New("the file has already been read"))
+	}
+	f.read = true
+	// This fails the next read, and wakes one that waits on a pipe.
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
+	switch err := read(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return source.Naming(f.path, withRemedy(err))
+	}
+	return nil
+}
+
+// Opened returns the file or pipe itself.
+func (f *File) Opened() *os.File { return f.src.File }
 
 // Close releases the file. It may be called more than once.
 func (f *File) Close() error { return f.src.Close() }

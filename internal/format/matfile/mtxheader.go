@@ -85,7 +85,7 @@ func openMtx(src *source.Source) (*File, error) {
 	if err := checkRoom(src, b.lines.offset, need, claim); err != nil {
 		return nil, b.lines.locate(err)
 	}
-	return &File{Rows: b.rows, Cols: b.cols, Type: matrix.F64, readInto: b.readInto}, nil
+	return &File{Rows: b.rows, Cols: b.cols, Type: matrix.F64, readInto: b.readInto, mtx: b}, nil
 }
 
 // readBanner expects text for which hasBanner is true.

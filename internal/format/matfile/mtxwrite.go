@@ -9,9 +9,16 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
-func writeMtx(w io.Writer, m *matrix.Dense) error {
+func writeMtx(w io.Writer, m Stored) error {
+	if _, err := fmt.Fprintf(w, "%s\n%d %d\n", arrayBanner, m.Rows, m.Cols); err != nil {
+		return err
+	}
+	return m.each(true, func(block *matrix.Dense) error { return writeColumns(w, block) })
+}
+
+func writeColumns(w io.Writer, m *matrix.Dense) error {
 	rows, cols := m.Dims()
-	text := fmt.Appendf(nil, "%s\n%d %d\n", arrayBanner, rows, cols)
+	var text []byte
 	batch := make([]float64, min(rows, batchSize))
 	for j := range cols {
 		for top := 0; top < rows; top += batchSize {

@@ -1,9 +1,8 @@
 package matfile
 
 import (
-	"sync"
+	"os"
 
-	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/matrix"
 )
@@ -15,17 +14,15 @@ var minMapped int64 = 64 << 20
 // Maps reports whether [File.Read] maps the file for type t, and so allocates nothing. It tries the mapping, so the answer
 // is certain.
 func (f *File) Maps(t matrix.Type) bool {
-	return t == f.Type && f.mapping != nil && f.mapping() != nil
+	a, direct := f.Array()
+	return direct && a.Mappable(t) && f.npy.src.Size >= minMapped && f.npy.mapping() != nil
 }
 
-// mapOnce returns nil unless the file is large and holds its elements just as a matrix does.
-func (b *npyBody) mapOnce(f *File) func() []byte {
-	if b.src.Gzipped || b.src.Size < minMapped ||
-		b.code != dtype.Of(f.Type).NumPy || b.byColumns || b.bigEndian != hostBigEndian || b.offset%int64(f.Type.Size()) != 0 {
-		return nil
-	}
-	return sync.OnceValue(func() []byte {
-		data, _ := filemap.Map(b.src.File, b.offset, f.Rows*f.Cols*f.Type.Size()) // reading may still work, or says why not
-		return data
-	})
+// Mappable reports whether the elements are those of a matrix of type t, and aligned for it.
+func (a Array) Mappable(t matrix.Type) bool { return a.Holds(t) && a.Offset%int64(a.Size) == 0 }
+
+// Map returns all the elements as [filemap.Map] does, or nil if that fails. Reading may then still work, or says why not.
+func (a Array) Map(file *os.File) []byte {
+	data, _ := filemap.Map(file, a.Offset, int(a.Bytes()))
+	return data
 }

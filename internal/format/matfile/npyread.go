@@ -5,22 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/format/source"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
 // npyBody is the elements of a .npy file.
 type npyBody struct {
-	src       *source.Source
-	code      string
-	bigEndian bool
-	byColumns bool
-	claim     string // the header's size in words, for errors
-	offset    int64  // of the elements in the content
-	consumed  int64  // bytes of elements
+	Array
+	src      *source.Source
+	consumed int64 // bytes of elements
+	mapping  func() []byte
 }
 
 // OpenNpy reads the header of src, for which [IsNpy] holds, for [File.Load].
@@ -56,79 +55,72 @@ func OpenNpy(src *source.Source) (*File, error) {
 			f.Type = t
 		}
 	}
-	need := int64(f.Rows * f.Cols * npyTypes[code].size)
-	claim := fmt.Sprintf("the header claims %d×%d elements in %d bytes", f.Rows, f.Cols, need)
-	b := &npyBody{src: src, code: code, bigEndian: bigEndian, byColumns: header.fortran && !f.Vector, claim: claim, offset: offset}
-	f.readInto, f.mapping = b.readInto, b.mapOnce(f)
-	return f, checkRoom(src, offset, need, claim)
+	stored := Array{Rows: f.Rows, Cols: f.Cols, Offset: offset, Code: code, Size: npyTypes[code].size, BigEndian: bigEndian}
+	if header.fortran && !f.Vector {
+		stored.Rows, stored.Cols, stored.Transposed = f.Cols, f.Rows, true
+	}
+	f.npy = &npyBody{Array: stored, src: src, mapping: sync.OnceValue(func() []byte { return stored.Map(src.File) })}
+	f.readInto = f.readNpy
+	return f, checkRoom(src, offset, stored.Bytes(), stored.claim())
 }
 
-func (b *npyBody) readInto(ctx context.Context, m *matrix.Dense) (vanished int, err error) {
+// stored is the elements of a .npy file, with the shape that [File.AsRow] has left.
+func (f *File) stored() Array {
+	a := f.npy.Array
+	if f.Vector {
+		a.Rows, a.Cols = f.Rows, f.Cols
+	}
+	return a
+}
+
+// Array returns where the elements lie in [File.Opened], if they can be read in any order: it is an uncompressed .npy
+// file, whose rows are as f presents them. Long doubles can't, since only all of them together show their format.
+func (f *File) Array() (_ Array, direct bool) {
+	if !f.isArray() || f.npy.src.Gzipped || f.npy.src.Size == source.UnknownSize {
+		return Array{}, false
+	}
+	return f.stored(), true
+}
+
+func (f *File) isArray() bool {
+	return f.npy != nil && f.npy.Transposed == f.Transposed && npyTypes[f.npy.Code].decode != nil
+}
+
+func (f *File) readNpy(ctx context.Context, m *matrix.Dense) (vanished int, err error) {
+	b, stored := f.npy, f.stored()
 	fill := fillByRows
-	if b.byColumns {
+	if b.Transposed != f.Transposed {
 		fill = fillByColumns
 	}
-	var round rounder
-	var long longDoubles
-	next := b.copyElements
-	if dtype.Of(m.Type()).NumPy != b.code {
-		next = b.converter(m, &round, &long)
-	}
-	if err := fill(ctx, m, next); err != nil {
-		return 0, err
-	}
-	return round.vanished + long.vanished, errors.Join(long.verify(), b.src.Verify())
-}
-
-// copyElements reads elements that already have dst's type straight into it.
-func (b *npyBody) copyElements(dst *matrix.Dense, at, count int) error {
-	size := dst.Type().Size()
-	return b.read(dst.Bytes()[at*size:][:count*size], size, hostBigEndian)
-}
-
-// converter reads m's elements by way of float64.
-func (b *npyBody) converter(m *matrix.Dense, round *rounder, long *longDoubles) nextElements {
-	stored := npyTypes[b.code]
-	raw, batch := mem.Alloc(batchSize*stored.size), make([]float64, batchSize)
-	bigEndian := hostBigEndian && stored.decode != nil // long doubles are decoded from little-endian bytes
-	return func(dst *matrix.Dense, at, count int) error {
+	var d decoder
+	raw := mem.Alloc(batchSize * b.Size)
+	err = fill(ctx, m, func(dst *matrix.Dense, at, count int) error {
+		if b.Holds(dst.Type()) {
+			return b.read(dst.Bytes()[at*b.Size:][:count*b.Size])
+		}
 		for end := at + count; at < end; at += batchSize {
-			values := batch[:min(batchSize, end-at)]
-			data, first := raw[:len(values)*stored.size], int(b.consumed)/stored.size
-			if err := b.read(data, stored.size, bigEndian); err != nil {
+			data, first := raw[:min(batchSize, end-at)*b.Size], int(b.consumed)/b.Size
+			if err := b.read(data); err != nil {
 				return err
 			}
-			if stored.decode != nil {
-				stored.decode(values, data)
-			} else if bad, err := long.decodeAll(values, data, stored.size); err != nil {
-				return b.locate(m, first+bad, err)
-			}
-			if bad := round.store(dst, at, values); bad >= 0 {
-				return b.locate(m, first+bad, overflow(shortest(values[bad]), m.Type()))
+			if bad, err := d.decode(stored, dst, at, data); err != nil {
+				return stored.locate(grid.Whole(stored.Rows, stored.Cols), first+bad, err)
 			}
 		}
 		return nil
+	})
+	if err != nil {
+		return 0, err
 	}
+	return d.round.vanished + d.long.vanished, errors.Join(d.long.verify(), b.src.Verify())
 }
 
-// read fills data with elements of the given size, in the given byte order.
-func (b *npyBody) read(data []byte, size int, bigEndian bool) error {
+// read fills data with the next elements.
+func (b *npyBody) read(data []byte) error {
 	n, err := io.ReadFull(b.src, data)
 	b.consumed += int64(n)
 	if source.EndedEarly(err) {
-		return cutShort(b.claim, b.consumed)
-	}
-	if bigEndian != b.bigEndian {
-		swapBytes(data, size)
+		return cutShort(b.claim(), b.consumed)
 	}
 	return err
-}
-
-// locate adds the position in m of the file's element with the given index.
-func (b *npyBody) locate(m *matrix.Dense, index int, err error) error {
-	rows, cols := m.Dims()
-	if b.byColumns {
-		return atElement(index%rows, index/rows, err)
-	}
-	return atElement(index/cols, index%cols, err)
 }

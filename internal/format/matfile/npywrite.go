@@ -3,7 +3,7 @@ package matfile
 import (
 	"fmt"
 	"io"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/matmul/matmul/internal/dtype"
@@ -14,31 +14,64 @@ import (
 // npyAlignment is what NumPy makes the data's offset a multiple of.
 const npyAlignment = 64
 
-// npyEncoder writes a matrix as an array of the given shape. A type that NumPy lacks is widened to f32.
-func npyEncoder(shape string) encoder {
-	return func(w io.Writer, m *matrix.Dense) error {
-		t := dtype.Of(m.Type())
-		stored, wide := t, []byte(nil)
-		if t.NumPy == "" {
-			if t.Accumulator() != dtype.F32 {
-				return fmt.Errorf("a .npy file can't hold %v", t)
-			}
-			stored, wide = dtype.F32, mem.Alloc(chunkSize*dtype.F32.Size)
+// Npy is a .npy file to be written: a header, and the elements after it. A type that NumPy lacks is widened to f32.
+type Npy struct {
+	Header []byte
+	Array
+	from *dtype.Traits
+}
+
+// IsPlainNpy reports whether [Write] makes path an uncompressed .npy file.
+func IsPlainNpy(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npy") }
+
+// NewNpy returns the file that [Write] makes of a matrix.
+func NewNpy(t matrix.Type, rows, cols int) (Npy, error) {
+	return newNpy(t, rows, cols, npyShape(rows, cols))
+}
+
+func npyShape(rows, cols int) string { return fmt.Sprintf("(%d, %d)", rows, cols) }
+
+func newNpy(t matrix.Type, rows, cols int, shape string) (Npy, error) {
+	n := Npy{Array: Plain(t, rows, cols), from: dtype.Of(t)}
+	if n.Code == "" {
+		if n.from.Accumulator() != dtype.F32 {
+			return n, fmt.Errorf("a .npy file can't hold %v", t)
 		}
-		if _, err := w.Write(formatNpyHeader(stored, shape)); err != nil {
+		t, n.Array = matrix.F32, Plain(matrix.F32, rows, cols)
+	}
+	n.Header = formatNpyHeader(dtype.Of(t), shape)
+	n.Offset = int64(len(n.Header))
+	return n, checkSize(rows, cols)
+}
+
+// Encode returns a matrix's elements as the file holds them. If they must be widened, that is done in buffer, which grows to fit.
+func (n Npy) Encode(elements []byte, buffer *[]byte) []byte {
+	if n.from.NumPy != "" {
+		return elements
+	}
+	size := len(elements) / n.from.Size * n.Size
+	if len(*buffer) < size {
+		*buffer = mem.Alloc(size)
+	}
+	n.from.Decode32(mem.View[float32]((*buffer)[:size]), elements)
+	return (*buffer)[:size]
+}
+
+// npyEncoder writes a matrix as an array of the given shape.
+func npyEncoder(shape string) encoder {
+	return func(w io.Writer, m Stored) error {
+		n, err := newNpy(m.Type, m.Rows, m.Cols, shape)
+		if err != nil {
 			return err
 		}
-		for chunk := range slices.Chunk(m.Bytes(), chunkSize*t.Size) {
-			if stored != t {
-				wide = wide[:len(chunk)/t.Size*stored.Size]
-				t.Decode32(mem.View[float32](wide), chunk)
-				chunk = wide
-			}
-			if _, err := w.Write(chunk); err != nil {
-				return err
-			}
+		if _, err := w.Write(n.Header); err != nil {
+			return err
 		}
-		return nil
+		var wide []byte
+		return m.each(false, func(block *matrix.Dense) error {
+			_, err := w.Write(n.Encode(block.Bytes(), &wide))
+			return err
+		})
 	}
 }
 

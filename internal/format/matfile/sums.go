@@ -32,13 +32,16 @@ type term struct {
 // maxTerms is how many terms take as much memory as a band's totals.
 const maxTerms = batchSize / 2
 
-func newSums(m *matrix.Dense) *sums {
+// newSums adds up in totals, unless that is nil or m can hold the sums.
+func newSums(m *matrix.Dense, totals []float64) *sums {
 	rows, cols := m.Dims()
 	s := &sums{m: m, bands: make([]band, (rows*cols+batchSize-1)/batchSize)}
 	if m.Type() == matrix.F64 {
-		elements := mem.View[float64](m.Bytes())
+		totals = mem.View[float64](m.Bytes())
+	}
+	if totals != nil {
 		for index := range s.bands {
-			s.bands[index].totals = elements[index*batchSize:]
+			s.bands[index].totals = totals[index*batchSize:]
 		}
 	}
 	return s
@@ -89,7 +92,7 @@ func (s *sums) store(ctx context.Context, round *rounder) error {
 			}
 			b.totals = scratch
 		}
-		values := b.totals[:min(len(b.totals), rows*cols-index*batchSize)]
+		values := b.totals[:min(len(b.totals), batchSize, rows*cols-index*batchSize)]
 		if bad := round.store(s.m, index*batchSize, values); bad >= 0 {
 			return s.locate(index, bad, overflow(shortest(values[bad]), s.m.Type()))
 		}

@@ -1,6 +1,7 @@
 package matfile
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"fmt"
@@ -9,11 +10,48 @@ import (
 	"strings"
 
 	"github.com/matmul/matmul/internal/format/atomicfile"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
 // encoder writes a matrix in pieces, so a writer that fails ends it promptly.
-type encoder func(w io.Writer, m *matrix.Dense) error
+type encoder func(w io.Writer, m Stored) error
+
+// Stored is a matrix whose elements lie row after row from the start of Data, as those of a [matrix.Dense] do.
+type Stored struct {
+	Type       matrix.Type
+	Rows, Cols int
+	Data       io.ReaderAt
+}
+
+func inMemory(m *matrix.Dense) Stored {
+	rows, cols := m.Dims()
+	return Stored{m.Type(), rows, cols, bytes.NewReader(m.Bytes())}
+}
+
+// each passes use the elements in blocks of modest size, in the order of the rows or of the columns.
+func (m Stored) each(byColumns bool, use func(block *matrix.Dense) error) error {
+	a, limit := Plain(m.Type, m.Rows, m.Cols), chunkSize
+	if byColumns {
+		limit *= 4 // each row of a block is a read of its own
+	}
+	buffer := mem.Alloc(min(limit, m.Rows*m.Cols) * a.Size)
+	for _, b := range grid.Whole(m.Rows, m.Cols).TransposedIf(byColumns).Chunks(limit) {
+		b = b.TransposedIf(byColumns)
+		block, err := matrix.Wrap(m.Type, b.Rows.Len(), b.Cols.Len(), buffer[:b.Len()*a.Size])
+		if err == nil {
+			err = a.ReadBlock(m.Data, b, block.Bytes())
+		}
+		if err == nil {
+			err = use(block)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // CheckOutput reports what would keep [Write] from writing path, so that a
 // caller can refuse before it does the work. It leaves nothing behind.
@@ -28,8 +66,12 @@ func CheckOutput(path string) error {
 // .mtx, .csv or .tsv, in any case, and perhaps .gz. If ctx ends, so does Write,
 // with the cause.
 func Write(ctx context.Context, path string, m *matrix.Dense) error {
-	rows, cols := m.Dims()
-	return write(ctx, path, m, fmt.Sprintf("(%d, %d)", rows, cols))
+	return inMemory(m).Write(ctx, path)
+}
+
+// Write is [Write] for elements that needn't be in memory.
+func (m Stored) Write(ctx context.Context, path string) error {
+	return write(ctx, path, m, npyShape(m.Rows, m.Cols))
 }
 
 // WriteVector is [Write] for a 1×n matrix, which a .npy file holds as a 1-D array.
@@ -38,10 +80,10 @@ func WriteVector(ctx context.Context, path string, m *matrix.Dense) error {
 	if rows != 1 {
 		return fmt.Errorf("can't write %s: a %d×%d matrix is not a row", path, rows, cols)
 	}
-	return write(ctx, path, m, fmt.Sprintf("(%d,)", cols))
+	return write(ctx, path, inMemory(m), fmt.Sprintf("(%d,)", cols))
 }
 
-func write(ctx context.Context, path string, m *matrix.Dense, npyShape string) error {
+func write(ctx context.Context, path string, m Stored, npyShape string) error {
 	encode, err := encoderFor(path, npyShape)
 	if err != nil {
 		return err
@@ -62,7 +104,7 @@ func encoderFor(path string, npyShape string) (encoder, error) {
 	return encode, nil
 }
 
-func (encode encoder) gzipped(w io.Writer, m *matrix.Dense) error {
+func (encode encoder) gzipped(w io.Writer, m Stored) error {
 	// Products hardly compress, so a higher level would only cost time.
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {

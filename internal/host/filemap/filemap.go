@@ -84,13 +84,20 @@ func Guard(read func()) (err error) {
 }
 
 func (m *mapping) unchanged() error {
-	const remedy = " while it was in use; leave it alone until the run ends"
-	switch now, _ := os.Stat(m.path); {
-	case !os.SameFile(now, m.info):
-	case now.Size() < m.info.Size():
-		return m.failure("the file was cut short" + remedy)
-	case !now.ModTime().Equal(m.info.ModTime()):
-		return m.failure("the file was changed" + remedy)
+	if now, _ := os.Stat(m.path); os.SameFile(now, m.info) {
+		return Compare(m.path, m.info, now)
+	}
+	return nil
+}
+
+// Compare fails if the file at path has been written to between two looks at it.
+func Compare(path string, before, now fs.FileInfo) error {
+	const remedy = "while it was in use; leave it alone until the run ends"
+	switch {
+	case now.Size() < before.Size():
+		return inputerr.Newf("%s: the file was cut short %s", path, remedy)
+	case !now.ModTime().Equal(before.ModTime()):
+		return inputerr.Newf("%s: the file was changed %s", path, remedy)
 	}
 	return nil
 }

@@ -3,8 +3,11 @@ package generate
 
 import (
 	"context"
+	"slices"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -28,19 +31,36 @@ func Uniform(ctx context.Context, t matrix.Type, rows, cols int, seed uint64, op
 	if err != nil {
 		return nil, err
 	}
-	key := mix(mix(seed) + uint64(operand))
-	const chunk = 1024
-	// A goroutine takes whole huge pages, since two that first touch the same page wait for each other.
-	return m, parallel.For(ctx, rows*cols, (4<<20)/t.Size(), func() func(from, to int) {
-		buffer := make([]float64, chunk)
-		return func(from, to int) {
-			for ; from < to; from += chunk {
-				values := buffer[:min(chunk, to-from)]
+	return m, Fill(ctx, shard.Whole(m, false), cols, seed, operand)
+}
+
+// Fill gives m's pieces the values that they have in the matrix of cols columns that [Uniform] makes.
+func Fill(ctx context.Context, m *shard.Matrix, cols int, seed uint64, operand Operand) error {
+	const batch = 1024
+	key, t := mix(mix(seed)+uint64(operand)), dtype.Of(m.Type)
+	// A goroutine takes about two huge pages, since two that first touch the same page wait for each other.
+	chunks := m.Chunks((4 << 20) / t.Size)
+	return parallel.For(ctx, len(chunks), 1, func() func(from, to int) {
+		buffer := make([]float64, batch)
+		fill := func(data []byte, index int) {
+			for part := range slices.Chunk(data, batch*t.Size) {
+				values := buffer[:len(part)/t.Size]
 				for at := range values {
-					odd := int64(mix(key+uint64(from+at)*golden))>>10 | 1
+					odd := int64(mix(key+uint64(index+at)*golden))>>10 | 1
 					values[at] = float64(odd) * MinMagnitude
 				}
-				m.Store(from/cols, from%cols, values)
+				t.Encode(part, values)
+				index += batch
+			}
+		}
+		return func(at, _ int) {
+			p := chunks[at]
+			if data := m.Packed(p); data != nil && p.Cols.Len() == cols { // short rows cost less together
+				fill(data, p.Rows.From*cols)
+				return
+			}
+			for row := p.Rows.From; row < p.Rows.To; row++ {
+				fill(m.Row(p, row), row*cols+p.Cols.From)
 			}
 		}
 	})

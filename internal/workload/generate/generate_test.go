@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/matmul/matmul/internal/dtype"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -32,6 +34,25 @@ func TestValuesDependOnSeedAndIndexAlone(t *testing.T) {
 	}
 	if want := -0.7812109508636499; wide[0] != want {
 		t.Errorf("seed 7 starts with %v, not %v as it always has", wide[0], want)
+	}
+}
+
+func TestBlocksHaveTheValuesOfTheWhole(t *testing.T) {
+	const rows, cols = 9, 2500
+	whole := uniform(t, matrix.BF16, rows, cols, 3, B)
+	blocks := append(grid.Whole(5, cols).Run(grid.Span{From: 7, To: 3*cols + 1100}), grid.Whole(3, 1030).Plus(6, 900))
+	m := shard.New(matrix.BF16, false, blocks)
+	if err := Fill(t.Context(), m, cols, 3, B); err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range m.Pieces {
+		for i := p.Rows.From; i < p.Rows.To; i++ {
+			for j := range p.Cols.Len() {
+				if got, want := dtype.Of(m.Type).Get(m.Row(p, i)[2*j:]), whole[i*cols+p.Cols.From+j]; got != want {
+					t.Fatalf("row %d, column %d is %v, not %v", i, p.Cols.From+j, got, want)
+				}
+			}
+		}
 	}
 }
 

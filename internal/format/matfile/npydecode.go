@@ -1,0 +1,53 @@
+package matfile
+
+import (
+	"slices"
+
+	"github.com/matmul/matmul/internal/dtype"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Decode rounds what [Array.ReadBlock] gave for a block into dst, and counts the nonzero values that rounded to zero.
+// A finite value beyond the range of dst's type is an error. It may change raw, which must be aligned for its elements.
+func (a Array) Decode(dst *matrix.Dense, b grid.Block, raw []byte) (vanished int, err error) {
+	var d decoder
+	at := 0
+	for batch := range slices.Chunk(raw, batchSize*a.Size) {
+		if bad, err := d.decode(a, dst, at, batch); err != nil {
+			return 0, withRemedy(a.locate(b, at+bad, err))
+		}
+		at += batchSize
+	}
+	return d.round.vanished, nil
+}
+
+// decoder converts the elements of an [Array], and notes what they lose.
+type decoder struct {
+	round rounder
+	long  longDoubles
+	batch [batchSize]float64
+}
+
+// decode puts at most batchSize elements in dst from element at on, or returns the index of one that fails. It may change raw.
+func (d *decoder) decode(a Array, dst *matrix.Dense, at int, raw []byte) (bad int, err error) {
+	stored, values := npyTypes[a.Code], d.batch[:len(raw)/a.Size]
+	if a.BigEndian != (hostBigEndian && stored.decode != nil) { // long doubles are decoded from little-endian bytes
+		swapBytes(raw, a.Size)
+	}
+	switch {
+	case a.Code == dtype.Of(dst.Type()).NumPy:
+		copy(dst.Bytes()[at*a.Size:], raw)
+		return 0, nil
+	case stored.decode != nil:
+		stored.decode(values, raw)
+	default:
+		if bad, err := d.long.decodeAll(values, raw, a.Size); err != nil {
+			return bad, err
+		}
+	}
+	if bad := d.round.store(dst, at, values); bad >= 0 {
+		return bad, overflow(shortest(values[bad]), dst.Type())
+	}
+	return 0, nil
+}

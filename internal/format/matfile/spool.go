@@ -1,0 +1,84 @@
+package matfile
+
+import (
+	"context"
+
+	"github.com/matmul/matmul/internal/format/scratch"
+	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Spool is a matrix in scratch space, from where it can be read in any order.
+type Spool struct {
+	Array
+	Space *scratch.Space
+	// Vanished counts the nonzero values that have rounded to zero so far. [Array.Decode] counts the others.
+	Vanished int
+}
+
+// Spool is [File.Read] for a file that has no [File.Array], and that needn't fit in memory. The caller closes the space.
+func (f *File) Spool(ctx context.Context, t matrix.Type) (s Spool, err error) {
+	s.Array = Plain(t, f.Rows, f.Cols)
+	if f.isArray() {
+		s.Array = f.stored()
+		s.Offset = 0
+	}
+	err = f.consume(ctx, func() (err error) {
+		if s.Space, err = scratch.New(s.Bytes()); err != nil {
+			return err
+		}
+		if f.isArray() {
+			return f.npy.copyTo(s.Space)
+		}
+		s.Vanished, err = f.parseTo(ctx, s.Space, t)
+		return err
+	})
+	if err != nil && s.Space != nil {
+		s.Space.Close()
+	}
+	return s, err
+}
+
+func (b *npyBody) copyTo(space *scratch.Space) error {
+	buffer := make([]byte, min(b.Bytes(), chunkSize))
+	for b.consumed < b.Bytes() {
+		offset, data := b.consumed, buffer[:min(b.Bytes()-b.consumed, chunkSize)]
+		if err := b.read(data); err != nil {
+			return err
+		}
+		if _, err := space.WriteAt(data, offset); err != nil {
+			return err
+		}
+	}
+	return b.src.Verify()
+}
+
+// parseTo lets the format's reader fill the space as if it were memory.
+func (f *File) parseTo(ctx context.Context, space *scratch.Space, t matrix.Type) (vanished int, err error) {
+	parse := func() error {
+		return space.Edit(func(data []byte) error {
+			m, err := matrix.Wrap(t, f.Rows, f.Cols, data)
+			if err == nil {
+				vanished, err = f.readInto(ctx, m)
+			}
+			return err
+		})
+	}
+	// A list of the entries is kept in memory, unless it could take more than a quarter of the matrix's size.
+	const termBytes = 16
+	if f.mtx == nil || !f.mtx.coordinate || t == matrix.F64 || f.mtx.entries <= f.Rows*f.Cols*t.Size()/4/termBytes {
+		err = parse()
+		return vanished, err
+	}
+	totals, err := scratch.New(Plain(matrix.F64, f.Rows, f.Cols).Bytes())
+	if err != nil {
+		return 0, err
+	}
+	defer totals.Close()
+	err = totals.Edit(func(data []byte) error {
+		f.mtx.totals = mem.View[float64](data)
+		return parse()
+	})
+	f.mtx.totals = nil
+	return vanished, err
+}
