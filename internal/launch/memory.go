@@ -22,17 +22,19 @@ func (w *World) Fits(ctx context.Context, need func(rank int) Need, remedy strin
 		return inputerr.Newf("need %s %s, %s free; %s", units.Bytes(needed), where, units.Bytes(float64(free)), remedy)
 	}
 	_, err := Together(ctx, w, func(context.Context) (none struct{}, _ error) {
-		onHost, onDevices := 0.0, make([]float64, min(len(w.ranks), w.backend.Count()))
+		onHost, inProcess, onDevices := 0.0, 0.0, make([]float64, min(len(w.ranks), w.backend.Count()))
 		own := w.places[w.ranks[0].number:]
 		for _, place := range w.places {
 			if place.Host != own[0].Host {
 				continue
 			}
 			n := need(place.Rank)
-			onHost += n.Host
 			if place.Info.Host {
-				onHost += n.Device
-				continue
+				n = Need{Host: n.Host + n.Device}
+			}
+			onHost += n.Host
+			if place.Process == own[0].Process {
+				inProcess += n.Host
 			}
 			for at := range onDevices {
 				if place.SharesDevice(own[at]) {
@@ -49,8 +51,11 @@ func (w *World) Fits(ctx context.Context, need func(rank int) Need, remedy strin
 				return none, w.ranks[at].blame(err)
 			}
 		}
-		if free, total := mem.Usage(); total > 0 && onHost > float64(free) {
+		if free, total := mem.SharedUsage(); total > 0 && onHost > float64(free) {
 			return none, short("of host memory", onHost, free)
+		}
+		if free, total := mem.Usage(); total > 0 && inProcess > float64(free) {
+			return none, short("of host memory", inProcess, free)
 		}
 		return none, nil
 	})
@@ -67,17 +72,12 @@ func (w *World) Room(ctx context.Context, host func(rank int) float64) (int64, e
 			if err != nil {
 				return 0, r.blame(err)
 			}
-			left, sharers := min(float64(free), 1<<62), 0.0
-			for _, place := range w.places {
-				if !place.SharesDevice(own[at]) {
-					continue
-				}
-				sharers++
-				if place.Info.Host {
-					left -= host(place.Rank)
-				}
+			// The CPU's figure is within the process's own limits, which other processes don't take from.
+			if shared, total := mem.SharedUsage(); own[at].Info.Host && total > 0 {
+				room = min(room, roomOf(own[:len(w.ranks)], own[at], free, host))
+				free = shared
 			}
-			room = min(room, max(left, 0)/sharers)
+			room = min(room, roomOf(w.places, own[at], free, host))
 		}
 		return int64(room), nil
 	})
@@ -85,4 +85,19 @@ func (w *World) Room(ctx context.Context, host func(rank int) float64) (int64, e
 		return 0, err
 	}
 	return slices.Min(rooms), nil
+}
+
+// roomOf divides a device's free memory among those of the places that share it.
+func roomOf(places []Place, device Place, free int64, host func(rank int) float64) float64 {
+	left, sharers := min(float64(free), 1<<62), 0.0
+	for _, place := range places {
+		if !place.SharesDevice(device) {
+			continue
+		}
+		sharers++
+		if place.Info.Host {
+			left -= host(place.Rank)
+		}
+	}
+	return max(left, 0) / sharers
 }

@@ -5,6 +5,7 @@ package mem
 import (
 	"context"
 	"os"
+	"runtime/metrics"
 
 	"golang.org/x/sys/unix"
 
@@ -28,10 +29,27 @@ func Populate(data []byte) {
 // Usage returns the bytes that this process may still allocate, and the most
 // that it could ever have. Both are 0 where the system doesn't tell.
 func Usage() (free, total int64) {
-	addressSpace := int64(unlimited)
+	return usageFrom(os.DirFS("/"), limits{limitOf(unix.RLIMIT_AS), limitOf(unix.RLIMIT_DATA), idleHeap()})
+}
+
+// SharedUsage is [Usage] without the limits that each process has for itself, and so says what processes have between them.
+func SharedUsage() (free, total int64) {
+	return usageFrom(os.DirFS("/"), limits{addressSpace: unlimited, data: unlimited})
+}
+
+// MappingsCount reports whether a file that is mapped takes from what [Usage] calls free, as under ulimit -v.
+func MappingsCount() bool { return limitOf(unix.RLIMIT_AS) != unlimited }
+
+func limitOf(resource int) int64 {
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur < unlimited {
-		addressSpace = int64(limit.Cur)
+	if unix.Getrlimit(resource, &limit) != nil {
+		return unlimited
 	}
-	return usageFrom(os.DirFS("/"), addressSpace)
+	return int64(min(limit.Cur, unlimited))
+}
+
+func idleHeap() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 }

@@ -21,17 +21,26 @@ var cgroupLayouts = map[string]cgroupLayout{
 	"memory": {"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"},
 }
 
-// usageFrom takes the tightest of the machine's memory, the address space
-// limit, and the limits of the process's control group and its parents, which
+// limits is what ulimit -v and -d allow a process.
+type limits struct {
+	addressSpace, data int64
+	// idle is what counts against both, but the heap can use again.
+	idle int64
+}
+
+// usageFrom takes the tightest of the machine's memory, the process's own
+// limits, and those of its control group and that one's parents, which
 // is how containers and Slurm confine a job.
-func usageFrom(root fs.FS, addressSpace int64) (free, total int64) {
+func usageFrom(root fs.FS, own limits) (free, total int64) {
 	read := func(name ...string) string {
 		text, _ := fs.ReadFile(root, path.Join(name...)) // an absent file sets no limit
 		return string(text)
 	}
 	machine := read("proc/meminfo")
 	free, total = field(machine, "MemAvailable:")<<10, field(machine, "MemTotal:")<<10
-	free = min(free, addressSpace-field(read("proc/self/status"), "VmSize:")<<10)
+	status := read("proc/self/status")
+	left := func(limit int64, key string) int64 { return limit - max(field(status, key)<<10-own.idle, 0) }
+	free = min(free, left(own.addressSpace, "VmSize:"), left(own.data, "VmData:"))
 
 	for line := range strings.Lines(read("proc/self/cgroup")) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
