@@ -3,6 +3,7 @@ package units
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -47,6 +48,16 @@ func Span(first, last int) string {
 		return strconv.Itoa(first)
 	}
 	return fmt.Sprintf("%d–%d", first, last)
+}
+
+// Names writes each of some names once, such as "a, b". A long list is cut short and counted.
+func Names(names []string) string {
+	const maxNames = 6
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) > maxNames {
+		names = append(names[:maxNames], fmt.Sprintf("… (%d in all)", len(names)))
+	}
+	return strings.Join(names, ", ")
 }
 
 // Ranges writes ascending numbers with their noun, such as "rows 0–3, 7". A

@@ -102,3 +102,24 @@ func TestUnwritablePathsAreRefusedByName(t *testing.T) {
 	}
 	wantFiles(t, ".", map[string]string{"locked": "earlier"})
 }
+
+func TestAFileAppearsOnlyByItsCommit(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("out", []byte("earlier"), 0o644))
+	for _, commits := range []bool{false, true} {
+		want := "earlier"
+		f, err := Create("out", 4, false)
+		must(t, err)
+		_, err = f.WriteAt([]byte("bc"), 1)
+		must(t, err)
+		if f.unnamed {
+			wantFiles(t, ".", map[string]string{"out": want})
+		}
+		if commits {
+			must(t, f.Commit(t.Context()))
+			want = "\x00bc\x00"
+		}
+		f.Discard()
+		wantFiles(t, ".", map[string]string{"out": want})
+	}
+}

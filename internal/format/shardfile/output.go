@@ -1,0 +1,179 @@
+package shardfile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/matmul/matmul/internal/format/atomicfile"
+	"github.com/matmul/matmul/internal/format/matfile"
+	"github.com/matmul/matmul/internal/format/scratch"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/launch/rpc"
+	"github.com/matmul/matmul/internal/shard"
+	"github.com/matmul/matmul/matrix"
+)
+
+// Output is a file to which each process gives its own blocks, and which appears whole or not at all.
+type Output struct {
+	Process
+	path       string
+	t          matrix.Type
+	rows, cols int
+	// file is nil unless the output is an uncompressed .npy file that this process can write.
+	file *atomicfile.File
+	npy  matfile.Npy
+	// stored counts the elements that this process has put in the file or the space.
+	stored atomic.Int64
+
+	// Any other output is written in order, by the leader, from all. That is space, or else the one piece that was given.
+	space *scratch.Space
+	all   io.ReaderAt
+	blind []string
+
+	join  *rpc.Method[atomicfile.Invitation, sighting]
+	put   *rpc.Method[block, bool]
+	flush *rpc.Method[bool, int64]
+}
+
+// block is some of a matrix's elements, row after row.
+type block struct {
+	At       grid.Block
+	Elements []byte
+}
+
+// NewOutput returns the output of a rows×cols matrix. The leader's path names it. The others give their own, or "".
+func NewOutput(p Process, path string, t matrix.Type, rows, cols int) *Output {
+	o := &Output{Process: p, path: path, t: t, rows: rows, cols: cols}
+	o.join = rpc.Register(p.Peers, "join the output", o.onJoin)
+	o.put = rpc.Register(p.Peers, "put in the output", func(_ context.Context, b block) (bool, error) {
+		collectAfter(len(b.Elements))
+		return true, o.store(b, new([]byte))
+	})
+	o.flush = rpc.Register(p.Peers, "flush the output", func(context.Context, bool) (stored int64, err error) {
+		if o.file != nil && !o.leads() {
+			err = o.file.Flush()
+		}
+		return o.stored.Load(), inputerr.Mark(err)
+	})
+	return o
+}
+
+// Create reserves the room, or refuses. If onePiece, all the matrix will come in one [Output.Write], as one piece of the leader's.
+func (o *Output) Create(ctx context.Context, onePiece bool) (err error) {
+	if !o.leads() {
+		return nil
+	}
+	if matfile.IsPlainNpy(o.path) {
+		if err := o.createNpy(ctx); !errors.Is(err, atomicfile.ErrStream) {
+			return err
+		}
+	}
+	if onePiece {
+		return nil
+	}
+	if o.space, err = scratch.New(matfile.Plain(o.t, o.rows, o.cols).Bytes()); err != nil {
+		return inputerr.Newf("can't write %s: %w", o.path, err)
+	}
+	o.all = o.space
+	return nil
+}
+
+func (o *Output) createNpy(ctx context.Context) (err error) {
+	if o.npy, err = matfile.NewNpy(o.t, o.rows, o.cols); err == nil {
+		o.file, err = atomicfile.Create(o.path, o.npy.Offset+o.npy.Bytes(), o.Count() > 1)
+	}
+	if err == nil {
+		_, err = o.file.WriteAt(o.npy.Header, 0)
+	}
+	if err != nil {
+		return inputerr.Mark(err)
+	}
+	sightings, err := askAll(ctx, o.Process, o.join, o.file.Invite())
+	o.blind = blindHosts(sightings)
+	return err
+}
+
+func (o *Output) onJoin(_ context.Context, invitation atomicfile.Invitation) (_ sighting, err error) {
+	if !o.leads() {
+		o.npy, err = matfile.NewNpy(o.t, o.rows, o.cols)
+		o.file = atomicfile.Join(invitation, o.path)
+	}
+	return sighting{Host: o.Host, Found: o.file != nil}, err
+}
+
+// Write takes this process's pieces of c, which is the part of the matrix that lies within at.
+// What is given as one piece may be kept, and must then stay as it is.
+func (o *Output) Write(ctx context.Context, c *shard.Matrix, at grid.Block) error {
+	if o.leads() && o.file == nil && o.space == nil {
+		whole := c.Find(grid.Whole(o.rows, o.cols))
+		o.all = bytes.NewReader(c.Packed(whole))
+		o.stored.Add(int64(whole.Len()))
+		return nil
+	}
+	direct := o.file != nil || o.leads()
+	elements, workers := o.pace(direct)
+	chunks := c.Chunks(elements)
+	return each(ctx, len(chunks), workers, func(index int, buffer *[]byte) (err error) {
+		p := chunks[index]
+		b := block{p.Plus(at.Rows.From, at.Cols.From), c.Packed(p)}
+		if b.Elements == nil {
+			for row := p.Rows.From; row < p.Rows.To; row++ {
+				b.Elements = append(b.Elements, c.Row(p, row)...)
+			}
+		}
+		if direct {
+			return o.store(b, buffer)
+		}
+		collectAfter(len(b.Elements))
+		_, err = o.put.Call(ctx, leader, b)
+		return err
+	})
+}
+
+func (o *Output) store(b block, buffer *[]byte) error {
+	o.stored.Add(int64(b.At.Len()))
+	if o.file != nil {
+		return inputerr.Mark(o.npy.WriteBlock(o.file, b.At, o.npy.Encode(b.Elements, buffer)))
+	}
+	return inputerr.Mark(matfile.Plain(o.t, o.rows, o.cols).WriteBlock(o.space, b.At, b.Elements))
+}
+
+// Commit makes the file appear, once every process has its blocks on the disk.
+func (o *Output) Commit(ctx context.Context) error {
+	if !o.leads() {
+		return nil
+	}
+	counts, err := askAll(ctx, o.Process, o.flush, true)
+	if err != nil {
+		return err
+	}
+	var stored int64
+	for _, count := range counts {
+		stored += count
+	}
+	switch want := int64(o.rows) * int64(o.cols); {
+	case stored != want:
+		return fmt.Errorf("can't write %s: the processes gave %d of its %d elements", o.path, stored, want)
+	case o.file != nil:
+		return inputerr.Mark(o.file.Commit(ctx))
+	}
+	return inputerr.Mark(matfile.Stored{Type: o.t, Rows: o.rows, Cols: o.cols, Data: o.all}.Write(ctx, o.path))
+}
+
+// Blind returns, in the leader, the host of each process that would have written the file directly, had it seen it.
+func (o *Output) Blind() []string { return o.blind }
+
+// Close leaves nothing behind but a file that was committed. Every process must call it.
+func (o *Output) Close() {
+	if o.file != nil {
+		o.file.Discard()
+	}
+	if o.space != nil {
+		o.space.Close()
+	}
+}
