@@ -2,9 +2,6 @@
 package shard
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
@@ -62,30 +59,28 @@ func (m *Matrix) Window(b grid.Block) *Matrix {
 	return &window
 }
 
-// Find returns the place of a block. It panics unless one piece has all of it.
-func (m *Matrix) Find(b grid.Block) Piece { return Find(m.Pieces, b) }
-
 // Has reports whether each block lies within a piece.
 func (m *Matrix) Has(blocks []grid.Block) bool {
-	for at, b := range blocks {
-		if at < len(m.Pieces) && m.Pieces[at].Covers(b) { // as it does if m was made of them
-			continue
-		}
-		if !slices.ContainsFunc(m.Pieces, func(p Piece) bool { return p.Covers(b) }) {
+	found := 0
+	for _, b := range blocks {
+		if found = Search(m.Pieces, b, found); found < 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// Find is [Matrix.Find] among any pieces.
-func Find(pieces []Piece, b grid.Block) Piece {
-	for _, p := range pieces {
-		if p.Covers(b) {
-			return p.Part(b)
+// Find returns the place of a block. It panics unless one piece has all of it.
+func (m *Matrix) Find(b grid.Block) Piece { return m.Pieces[Search(m.Pieces, b, 0)].Part(b) }
+
+// Search returns the index of the piece that has all of a block, or −1. It looks first at index from.
+func Search(pieces []Piece, b grid.Block, from int) int {
+	for step := range pieces {
+		if at := (from + step) % len(pieces); pieces[at].Covers(b) {
+			return at
 		}
 	}
-	panic(fmt.Sprintf("shard: no piece has the block %v", b))
+	return -1
 }
 
 // Row returns the bytes of a piece within one of the matrix's rows.

@@ -35,6 +35,9 @@ type Matrix struct {
 	Device gpu.Buffer
 	// Stride is the distance between rows of a [plan.Resident] matrix, in elements.
 	Stride int
+
+	// found is the piece of the last tile. The next is usually the same or the one after it.
+	found int
 }
 
 // Received returns the bytes that have arrived from other ranks.
@@ -81,7 +84,8 @@ func (w *Work) buffer(tile plan.Tile) gpu.Buffer { return w.onDevice(tile).Buffe
 // transfer returns the copy of a tile between the host and the device.
 func (w *Work) transfer(tile plan.Tile) Transfer {
 	device, m, size := w.onDevice(tile), &w.Matrices[tile.Of], w.Plan.Product.Type.Size()
-	host := shard.Find(m.Pieces, tile.Block)
+	m.found = shard.Search(m.Pieces, tile.Block, m.found)
+	host := m.Pieces[m.found].Part(tile.Block)
 	return Transfer{
 		Device: device.Buffer, DevicePitch: device.Stride * size,
 		Host: m.Host.From(host.Offset * size), HostPitch: host.Stride * size,

@@ -101,7 +101,10 @@ func (w *worker) timeStep(ctx context.Context, own *plan.Plan, phase string) (wh
 	if err := w.step(ctx, work); err != nil {
 		return 0, 0, err
 	}
-	w.LastStep, whole, products, err = w.record(work, phase)
+	spans, whole, products, err := w.record(work, phase)
+	if w.Sharded {
+		w.LastStep = spans
+	}
 	return whole, products, err
 }
 
