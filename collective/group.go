@@ -120,12 +120,20 @@ func (g *Group) exchange(ctx context.Context, rank int, message []byte) ([][]byt
 }
 
 // exchangeBundles returns the messages of all ranks, given those of this process.
+// Without MPI it serves only for NCCL's ID, and returns just the first process's.
 func (g *Group) exchangeBundles(ctx context.Context, own [][]byte) ([][]byte, error) {
 	var bundle []byte
 	for _, message := range own {
 		bundle = append(binary.LittleEndian.AppendUint32(bundle, uint32(len(message))), message...)
 	}
-	bundles, err := g.amongProcesses(ctx, bundle)
+	if g.mpi == nil {
+		first, err := nccl.ByCourier(ctx, bundle)
+		if err != nil {
+			return nil, err
+		}
+		return unbundle([][]byte{first})
+	}
+	bundles, err := g.mpi.Exchange(ctx, mpi.AmongRanks, bundle)
 	if err != nil {
 		return nil, err
 	}
@@ -141,13 +149,6 @@ func (g *Group) exchangeBundles(ctx context.Context, own [][]byte) ([][]byte, er
 		all[rank] = messages[at]
 	}
 	return all, nil
-}
-
-func (g *Group) amongProcesses(ctx context.Context, message []byte) ([][]byte, error) {
-	if g.mpi == nil {
-		return nccl.ByCourier(ctx, message)
-	}
-	return g.mpi.Exchange(ctx, mpi.AmongRanks, message)
 }
 
 // unbundle splits the processes' bundles into their ranks' messages, each of which follows its length.

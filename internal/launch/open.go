@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/matmul/matmul/collective"
@@ -74,7 +73,7 @@ func (w *World) start(ctx context.Context) error {
 	if err := w.chooseComm(); err != nil {
 		return err
 	}
-	return w.join(ctx)
+	return w.join(ctx, w.overview())
 }
 
 func (w *World) driverTimeout() time.Duration { return max(w.config.Timeout, backends.MinTimeout) }
@@ -124,9 +123,10 @@ func (w *World) openDevices(ctx context.Context) error {
 	return w.superviseLocal(ctx, w.driverTimeout(), open, func(error) {})
 }
 
-func (w *World) join(ctx context.Context) error {
-	if w.config.Comm == "nccl" && slices.ContainsFunc(w.places, func(p Place) bool { return p.Virtual }) {
-		w.setUniqueHostID(!w.spansHosts())
+func (w *World) join(ctx context.Context, job overview) error {
+	w.isolation = job.Isolation
+	if w.config.Comm == "nccl" && job.Virtual {
+		w.setUniqueHostID(!job.SpansHosts)
 	}
 	group := collective.NewSpanningGroup(len(w.ranks), w.process.Index, w.process.Count, w.mpi)
 	join := map[string]func(context.Context, int, *gpu.Device) (*collective.Comm, error){

@@ -26,10 +26,14 @@ func (w *World) checkPartitions() error {
 	if !w.config.Partition {
 		return nil
 	}
+	first := map[string]Place{}
 	for _, place := range w.places {
-		if at := slices.IndexFunc(w.places, func(p Place) bool { return p.Process != place.Process && p.SharesDevice(place) }); at >= 0 {
+		other, seen := first[place.DeviceID()]
+		if !seen {
+			first[place.DeviceID()] = place
+		} else if other.Process != place.Process {
 			return inputerr.Newf("-partition divides a device only among the ranks of one process, but ranks %d and %d share one from two; "+
-				"start one process with -gpus N, or show each process only GPUs of its own", place.Rank, w.places[at].Rank)
+				"start one process with -gpus N, or show each process only GPUs of its own", other.Rank, place.Rank)
 		}
 	}
 	return nil

@@ -58,6 +58,17 @@ type greeting struct {
 	Places   []Place
 }
 
+// overview is what a process must know of the others' places before it can join them.
+type overview struct {
+	// Virtual says that some ranks share a device.
+	Virtual, SpansHosts bool
+	Isolation           string
+}
+
+func (w *World) overview() overview {
+	return overview{slices.ContainsFunc(w.places, func(p Place) bool { return p.Virtual }), w.spansHosts(), w.isolation}
+}
+
 // handshake runs prepare, which opens the devices, then compares the processes'
 // settings and learns where every rank is.
 func (w *World) handshake(ctx context.Context, prepare func(context.Context) error) error {
@@ -65,18 +76,28 @@ func (w *World) handshake(ctx context.Context, prepare func(context.Context) err
 		if err := prepare(ctx); err != nil {
 			return own, err
 		}
-		own = greeting{Settings: w.settings(), Devices: w.backend.Count(), Masks: env.Masks()}
-		for _, r := range w.ranks {
-			own.Places = append(own.Places, Place{
-				Rank: r.number, Process: w.process.Index, PID: os.Getpid(), Host: hostname(), Index: r.index, Info: r.Device().Info(),
-				Partitioned: r.partitioned(), Arithmetic: env.Arithmetic(w.backend.Name()),
-			})
-		}
-		return own, nil
+		return w.greeting(), nil
 	})
 	if err != nil {
 		return err
 	}
+	return w.learn(all)
+}
+
+func (w *World) greeting() greeting {
+	own := greeting{Settings: w.settings(), Devices: w.backend.Count(), Masks: env.Masks()}
+	for _, r := range w.ranks {
+		own.Places = append(own.Places, Place{
+			Rank: r.number, Process: w.process.Index, PID: os.Getpid(), Host: hostname(), Index: r.index, Info: r.Device().Info(),
+			Partitioned: r.partitioned(), Arithmetic: env.Arithmetic(w.backend.Name()),
+		})
+	}
+	return own
+}
+
+// learn takes the places from all processes' greetings, and refuses a job that can't run.
+func (w *World) learn(all []greeting) error {
+	w.places = nil
 	for process, theirs := range all {
 		if err := compareSettings(all[0].Settings, theirs.Settings, process); err != nil {
 			return err

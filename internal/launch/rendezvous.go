@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -44,32 +45,57 @@ func (w *World) startWithoutMPI(ctx context.Context) error {
 		return fmt.Errorf("connecting to the other processes at %s: %w; MASTER_ADDR and MASTER_PORT choose the address", p.Address, err)
 	}
 	defer link.Close()
-	w.exchange = link.Exchange
-	err = w.handshake(meeting, func(context.Context) error { return nil })
-	w.exchange = nil
+	job, err := w.greet(meeting, link)
+	if err == nil {
+		err = w.joinThrough(ctx, link, job)
+	}
 	if err != nil {
 		return err
 	}
-	return w.joinThrough(ctx, link)
+	w.exchange = w.exchangeByRanks
+	return w.handshake(ctx, func(context.Context) error { return nil })
+}
+
+// greet has process 0 alone make the handshake's checks. The others learn the places once NCCL can spread them.
+func (w *World) greet(ctx context.Context, link *rendezvous.Link) (overview, error) {
+	own, _ := json.Marshal(w.greeting()) // none of its fields can fail
+	reply, err := link.Ask(ctx, own, w.answerGreetings)
+	var answer outcome[overview]
+	if err == nil {
+		err = json.Unmarshal(reply, &answer)
+	}
+	return answer.Value, cmp.Or(err, answer.failure(w.nameOf(0), true))
+}
+
+func (w *World) answerGreetings(messages [][]byte) []byte {
+	var err error
+	all := make([]greeting, len(messages))
+	for process := 0; process < len(all) && err == nil; process++ {
+		err = json.Unmarshal(messages[process], &all[process])
+	}
+	if err == nil {
+		err = w.learn(all)
+	}
+	reply, _ := json.Marshal(outcomeOf(w.overview(), err)) // as in greet
+	return reply
 }
 
 // joinThrough passes NCCL's ID over the link. After that the link carries any failure, since NCCL would go on waiting for the rank.
-func (w *World) joinThrough(ctx context.Context, link *rendezvous.Link) error {
+func (w *World) joinThrough(ctx context.Context, link *rendezvous.Link, job overview) error {
 	joining, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	joining = nccl.WithCourier(joining, func(ctx context.Context, message []byte) ([][]byte, error) {
-		all, err := link.Exchange(ctx, message)
+	joining = nccl.WithCourier(joining, func(ctx context.Context, message []byte) ([]byte, error) {
+		first, err := link.Ask(ctx, message, func(all [][]byte) []byte { return all[0] })
 		if err == nil {
 			link.Watch(fail)
 		}
-		return all, err
+		return first, err
 	})
-	if err := w.join(joining); err != nil {
+	err := w.join(joining, job)
+	if err != nil {
 		link.Fail(err)
-		return err
 	}
-	w.exchange = w.exchangeByRanks
-	return nil
+	return err
 }
 
 // checkAddress refuses loopback in a job of several hosts. On Debian and Ubuntu a host's own name resolves to it.

@@ -75,6 +75,7 @@ func (h *heartbeat) suspects() suspects {
 		}
 	}
 	if lost == nil {
+		all.Ranks = slices.Compact(slices.Sorted(slices.Values(all.Ranks)))
 		return all
 	}
 	all = suspects{Reason: h.hosts.judgeSilence(answering, lost)}

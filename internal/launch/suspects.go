@@ -56,13 +56,14 @@ func suspectsAmong(ranks []*Rank) (all suspects) {
 	return all
 }
 
-// merge returns the stronger suspects, or both if they are equal.
+// merge returns the stronger suspects, or both if they are equal. It may reuse the memory of s, and leaves the ranks unsorted.
 func (s suspects) merge(other suspects) suspects {
 	switch cmp.Or(cmp.Compare(s.Reason, other.Reason), cmp.Compare(other.Advance, s.Advance)) {
 	case -1:
+		other.Ranks = slices.Clone(other.Ranks)
 		return other
 	case 0:
-		s.Ranks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Ranks, other.Ranks))))
+		s.Ranks = append(s.Ranks, other.Ranks...)
 	}
 	return s
 }

@@ -20,6 +20,14 @@ type outcome[T any] struct {
 	Value                   T
 }
 
+func outcomeOf[T any](value T, err error) outcome[T] {
+	o := outcome[T]{Done: true, Value: value, BadInput: inputerr.Is(err)}
+	if err != nil {
+		o.Error = err.Error()
+	}
+	return o
+}
+
 // Together runs work on the host of every process, and returns their results in
 // order. T travels as JSON. If one fails, all get its error at once, and the
 // world stays usable. The work may take any time, but must end with its context.
@@ -40,11 +48,7 @@ func Together[T any](ctx context.Context, w *World, work func(context.Context) (
 	var result outcome[T]
 	go func() {
 		defer close(ended)
-		value, err := work(working)
-		result = outcome[T]{Done: true, Value: value, BadInput: inputerr.Is(err)}
-		if err != nil {
-			result.Error = err.Error()
-		}
+		result = outcomeOf(work(working))
 	}()
 	defer func() {
 		cancel()

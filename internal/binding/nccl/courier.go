@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// Courier takes the [ID] to processes that have no MPI. It returns the message of every process, in their order.
-type Courier func(ctx context.Context, message []byte) ([][]byte, error)
+// Courier takes the [ID] to processes that have no MPI. It returns the message of process 0.
+type Courier func(ctx context.Context, message []byte) ([]byte, error)
 
 type courierKey struct{}
 
@@ -15,8 +15,8 @@ func WithCourier(ctx context.Context, c Courier) context.Context {
 	return context.WithValue(ctx, courierKey{}, c)
 }
 
-// ByCourier swaps messages by the courier of ctx.
-func ByCourier(ctx context.Context, message []byte) ([][]byte, error) {
+// ByCourier passes on process 0's message by the courier of ctx.
+func ByCourier(ctx context.Context, message []byte) ([]byte, error) {
 	if courier, given := ctx.Value(courierKey{}).(Courier); given {
 		return courier(ctx, message)
 	}

@@ -1,5 +1,5 @@
 // Package rendezvous connects a job's processes over TCP where there is no MPI, for the few messages that must pass
-// before NCCL can start. Process 0 listens only until the others have connected, and relays their messages.
+// before NCCL can start. Process 0 listens only until the others have connected, and answers their messages.
 package rendezvous
 
 import (
@@ -47,8 +47,9 @@ func Open(ctx context.Context, job Job) (*Link, error) {
 	return l, nil
 }
 
-// Exchange returns every process's message, once all have called it. After an error the link can only be closed.
-func (l *Link) Exchange(ctx context.Context, message []byte) ([][]byte, error) {
+// Ask sends a message to process 0, and returns the answer that it makes of all processes' messages. Passing on the
+// messages themselves would have it send the square of their number. After an error the link can only be closed.
+func (l *Link) Ask(ctx context.Context, message []byte, answer func(all [][]byte) []byte) ([]byte, error) {
 	defer context.AfterFunc(ctx, l.Close)()
 	lost := func(process int, err error) error {
 		if cause := context.Cause(ctx); cause != nil {
@@ -60,31 +61,31 @@ func (l *Link) Exchange(ctx context.Context, message []byte) ([][]byte, error) {
 		if _, err := l.peers[0].Write(encode(message)); err != nil {
 			return nil, lost(0, err)
 		}
-		all, err := decode(l.peers[0], l.job.Count)
+		reply, err := decode(l.peers[0])
 		if err != nil {
 			return nil, lost(0, err)
 		}
-		return all, nil
+		return reply, nil
 	}
 
 	all := [][]byte{message}
 	for process := 1; process < l.job.Count; process++ {
-		theirs, err := decode(l.peers[process], 1)
+		theirs, err := decode(l.peers[process])
 		if err != nil {
 			return nil, lost(process, err)
 		}
-		all = append(all, theirs...)
+		all = append(all, theirs)
 	}
-	reply := encode(all...)
+	reply := answer(all)
 	for process := 1; process < l.job.Count; process++ {
-		if _, err := l.peers[process].Write(reply); err != nil {
+		if _, err := l.peers[process].Write(encode(reply)); err != nil {
 			return nil, lost(process, err)
 		}
 	}
-	return all, nil
+	return reply, nil
 }
 
-// Watch takes the place of further exchanges. Until the link is closed, it calls failed with what a peer gives to [Link.Fail].
+// Watch takes the place of further calls of [Link.Ask]. Until the link is closed, it calls failed with what a peer gives to [Link.Fail].
 func (l *Link) Watch(failed func(error)) {
 	l.watching.Store(true)
 	for _, peer := range l.peers {
@@ -92,15 +93,15 @@ func (l *Link) Watch(failed func(error)) {
 			continue
 		}
 		go func() {
-			if reason, err := decode(peer, 1); err == nil { // a peer that succeeds just closes
-				failed(errors.New(string(reason[0])))
+			if reason, err := decode(peer); err == nil { // a peer that succeeds just closes
+				failed(errors.New(string(reason)))
 			}
 		}()
 	}
 }
 
 // Fail tells this process's peers why it gives up. Process 0 must pass on what it hears, by failing too.
-// Before [Link.Watch] it does nothing, since closing then ends the peers' exchange.
+// Before [Link.Watch] it does nothing, since closing then ends the peers' wait.
 func (l *Link) Fail(reason error) {
 	for _, peer := range l.peers {
 		if peer != nil && l.watching.Load() {

@@ -70,21 +70,25 @@ func start(ctx context.Context, t *testing.T, job Job) func() (*Link, error) {
 	return opened
 }
 
-// exchangeTwice requires that each link gets every process's messages.
-func exchangeTwice(ctx context.Context, t *testing.T, links ...func() (*Link, error)) {
+// askTwice requires that each link gets an answer made of every process's message.
+func askTwice(ctx context.Context, t *testing.T, links ...func() (*Link, error)) {
 	t.Helper()
-	message := func(round, process int) []byte { return bytes.Repeat([]byte{byte(round)}, 100_000*process) }
+	message := func(round, process int) []byte {
+		return bytes.Repeat([]byte{byte(round), byte(process)}, 100_000*process)
+	}
 	var processes sync.WaitGroup
 	for _, opened := range links {
 		link, err := opened()
 		must(t, err)
 		processes.Go(func() {
 			for round := range 2 {
-				all, err := link.Exchange(ctx, message(round, link.job.Index))
+				var want []byte
 				for process := range links {
-					if err != nil || !bytes.Equal(all[process], message(round, process)) {
-						t.Errorf("process %d lacks %d's message %d: %v", link.job.Index, process, round, err)
-					}
+					want = append(want, message(round, process)...)
+				}
+				got, err := link.Ask(ctx, message(round, link.job.Index), func(all [][]byte) []byte { return bytes.Join(all, nil) })
+				if err != nil || !bytes.Equal(got, want) {
+					t.Errorf("process %d lacks answer %d: %v", link.job.Index, round, err)
 				}
 			}
 		})
@@ -97,7 +101,7 @@ func TestProcessesMeetInAnyOrderAndFreeThePort(t *testing.T) {
 	early := start(ctx, t, job.as(2))
 	time.Sleep(2 * retryInterval)
 	first := start(ctx, t, job)
-	exchangeTwice(ctx, t, first, early, start(ctx, t, job.as(3)), start(ctx, t, job.as(1)))
+	askTwice(ctx, t, first, early, start(ctx, t, job.as(3)), start(ctx, t, job.as(1)))
 
 	// NCCL listens at the same address if the user has set NCCL_COMM_ID.
 	listener, err := net.Listen("tcp", job.Address)
@@ -176,7 +180,7 @@ func TestAbsentAndLostProcessesAreNamed(t *testing.T) {
 		} else {
 			second.Close()
 		}
-		_, err = first.Exchange(ctx, nil)
+		_, err = first.Ask(ctx, nil, nil)
 		fails(t, err, want)
 	}
 }
@@ -215,14 +219,13 @@ func FuzzAdmission(f *testing.F) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(encode([]byte("one"), nil, []byte("three")), uint8(3))
-	f.Add([]byte{255, 255, 255, 255}, uint8(1))
-	f.Add([]byte{9, 0, 0, 0, 1}, uint8(1))
-	f.Fuzz(func(t *testing.T, data []byte, count uint8) {
+	f.Add(append(encode([]byte("one")), encode(nil)...))
+	f.Add([]byte{255, 255, 255, 255})
+	f.Add([]byte{9, 0, 0, 0, 1})
+	f.Fuzz(func(t *testing.T, data []byte) {
 		r := bytes.NewReader(data)
-		messages, err := decode(r, int(count))
-		if err == nil && (len(messages) != int(count) || !bytes.Equal(encode(messages...), data[:len(data)-r.Len()])) {
-			t.Errorf("got %q", messages)
+		if message, err := decode(r); err == nil && !bytes.Equal(encode(message), data[:len(data)-r.Len()]) {
+			t.Errorf("got %q", message)
 		}
 	})
 }

@@ -20,7 +20,7 @@ import (
 //
 // Messages follow, each after its length. Numbers have 32 bits and are little-endian.
 const (
-	banner     = "matmul rendezvous 1\n"
+	banner     = "matmul rendezvous 2\n"
 	nonceSize  = 16
 	maxMessage = 16 << 20
 )
@@ -79,30 +79,21 @@ func nonce() []byte {
 	return random
 }
 
-func encode(messages ...[]byte) (data []byte) {
-	for _, message := range messages {
-		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(message))), message...)
-	}
-	return data
+func encode(message []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(message))), message...)
 }
 
-// decode reads count messages, and nothing beyond them.
-func decode(r io.Reader, count int) ([][]byte, error) {
-	messages := make([][]byte, count)
-	for at := range messages {
-		header, err := read(r, 4)
-		if err != nil {
-			return nil, err
-		}
-		size := binary.LittleEndian.Uint32(header)
-		if size > maxMessage {
-			return nil, fmt.Errorf("a message of %d bytes is too long", size)
-		}
-		if messages[at], err = read(r, int(size)); err != nil {
-			return nil, err
-		}
+// decode reads a message, and nothing beyond it.
+func decode(r io.Reader) ([]byte, error) {
+	header, err := read(r, 4)
+	if err != nil {
+		return nil, err
 	}
-	return messages, nil
+	size := binary.LittleEndian.Uint32(header)
+	if size > maxMessage {
+		return nil, fmt.Errorf("a message of %d bytes is too long", size)
+	}
+	return read(r, int(size))
 }
 
 func read(r io.Reader, size int) ([]byte, error) {
