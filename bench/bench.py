@@ -7,8 +7,8 @@ import sys
 from harness import HEADER, has_gpu
 
 # In this order: a child's peak memory starts from its parent's, which PyTorch raises.
-GPU_GROUPS = ["process", "pytorch", "overlap", "splitting", "training", "collectives", "partitions", "sharing", "burning"]
-GROUPS = [*GPU_GROUPS, "ring", "openblas", "reading"]
+GPU_GROUPS = ["process", "pytorch", "overlap", "splitting", "training", "collectives", "partitions", "grids", "sharing", "burning"]
+GROUPS = ["shards", *GPU_GROUPS, "ring", "openblas", "reading"]
 
 
 def main() -> int:

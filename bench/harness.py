@@ -10,10 +10,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 MATMUL = str(ROOT / "matmul")
 ROUNDS = 5
+
+
+class Shape(NamedTuple):
+    """The sizes of an m×k matrix times a k×n one."""
+
+    m: int
+    n: int
+    k: int
+
+    @property
+    def flags(self) -> str:
+        return f"-m {self.m} -n {self.n} -k {self.k}"
 
 
 @dataclass
@@ -43,7 +56,9 @@ class Row:
         if not least and self.at_most == float("inf"):
             return figures
         target = f">= {least}" if least else f"<= {self.at_most}"
-        return f"{figures}  {target:<8}{'met' if self.met else 'MISSED'}"
+        if least and self.at_most < float("inf"):
+            target = f"{least}-{self.at_most}"
+        return f"{figures}  {target:<10}{'met' if self.met else 'MISSED'}"
 
 
 HEADER = f"{'':<42}{'ours':>11}{'peer':>11} {'':<8}{'ratio':>6}  target"
