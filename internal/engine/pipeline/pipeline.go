@@ -86,12 +86,14 @@ func (p *Pipeline) Reserve(own *plan.Plan) (err error) {
 }
 
 // reserveSums gets the kernels and the scratch that adding up partial sums takes.
-func (p *Pipeline) reserveSums(own *plan.Plan) error {
+func (p *Pipeline) reserveSums(own *plan.Plan) (err error) {
 	run, sum := own.LongestRun(plan.ReduceScatter), sumOf(&own.Product)
 	if run == 0 {
 		return nil
 	}
-	err := p.Groups[grid.C].ReserveReduceScatter(p.streamsFor(own)[plan.Messages], run*sum.Type.Size(), sum)
+	if !own.Product.InRing {
+		err = p.Groups[grid.C].ReserveReduceScatter(p.streamsFor(own)[plan.Messages], run*sum.Type.Size(), sum)
+	}
 	if err == nil && own.Product.Widens() {
 		err = narrow.Load(p.device(), own.Product.Type)
 	}

@@ -20,6 +20,8 @@ type Plan struct {
 	// Slots has the bytes that each slot takes in one allocation of size Bytes.
 	Slots [slots]grid.Span
 	Bytes int
+	// Scratch follows the slots. Partial sums arrive in it, if they go [Product.InRing].
+	Scratch grid.Span
 	// Largest has the greatest M, N and K among the products.
 	Largest Shape
 	// Shares is the rank's share of each matrix, if the product is [Product.Sharded].
@@ -55,6 +57,10 @@ func New(p Product, tiling Tiling, rank int) *Plan {
 	for slot, bytes := range w.used {
 		plan.Slots[slot] = grid.UpTo(bytes).Plus(plan.Bytes)
 		plan.Bytes += Aligned(bytes)
+	}
+	if p.InRing {
+		plan.Scratch = grid.UpTo(plan.LongestRun(ReduceScatter) * ElementBytes(p.Type)[grid.C]).Plus(plan.Bytes)
+		plan.Bytes = plan.Scratch.To
 	}
 	return plan
 }
