@@ -35,9 +35,8 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 	if err != nil {
 		return choice{}, err
 	}
-	shape.Grid = grid.Rows(len(d.ranks))
-	seconds := 2 * float64(shape.M) * float64(shape.N) * float64(shape.K) / planner.Card(0).Rates.Flops
-	if borrowed || seconds < d.minShared.Seconds() {
+	shape.Grid, shape.InRing = grid.Rows(len(d.ranks)), true // so that all of a plan's memory is in the arena
+	if borrowed || leastSeconds(shape, planner.Card(0).Rates) < d.minShared.Seconds() {
 		shape.Grid = grid.Rows(1)
 	}
 	shape.Near, shape.Gathers = shape.Ranks(), shape.Ranks() > 1 && shape.Operands[grid.C].Home == plan.Resident
@@ -46,7 +45,7 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 		return known, nil
 	}
 
-	chosen, err := d.plan(planner, request)
+	chosen, err := d.planOnBestGrid(ctx, planner, request)
 	if len(d.choices) == maxChoices {
 		clear(d.choices)
 	}
@@ -54,6 +53,19 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 		d.choices[request] = chosen
 	}
 	return chosen, err
+}
+
+// leastSeconds returns the time that one device needs for a product's arithmetic, or for one matrix's bytes if that is longer.
+func leastSeconds(p plan.Product, rates plan.Rates) float64 {
+	seconds := 2 * float64(p.M) * float64(p.N) * float64(p.K) / rates.Flops
+	for _, name := range grid.Names {
+		rate := rates.Memory
+		if p.Operands[name].Home.OnHost() {
+			rate = rates.Upload[plan.Pinned] // of the link, since more devices bring no more cores for staging
+		}
+		seconds = max(seconds, float64(p.Whole(name).Len()*p.Type.Size())/rate)
+	}
+	return seconds
 }
 
 // home returns the device that has the product's borrowed matrices, if there are any.
@@ -96,7 +108,8 @@ func (d *Devices) plan(planner *engine.Planner, r engine.Request) (chosen choice
 		return chosen, nil
 	}
 
-	r.Free, r.BLAS = math.MaxInt64, used[0].device.Workspace(shape.Type, shape.Largest().M, shape.N, shape.K)
+	largest := shape.Largest()
+	r.Free, r.BLAS = math.MaxInt64, used[0].device.Workspace(shape.Type, largest.M, largest.N, largest.K)
 	share := used[0].device.Info().Memory / int64(used.sharers(used[0]))
 	mayFit := share == 0 || plan.Fits(shape, plan.Limits{Bytes: share}, plan.Whole(shape))
 	if mayFit {

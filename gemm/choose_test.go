@@ -1,7 +1,9 @@
 package gemm
 
 import (
+	"errors"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/matmul/matmul/gpu/cpu"
@@ -32,6 +34,45 @@ func TestPlansKeepToWhatIsFreeWithoutALimit(t *testing.T) {
 		gputest.Must(t, err)
 		if bytes := int64(chosen.plans[0].Bytes); chosen.Tiled != tiled || bytes > total-total/64 {
 			t.Errorf("%v of the device's %d bytes: the plan takes %d, and tiled is %v", share, total, bytes, chosen.Tiled)
+		}
+	}
+}
+
+// With all on the devices rows need no memory, but partial sums do.
+func TestRowsServeWhereTheBestGridHasNoRoom(t *testing.T) {
+	const depth = 100
+	for memory, want := range map[int64]grid.Grid{256: grid.Rows(4), 4096: {1, 1, 4}} {
+		ctx, got := t.Context(), Slice(1, 1, []float32{0})
+		d, err := OpenOn(ctx, cpu.Open(), Config{Devices: make([]int, 4), Memory: memory})
+		gputest.Must(t, err)
+		t.Cleanup(func() { gputest.Must(t, d.Close()) })
+		x, errX := Alloc[float32](ctx, d, 1, depth)
+		c, errC := Alloc[float32](ctx, d, 1, 1)
+		gputest.Must(t, errors.Join(errX, errC, Copy(ctx, d, x, Slice(1, depth, slices.Repeat([]float32{1}, depth)))))
+		_, err = Multiply(ctx, d, 1, x, x.T(), 0, c)
+		gputest.Must(t, errors.Join(err, Copy(ctx, d, got, c)))
+		if grids := d.Grids(); got.Data()[0] != depth || !slices.Equal(grids, []grid.Grid{want}) {
+			t.Errorf("with %d bytes: got %v on %v, want %d on %v", memory, got.Data(), grids, depth, want)
+		}
+	}
+}
+
+func TestMovingAMatrixCountsTowardSharingAProduct(t *testing.T) {
+	rates := plan.Rates{Flops: 50e12, Memory: 2e12, Upload: [2]float64{50e9, 10e9}}
+	for _, c := range []struct {
+		m, n, k int
+		home    plan.Home
+		shared  bool
+	}{
+		{1, 8192, 8192, plan.Pageable, true},
+		{1, 8192, 8192, plan.Resident, false},
+		{1, 32768, 32768, plan.Resident, true},
+		{2048, 2048, 2048, plan.Pageable, false},
+		{4096, 4096, 4096, plan.Resident, true},
+	} {
+		p := plan.Product{Type: matrix.F32, Layout: grid.Layout{M: c.m, N: c.n, K: c.k}, Operands: [3]plan.Operand{{Home: c.home}, {Home: c.home}, {Home: c.home}}}
+		if seconds := leastSeconds(p, rates); (seconds >= 1e-3) != c.shared {
+			t.Errorf("%+v takes %v s", c, seconds)
 		}
 	}
 }

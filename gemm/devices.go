@@ -6,8 +6,8 @@
 //	var c mat.Dense
 //	err = devices.Mul(ctx, &c, a, b.T())
 //
-// The rows of a product are split over the devices, and its transfers overlap
-// its arithmetic. Matrices larger than the devices stream through them in tiles.
+// A product is cut among the devices so that the fewest bytes move, and its transfers
+// overlap its arithmetic. Matrices larger than the devices stream through them in tiles.
 //
 // [Multiply] adds f32, strides, alpha and beta, and takes matrices that stay on
 // the devices. [Devices.BLAS] speeds up programs that already use gonum.

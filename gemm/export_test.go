@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // OpenOn is [Open] on a given back end, with even the smallest products split over the devices.
@@ -17,6 +18,23 @@ func OpenOn(ctx context.Context, backend *gpu.Backend, config Config) (*Devices,
 
 // ForcedBLAS makes every product on the devices.
 func (d *Devices) ForcedBLAS() BLAS { return &adapter{devices: d, forced: true} }
+
+// Terms returns how many terms each device added in its latest product.
+func (d *Devices) Terms() (terms []float64) {
+	for _, r := range d.ranks {
+		terms = append(terms, r.engine.Tally.InMode+r.engine.Tally.Native)
+	}
+	return terms
+}
+
+// Grids returns those of the products that were planned since it was last called.
+func (d *Devices) Grids() (grids []grid.Grid) {
+	for _, c := range d.choices {
+		grids = append(grids, c.plans[0].Product.Grid)
+	}
+	clear(d.choices)
+	return grids
+}
 
 // Calls returns a number that grows when the first device is used.
 func (d *Devices) Calls() uint64 { return d.devices[0].Progress() }

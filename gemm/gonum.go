@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/matmul/matmul/internal/grid"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/matmul/matmul/internal/grid"
 )
 
 // Dense returns a view of m that shares its elements.

@@ -119,8 +119,10 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 
 	// All get their memory before any starts, so that too little leaves C untouched.
 	used := d.ranks[chosen.first:][:len(chosen.plans)]
+	if err := used.form(ctx, chosen.plans[0].Product.Grid); err != nil {
+		return Report{}, err
+	}
 	for at, r := range used {
-		r.engine.Groups[grid.B] = r.comm
 		if err := r.engine.Reserve(chosen.planner, 0, chosen.plans[at]); err != nil {
 			return Report{}, r.blame(err)
 		}

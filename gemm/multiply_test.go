@@ -87,7 +87,8 @@ func (o operand[T]) at(i, j int) T { return o.host.Data()[o.index(i, j)] }
 
 func randomProduct[T gemm.Float](ctx context.Context, d *gemm.Devices, seed uint64) error {
 	random := rand.New(rand.NewPCG(seed, 0))
-	m, n, k := random.IntN(50), random.IntN(50), random.IntN(50)
+	size := func() int { return random.IntN([]int{50, 50, 50, 5}[random.IntN(4)]) } // lopsided ones get other grids
+	m, n, k := size(), size(), size()
 	alpha, beta := T(random.IntN(5)-2), T(random.IntN(3))
 	a, errA := newOperand[T](ctx, d, random, m, k)
 	b, errB := newOperand[T](ctx, d, random, k, n)
@@ -282,7 +283,7 @@ func TestBlocksOfOneMatrixThatShareNoElementMayBeOperandsAndResult(t *testing.T)
 
 func TestDevicesWorkOnAfterACanceledProduct(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		d, a, c := open(t, backend, gemm.Config{Devices: some(backend, 2), Memory: 16 << 10}), filled(128, 128, 1), filled(128, 128, 0)
+		d, a, c := open(t, backend, gemm.Config{Devices: some(backend, 8), Memory: 16 << 10}), filled(128, 128, 1), filled(128, 128, 0)
 		gputest.Must(t, randomProduct[float32](t.Context(), d, 1))
 		for _, calls := range []uint64{0, 1, 50, 500} {
 			ctx, withCause := context.WithCancelCause(t.Context())

@@ -10,6 +10,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/pipeline"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/parallel"
 )
 
@@ -25,6 +26,10 @@ type rank struct {
 	streams []*gpu.Stream
 	comm    *collective.Comm
 	engine  *engine.Rank
+	// groups has the rank's groups in each grid that it has been part of. They are closed with comm.
+	groups map[grid.Grid][3]*collective.Comm
+	// triedSums is set once it is known whether the device can add up partial sums, which addsSums says.
+	triedSums, addsSums bool
 	// working is set from when work may be queued until it is known to have ended.
 	working bool
 }
@@ -34,7 +39,7 @@ func (d *Devices) assemble(ctx context.Context) error {
 		return nil
 	}
 	for number, device := range d.devices {
-		d.ranks = append(d.ranks, &rank{number: number, device: device})
+		d.ranks = append(d.ranks, &rank{number: number, device: device, groups: map[grid.Grid][3]*collective.Comm{grid.Rows(1): {}}})
 	}
 	group := collective.NewGroup(len(d.ranks))
 	return d.ranks.each(ctx, func(ctx context.Context, r *rank) (err error) {

@@ -5,6 +5,16 @@ import (
 	"testing"
 )
 
+func TestTheLibraryNeedsNoCompiler(t *testing.T) {
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		skipIfInstalled(t, s.compiler)
+		environment := []string{"MATMUL_TEST_BACKEND=" + s.backend, "LD_LIBRARY_PATH=" + s.install(t, s.runtime, s.blas)}
+		calls := execute(t, environment, suite(t, "gemm"), "-test.run=TestLopsided").exits(0).clean().ledger.of("call")
+		equal(t, "the last GPU multiplied", calls.named(s.pick("cublasGemmEx", "rocblas_gemm_ex")).on(7).total() > 0, true)
+		equal(t, "kernels", calls.named(s.pick("cuLaunchKernel", "hipModuleLaunchKernel")).total(), 0)
+	})
+}
+
 func TestTheLibraryMeetsFaults(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
 		for test, fault := range map[string]string{
