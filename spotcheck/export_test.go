@@ -1,19 +1,23 @@
 package spotcheck
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/matmul/matmul/internal/check"
+)
 
 // OnlyChecksums makes the test's small products go the way of large ones.
 func OnlyChecksums(t *testing.T) {
 	t.Helper()
-	usual := maxCheapTerms
-	maxCheapTerms = -1
-	t.Cleanup(func() { maxCheapTerms = usual })
+	usual := check.MaxCheapTerms
+	check.MaxCheapTerms = -1
+	t.Cleanup(func() { check.MaxCheapTerms = usual })
 }
 
 // GatherOneByOne makes the test's columns go the way of very long ones.
 func GatherOneByOne(t *testing.T) {
 	t.Helper()
-	usual := gatheredBytes
-	gatheredBytes = 1
-	t.Cleanup(func() { gatheredBytes = usual })
+	usual := check.MaxVector
+	check.MaxVector = 1
+	t.Cleanup(func() { check.MaxVector = usual })
 }

@@ -8,15 +8,14 @@
 package spotcheck
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
-	"github.com/matmul/matmul/internal/dtype"
-	"github.com/matmul/matmul/internal/host/filemap"
+	"github.com/matmul/matmul/internal/check"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -79,13 +78,7 @@ func Check(ctx context.Context, a, b, c *matrix.Dense, options Options) (Report,
 }
 
 // Checker verifies results of one product. Goroutines may use it at the same time.
-type Checker struct {
-	product
-	spots []reference
-	// With SpotsOnly, probe and checksums are nil. checksums is also nil where every element is recomputed.
-	probe     *probe
-	checksums *checksums
-}
+type Checker struct{ checker *check.Checker }
 
 // Prepare does the part of a check that needs no result, which is most of it.
 // The Checker keeps a and b, which must not change while it is in use.
@@ -94,24 +87,14 @@ func Prepare(ctx context.Context, a, b *matrix.Dense, options Options) (*Checker
 	if err != nil {
 		return nil, err
 	}
-	checker := &Checker{product: p}
-	if checker.spots, err = p.recomputeSpots(ctx); err != nil {
-		return nil, err
-	}
-	if options.SpotsOnly {
-		return checker, nil
-	}
-	if checker.probe, err = p.newProbe(ctx); err != nil {
-		return nil, err
-	}
-	cheap, err := p.isCheap(ctx)
-	if err == nil && !cheap {
-		checker.checksums, err = p.newChecksums(ctx, checker.probe)
-	}
+	checker, err := check.New(p)
 	if err != nil {
 		return nil, err
 	}
-	return checker, nil
+	if err := checker.Prepare(ctx); err != nil {
+		return nil, err
+	}
+	return &Checker{checker}, nil
 }
 
 // Check verifies that c is the product. A wrong product is no error: see
@@ -121,45 +104,37 @@ func (ch *Checker) Check(ctx context.Context, c *matrix.Dense) (Report, error) {
 	if isEmpty(c) {
 		return Report{}, errors.New("the result is nil or empty")
 	}
+	l := ch.checker.Layout
 	switch rows, cols := c.Dims(); {
-	case rows != ch.m || cols != ch.n:
-		return Report{}, fmt.Errorf("a %d×%d matrix times a %d×%d one is not %d×%d", ch.m, ch.k, ch.k, ch.n, rows, cols)
-	case c.Type() != ch.a.Type():
-		return Report{}, fmt.Errorf("a product of %v is not of %v", ch.a.Type(), c.Type())
+	case rows != l.M || cols != l.N:
+		return Report{}, fmt.Errorf("a %d×%d matrix times a %d×%d one is not %d×%d", l.M, l.K, l.K, l.N, rows, cols)
+	case c.Type() != ch.checker.Type:
+		return Report{}, fmt.Errorf("a product of %v is not of %v", ch.checker.Type, c.Type())
 	}
-	r := &result{Checker: ch, c: c, shards: newShards(ch.shardRows)}
-	var report Report
-	err := r.checkSpots(ctx, &report)
-	if err == nil && ch.probe != nil {
-		err = r.checkWhole(ctx, &report)
+	found, err := ch.checker.Check(ctx, shard.Whole(c, false), nil)
+	report := Report{
+		Spots: found.Spots, Error: found.Error, Slack: found.Slack, Recomputed: found.Recomputed,
+		Unchecked: found.Unchecked, Overflowed: found.Overflowed, Noisy: found.Noisy,
 	}
-	// No device is to blame for a file that changed under it.
-	if err = cmp.Or(err, filemap.Unchanged(ch.a.Bytes()), filemap.Unchanged(ch.b.Bytes())); err != nil {
-		return Report{}, err
+	for _, fault := range found.Faults {
+		report.Faults = append(report.Faults, Fault{fault.Rank, fault.Rows, fault.Detail})
 	}
-	for index, s := range r.shards {
-		if len(s.wrongRows) > 0 {
-			slices.Sort(s.wrongRows)
-			report.Faults = append(report.Faults, Fault{index, slices.Compact(s.wrongRows), s.detail()})
-		}
-	}
-	return report, nil
+	return report, err
 }
 
-// product is the operands, and how they were multiplied.
-type product struct {
-	arithmetic
-	a, b      *matrix.Dense
-	m, n, k   int
-	seed      uint64
-	shardRows []int
+// Workspace estimates the bytes that [Prepare] and two calls of [Checker.Check]
+// allocate for an m×k matrix times a k×n one, if the results are right. It grows
+// with the matrices' sides, so it matters only where one is nearly a vector.
+func Workspace(t matrix.Type, m, n, k int) float64 {
+	return check.Workspace(t, grid.Layout{Grid: grid.Rows(1), M: m, N: n, K: k}, 1)
 }
 
 func isEmpty(d *matrix.Dense) bool { return d == nil || len(d.Bytes()) == 0 }
 
-func newProduct(a, b *matrix.Dense, options Options) (product, error) {
+// newProduct makes each shard a rank of a grid that cuts only the rows.
+func newProduct(a, b *matrix.Dense, options Options) (check.Product, error) {
 	if isEmpty(a) || isEmpty(b) {
-		return product{}, errors.New("an operand is nil or empty")
+		return check.Product{}, errors.New("an operand is nil or empty")
 	}
 	m, k := a.Dims()
 	rowsB, n := b.Dims()
@@ -172,25 +147,15 @@ func newProduct(a, b *matrix.Dense, options Options) (product, error) {
 	}
 	switch {
 	case rowsB != k:
-		return product{}, fmt.Errorf("a %d×%d matrix can't be multiplied by a %d×%d one", m, k, rowsB, n)
+		return check.Product{}, fmt.Errorf("a %d×%d matrix can't be multiplied by a %d×%d one", m, k, rowsB, n)
 	case a.Type() != b.Type():
-		return product{}, fmt.Errorf("the types %v and %v differ", a.Type(), b.Type())
-	case options.TF32 && a.Type() != matrix.F32:
-		return product{}, errors.New("TF32 applies to f32 only")
+		return check.Product{}, fmt.Errorf("the types %v and %v differ", a.Type(), b.Type())
 	case total != m || slices.Min(shardRows) < 0:
-		return product{}, fmt.Errorf("shards of %v rows don't make up %d", shardRows, m)
+		return check.Product{}, fmt.Errorf("shards of %v rows don't make up %d", shardRows, m)
 	}
-	t := dtype.Of(a.Type())
-	return product{arithmeticOf(t, t, options), a, b, m, n, k, options.Seed, shardRows}, nil
-}
-
-// result is the check of one C in progress.
-type result struct {
-	*Checker
-	c      *matrix.Dense
-	shards []*shard
-	// verifyBudget is how many more elements of unscreened strips may be verified, and nanBudget how many more NaNs may be
-	// traced to their operands.
-	verifyBudget, nanBudget atomic.Int64
-	overflowed, unchecked   atomic.Int64
+	return check.Product{
+		Layout: grid.Layout{Grid: grid.Rows(len(shardRows)), M: m, N: n, K: k}, Rows: shardRows,
+		Type: a.Type(), A: shard.Whole(a, false), B: shard.Whole(b, false),
+		Options: check.Options{TF32: options.TF32, FlushesF16: options.FlushesF16, SpotsOnly: options.SpotsOnly, Seed: options.Seed},
+	}, nil
 }

@@ -1,25 +1,37 @@
 // Package check verifies C = A·B on the CPU, in float64 with gonum, in O(n²) time, wherever the pieces of the matrices are.
 //
+// Sampled elements are recomputed, and checksums (Freivalds' method) cover all the others. A checksum only raises a
+// suspicion: a product fails when an element, recomputed, is further off than rounding its own operands explains.
+// docs/verification.md has the sensitivity, and docs/dev/bounds.md the bounds.
+//
 // Every process that takes part calls [New], then [Checker.Prepare] while the processes serve calls, and [Checker.Check]
 // for each result while they serve again. [Merge] makes one report of theirs.
+//
+// A process checks the strips of C whose first element it holds. It reaches A and B only through queries, which
+// the processes that have the pieces answer with vectors.
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
+	"sync/atomic"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/internal/launch/rpc"
 	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/matrix"
-	"github.com/matmul/matmul/spotcheck"
 )
 
 // Product says how a product was made, and where its matrices are.
 type Product struct {
 	Layout grid.Layout
-	Type   matrix.Type
+	// Rows, unless nil, are the lengths of the parts of M, in place of the layout's even ones.
+	Rows []int
+	Type matrix.Type
 	// A and B are this process's pieces, or nil if it has none.
 	A, B *shard.Matrix
 	Options
@@ -39,121 +51,132 @@ type Options struct {
 	Seed                        uint64
 }
 
-// Report is what a check found. Its fields mean what those of spotcheck.Report do.
-type Report struct {
-	// Faults has an entry for each rank that is named, in order.
-	Faults                       []Fault
-	Spots                        int
-	Error, Slack                 float64
-	Recomputed                   bool
-	Unchecked, Overflowed, Noisy int
-}
-
-// Fault is the wrong part of C that is put down to one rank.
-type Fault struct {
-	Rank int
-	// Rows are the wrong rows of C, ascending.
-	Rows []int
-	// Detail says what is wrong, with an example.
-	Detail string
-}
-
-// Checker verifies results of one product.
+// Checker verifies results of one product. A and B must not change while it is in use.
 type Checker struct {
 	Product
-	columns []*spotcheck.Checker
+	cut
+	arithmetic
+	// ofPartial is the arithmetic of one rank's partial sum, which is not rounded to a narrow type.
+	ofPartial arithmetic
+	a, b      pieces
+	scratch   scratch
+	results   results
+
+	operandQueries
+	probeQueries
+	checksumQueries
+	spotQueries
+	cheapQueries
+	resultQueries
+
+	// Prepare sets the rest. probes has one for each block of columns in which the process has work, and none with SpotsOnly.
+	probes map[int]*probe
+	// spots has those of each block of C that this process judges, by the block's first rank.
+	spots map[int][]reference
+	// partialSpots has those of each of its ranks' partial sums, if k is cut.
+	partialSpots map[int][]reference
+	cheap        bool
 }
 
-// New returns a checker that isn't prepared yet. It registers methods with Peers, so it comes before the processes serve.
+// New returns a checker that isn't prepared yet. It registers methods with Peers, in place of any earlier checker's,
+// so it comes before the processes serve.
 func New(p Product) (*Checker, error) {
-	if p.Peers != nil && p.Peers.Count() > 1 && p.Sharded {
-		return nil, errors.New("the check needs one process to hold everything")
+	if p.TF32 && p.Type != matrix.F32 {
+		return nil, errors.New("TF32 applies to f32 only")
 	}
-	return &Checker{Product: p}, nil
-}
-
-func (c *Checker) dense(m *shard.Matrix, b grid.Block) *matrix.Dense {
-	d, _ := matrix.New(c.Type, b.Rows.Len(), b.Cols.Len())
-	size, window := c.Type.Size(), m.Window(b.TransposedIf(m.Transposed))
-	for _, p := range window.Pieces {
-		for i := p.Rows.From; i < p.Rows.To; i++ {
-			row := window.Row(p, i)
-			if !m.Transposed {
-				copy(d.Bytes()[(i*b.Cols.Len()+p.Cols.From)*size:], row)
-				continue
-			}
-			for j := range p.Cols.Len() {
-				copy(d.Bytes()[((p.Cols.From+j)*b.Cols.Len()+i)*size:][:size], row[j*size:])
-			}
-		}
+	if p.Peers == nil {
+		p.Peers = rpc.NewPeers(0, 1, p.Layout.Grid.Ranks())
 	}
-	return d
+	t := dtype.Of(p.Type)
+	c := &Checker{Product: p, cut: newCut(p), arithmetic: arithmeticOf(t, t, p.Options), ofPartial: arithmeticOf(t, t.Accumulator(), p.Options)}
+	c.a, c.b = c.newPieces(p.A), c.newPieces(p.B)
+	c.registerOperands()
+	c.registerProbes()
+	c.registerChecksums()
+	c.registerSpots()
+	c.registerCheap()
+	c.registerResults()
+	return c, nil
 }
 
 // Prepare does the part of a check that needs no result, which is most of it.
-func (c *Checker) Prepare(ctx context.Context) error {
-	if c.A == nil {
-		return nil
+func (c *Checker) Prepare(ctx context.Context) (err error) {
+	defer c.scratch.release()
+	if err := c.prepareSpots(ctx); err != nil || c.SpotsOnly {
+		return err
 	}
-	l := c.Layout
-	options := spotcheck.Options{TF32: c.TF32, FlushesF16: c.FlushesF16, SpotsOnly: c.SpotsOnly, Seed: c.Seed}
-	for p := range l.Grid[grid.M] {
-		options.Shards = append(options.Shards, l.Part(grid.M, p).Len())
+	if err := c.prepareProbes(ctx); err != nil {
+		return err
 	}
-	a := c.dense(c.A, l.Whole(grid.A))
-	for q := range min(l.Grid[grid.N], l.N) {
-		checker, err := spotcheck.Prepare(ctx, a, c.dense(c.B, grid.Block{Rows: grid.UpTo(l.K), Cols: l.Part(grid.N, q)}), options)
-		if err != nil {
-			return err
-		}
-		c.columns = append(c.columns, checker)
+	if err := c.prepareChecksums(ctx); err != nil {
+		return err
 	}
-	return nil
+	c.cheap, err = c.isCheap(ctx, 0)
+	return err
 }
 
 // Check verifies this process's pieces of C. A wrong product is no error: see [Report.Faults].
 // Where k is cut, partials are those of the run that made C. If they are nil, a fault names the whole group.
-func (c *Checker) Check(ctx context.Context, pieces *shard.Matrix, _ *Partials) (Report, error) {
-	var reports []Report
-	for q, checker := range c.columns {
-		l := c.Layout
-		r, err := checker.Check(ctx, c.dense(pieces, grid.Block{Rows: grid.UpTo(l.M), Cols: l.Part(grid.N, q)}))
-		if err != nil {
+//
+// Other processes read the pieces until their own calls return. If there are none, goroutines may call it at the same time.
+func (c *Checker) Check(ctx context.Context, pieces *shard.Matrix, partials *Partials) (Report, error) {
+	defer c.scratch.release()
+	r := &result{Checker: c, c: c.newPieces(pieces), partials: partials, findings: map[int]*findings{}}
+	r.checkPartialSpots()
+	r.round = c.results.begin(r)
+	if c.Peers.Count() == 1 {
+		defer c.results.forget(r.round)
+	}
+	for _, stage := range []func(context.Context) error{r.checkCover, r.checkSpots, r.checkWhole, r.blame} {
+		if err := stage(ctx); err != nil {
 			return Report{}, err
 		}
-		report := Report{nil, r.Spots, r.Error, r.Slack, r.Recomputed, r.Unchecked, r.Overflowed, r.Noisy}
-		for _, fault := range r.Faults {
-			for part := range l.Grid[grid.K] {
-				report.Faults = append(report.Faults, Fault{(fault.Shard*l.Grid[grid.N]+q)*l.Grid[grid.K] + part, fault.Rows, fault.Detail})
-			}
-		}
-		reports = append(reports, report)
 	}
-	return Merge(reports), nil
+	// No device is to blame for a file that changed under it.
+	if err := c.unchanged(); err != nil {
+		return Report{}, err
+	}
+	return Merge([]Report{r.report}), nil
 }
 
-// Merge makes one report of those of all processes.
-func Merge(reports []Report) (all Report) {
-	for _, r := range reports {
-		all.Faults = append(all.Faults, r.Faults...)
-		all.Spots, all.Error, all.Slack = all.Spots+r.Spots, max(all.Error, r.Error), max(all.Slack, r.Slack)
-		all.Recomputed = all.Recomputed || r.Recomputed
-		all.Unchecked, all.Overflowed, all.Noisy = all.Unchecked+r.Unchecked, all.Overflowed+r.Overflowed, all.Noisy+r.Noisy
-	}
-	slices.SortStableFunc(all.Faults, func(a, b Fault) int { return a.Rank - b.Rank })
-	return all
+// Close lets go of the matrices, which Peers would keep alive. It comes after the processes have stopped serving.
+func (c *Checker) Close() {
+	c.A, c.B, c.a, c.b = nil, nil, pieces{}, pieces{}
+	c.results.forget(c.results.begun - 1)
 }
 
-// Partials keeps checksums of the partial sums that this process's ranks made in one run.
-type Partials struct{}
+func (c *Checker) unchanged() error {
+	return cmp.Or(filemap.Unchanged(c.a.data), filemap.Unchanged(c.b.data))
+}
 
-// NewPartials returns empty checksums. It comes after [Checker.Prepare], since they use the scales of B's columns.
-func (c *Checker) NewPartials() *Partials { return &Partials{} }
+// result is the check of one C in progress.
+type result struct {
+	*Checker
+	c        pieces
+	partials *Partials
+	// round is the number by which other processes ask for this result.
+	round  int
+	report Report
+	// findings has an entry for each block of C with a suspect or a wrong element, by the block's first rank.
+	findings map[int]*findings
+	// wrongPartials says what is wrong with the spots of this process's partial sums, by rank.
+	wrongPartials map[int]string
+	// verifyBudget is how many more elements that are probably right may be verified, and nanBudget how many more NaNs may be
+	// traced to their operands.
+	verifyBudget, nanBudget int
+	overflowed              atomic.Int64
+	recomputer              recomputer
+}
 
-// Add takes a block of a rank's finished partial sum, whose rows have no gaps. Each element is added once. Any goroutine may call it.
-func (*Partials) Add(rank int, block grid.Block, t matrix.Type, data []byte) {}
-
-// Workspace estimates the host memory that the check takes in one of some processes that share the matrices.
-func Workspace(t matrix.Type, l grid.Layout, processes int) float64 {
-	return spotcheck.Workspace(t, l.M, l.N, l.K) / float64(processes)
+// checkCover makes sure that the processes' pieces add up to C, since what nobody holds nobody would check.
+func (r *result) checkCover(ctx context.Context) error {
+	if r.Peers.Index() != 0 {
+		return nil
+	}
+	whole, held := r.Layout.Whole(grid.C), 0
+	err := gather(ctx, r.heldOfC, r.holders(grid.C, whole), r.round, func(count int) { held += count })
+	if err == nil && held != whole.Len() {
+		return fmt.Errorf("the check was given %d of C's %d elements", held, whole.Len())
+	}
+	return err
 }

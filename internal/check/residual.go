@@ -1,4 +1,4 @@
-package spotcheck
+package check
 
 import "gonum.org/v1/gonum/floats"
 
@@ -16,8 +16,8 @@ type residual struct {
 
 func (r *residual) length() float64 { return floats.Norm(r.off[:], 2) }
 
-// setAside removes the direction of a column of the strip.
-func (r *residual) setAside(x *probe, column int) {
+// setAside removes the direction of a column of the strip, and returns how far the residual went that way.
+func (r *residual) setAside(x *probe, column int) float64 {
 	direction := r.removed[r.count][:]
 	for s := range x.sums {
 		direction[s] = x.weights[s*x.width+column]
@@ -26,9 +26,13 @@ func (r *residual) setAside(x *probe, column int) {
 		remove(direction, r.removed[earlier][:])
 	}
 	floats.Scale(1/floats.Norm(direction, 2), direction)
-	remove(r.off[:], direction)
 	r.count++
+	return remove(r.off[:], direction)
 }
 
-// remove takes from v its part along a direction of length 1.
-func remove(v, direction []float64) { floats.AddScaled(v, -floats.Dot(v, direction), direction) }
+// remove takes from v its part along a direction of length 1, and returns that part.
+func remove(v, direction []float64) float64 {
+	along := floats.Dot(v, direction)
+	floats.AddScaled(v, -along, direction)
+	return along
+}

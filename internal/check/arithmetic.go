@@ -1,4 +1,4 @@
-package spotcheck
+package check
 
 import (
 	"math"
@@ -47,9 +47,14 @@ func arithmeticOf(t, result *dtype.Traits, options Options) arithmetic {
 			a.flushBelow, a.sumFloor = t.MinNormal, result.MinNormal
 		}
 	default:
-		panic("spotcheck: there is no error model for " + t.Name)
+		panic("check: there is no error model for " + t.Name)
 	}
 	return a
+}
+
+// mayOverflow reports whether a sum of count terms can leave the accumulator's range. Each operand was multiplied by shrink.
+func (a *arithmetic) mayOverflow(absSum, count, shrink float64) bool {
+	return absSum*(1+a.input+a.perTerm*a.unit*(count+2)) >= a.accumulatorMax*shrink*shrink
 }
 
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

@@ -1,0 +1,150 @@
+package check
+
+import (
+	"context"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/matmul/matmul/internal/grid"
+)
+
+// spotsPerBlock includes the four corners.
+const spotsPerBlock = 36
+
+type spotQueries struct {
+	// spotSums returns the partial sums of the spots in a rank's block of C, over its part of k.
+	spotSums lazy[[]partialSum]
+}
+
+func (c *Checker) registerSpots() {
+	own := memoize(func(ctx context.Context, _ int) (map[int][]partialSum, error) { return c.recomputeSpots(ctx) })
+	c.spotSums = fromHome(c, "check.spots", c.host, func(ctx context.Context, rank int) ([]partialSum, error) {
+		sums, err := own(ctx, 0)
+		return sums[rank], err
+	})
+}
+
+// sample chooses the corners of a rank's block of C, and some of its elements at random. All of its group choose the same.
+func (c *Checker) sample(rank int) (spots []position) {
+	b, random := c.blockOfC(rank), rand.New(rand.NewPCG(c.Seed, 1+uint64(rank/c.parts[grid.K])<<8))
+	add := func(i, j int) {
+		if !slices.Contains(spots, position{i, j}) {
+			spots = append(spots, position{i, j})
+		}
+	}
+	if b.Len() > 0 {
+		add(b.Rows.From, b.Cols.From)
+		add(b.Rows.From, b.Cols.To-1)
+		add(b.Rows.To-1, b.Cols.From)
+		add(b.Rows.To-1, b.Cols.To-1)
+	}
+	for len(spots) < min(spotsPerBlock, b.Len()) {
+		add(b.Rows.From+random.IntN(b.Rows.Len()), b.Cols.From+random.IntN(b.Cols.Len()))
+	}
+	return spots
+}
+
+// recomputeSpots does so for the ranks that this process hosts. Those with the same part of k share their passes over it.
+func (c *Checker) recomputeSpots(ctx context.Context) (map[int][]partialSum, error) {
+	spots, ranks := make([][]position, c.parts[grid.K]), make([][]int, c.parts[grid.K])
+	for _, rank := range c.ranksHere(c.host) {
+		part := c.parts.Index(grid.K, rank)
+		for _, spot := range c.sample(rank) {
+			spots[part], ranks[part] = append(spots[part], spot), append(ranks[part], rank)
+		}
+	}
+	byRank := map[int][]partialSum{}
+	for part, ranks := range ranks {
+		err := c.evaluate(ctx, spots[part], only(part), func(at int, sums []partialSum) { byRank[ranks[at]] = append(byRank[ranks[at]], sums[0]) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return byRank, nil
+}
+
+// prepareSpots has the host of each group's first rank put together the spots of its block.
+func (c *Checker) prepareSpots(ctx context.Context) error {
+	c.spots, c.partialSpots = map[int][]reference{}, map[int][]reference{}
+	for _, rank := range c.ranksHere(c.host) {
+		if _, err := c.spotSums(ctx, rank); err != nil {
+			return err
+		}
+		if c.parts.Position(grid.C, rank) == 0 {
+			spots, err := c.spotsOf(ctx, &c.arithmetic, rank, c.parts[grid.K])
+			if err != nil {
+				return err
+			}
+			c.spots[rank] = spots
+		}
+	}
+	if c.parts[grid.K] == 1 {
+		return nil
+	}
+	for _, rank := range c.ranksHere(c.Peers.Of) {
+		spots, err := c.spotsOf(ctx, &c.ofPartial, rank, 1)
+		if err != nil {
+			return err
+		}
+		c.partialSpots[rank] = spots
+	}
+	return nil
+}
+
+// spotsOf returns the spots of the sum of some neighbouring ranks' products.
+func (c *Checker) spotsOf(ctx context.Context, a *arithmetic, first, ranks int) (spots []reference, err error) {
+	byRank := make([][]partialSum, ranks)
+	err = each(ctx, ranks, func(ctx context.Context, at int) (err error) {
+		byRank[at], err = c.spotSums(ctx, first+at)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	sums := make([]partialSum, ranks)
+	for spot, at := range c.sample(first) {
+		for rank := range sums {
+			sums[rank] = byRank[rank][spot]
+		}
+		spots = append(spots, a.newReference(at, sums...))
+	}
+	return spots, nil
+}
+
+// judgeSpots compares the spots of a block with their values, and returns them with what is wrong.
+func (a *arithmetic) judgeSpots(spots []reference, values []float64, rows grid.Span) (elements []element, f *findings) {
+	f = &findings{}
+	for at, spot := range spots {
+		if elements = append(elements, a.judge(spot, values[at])); elements[at].wrong {
+			f.markWrong(elements[at])
+		}
+	}
+	f.checkPrecision(elements, rows)
+	return elements, f
+}
+
+// checkSpots judges the sampled elements of C.
+func (r *result) checkSpots(ctx context.Context) error {
+	var slacks []float64
+	for _, rank := range slices.Sorted(maps.Keys(r.spots)) {
+		segments, values := make([]segment, len(r.spots[rank])), make([]float64, len(r.spots[rank]))
+		for at, spot := range r.spots[rank] {
+			segments[at] = segment{spot.i, only(spot.j)}
+		}
+		if err := r.fetchSegments(ctx, segments, values); err != nil {
+			return err
+		}
+		elements, f := r.judgeSpots(r.spots[rank], values, r.span(grid.M, rank))
+		r.findings[rank] = f
+		for _, e := range elements {
+			r.report.Spots, slacks = r.report.Spots+1, append(slacks, e.slack)
+			if finite(e.got) && finite(e.exact) {
+				r.report.ErrorNorm, r.report.ExactNorm = math.Hypot(r.report.ErrorNorm, e.got-e.exact), math.Hypot(r.report.ExactNorm, e.exact)
+			}
+		}
+	}
+	r.report.Slack = medianSlack(slacks)
+	return nil
+}
