@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/matmul/matmul/cmd/matmul/internal/flags"
 	"github.com/matmul/matmul/cmd/matmul/internal/progress"
@@ -14,6 +15,7 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/format/matfile"
+	"github.com/matmul/matmul/internal/format/shardfile"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
@@ -21,11 +23,11 @@ import (
 	"github.com/matmul/matmul/internal/shard"
 	"github.com/matmul/matmul/internal/workload/placement"
 	"github.com/matmul/matmul/internal/workload/product"
-	"github.com/matmul/matmul/matrix"
 )
 
 const gemmHelp = `Computes C (m×n) = A (m×k) · B (k×n) over several GPUs: splits A's rows,
 broadcasts B, multiplies, gathers C on every rank, and checks every element.
+With -grid and -sharded, no rank or host needs to hold a whole matrix.
 
 Examples:
   matmul -gpus 8 -n 8192              8 GPUs, or 8 virtual devices on one
@@ -35,6 +37,9 @@ Examples:
   matmul -scale 1,2,4,8 -partition    the speed-up, on eighths of one GPU
   matmul -gpus 8 -report run.html     a page with the verdict and charts
   matmul -a a.npy -b b.mtx -o c.npy   your own matrices
+  matmul -a x.npy -b x.npy -transa -grid auto -sharded -runs 0 -o gram.npy
+                                      XᵀX, made once, checked and written
+  matmul -grid 2x2x2 -sharded         8 ranks that cut m, n and k
   matmul -gpus 4 -inject flip:2       see the check catch a flipped bit
   mpirun -np 4 matmul -n 8192         a process a rank; also srun and torchrun
 `
@@ -47,7 +52,6 @@ type gemmOptions struct {
 	math, check, output string
 	runs, memory        int
 	overlap, byVendor   bool
-	gridName            string
 	grid                grid.Choice
 	sharded             bool
 	// scale is nil, or counts of ranks, ascending.
@@ -55,20 +59,19 @@ type gemmOptions struct {
 }
 
 func gemmFlags(set flags.Set) options {
-	o := &gemmOptions{math: "ieee", check: "full", overlap: true, memory: -1}
+	o := &gemmOptions{math: "ieee", check: "full", overlap: true, runs: -1, memory: -1}
 	o.addOperandFlags(set)
 	set.PerProcess().Output(&o.output, "o", "`FILE` write C as .npy, .mtx, .csv or .tsv, each also with .gz")
 	set.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and about as exact (default ieee)", engine.ModeNames()...)
 	set.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
 	set.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")
 	set.Size(&o.memory, "mem", "`SIZE` the device memory that each rank may use, such as\n2GiB; what doesn't fit streams through in tiles")
-	flags.Var(set, &o.gridName, "grid", "`rows|cols|k|auto|PxQxR` how the ranks cut m, n and k", func(text string) (err error) {
-		o.gridName = text
+	flags.Var(set, &o.grid, "grid", "`rows|cols|k|auto|PxQxR` how the ranks cut m, n and k (default rows);\nauto takes the grid that moves least", func(text string) (err error) {
 		o.grid, err = grid.Parse(text)
 		return err
 	})
 	set.Bool(&o.sharded, "sharded", "leave each rank only its share of A, B and C")
-	set.Count(&o.runs, "runs", "`N` timed runs (default 25, or fewer after about 10 s)")
+	set.Number(&o.runs, "runs", "`N` timed runs (default 25, or fewer after about 10 s);\n0 only makes and checks C, which may then exceed memory")
 	set.Choice(&o.check, "check", "every element, samples only, or nothing (default full)", "full", "spot", "off")
 	set.Counts(&o.scale, "scale", "`N,N,…` run on each of these numbers of ranks, and print\nthe speed-up and the efficiency")
 	return o
@@ -77,6 +80,9 @@ func gemmFlags(set flags.Set) options {
 func (o *gemmOptions) run(ctx context.Context, s *invocation) error {
 	if err := o.settleScale(); err != nil {
 		return err
+	}
+	if process, _ := env.Detect(); o.ranks.Ranks == 0 && process.Count == 1 {
+		o.ranks.Ranks = o.grid.Ranks()
 	}
 
 	line := progress.Start(s.err)
@@ -96,58 +102,87 @@ func (o *gemmOptions) run(ctx context.Context, s *invocation) error {
 // multiply returns a summary whenever there was a result, even if a later part failed.
 func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progress.Line) (*product.Report, error) {
 	defer o.close()
-	world, asked, err := o.start(ctx, s)
+	found, err := o.start(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	asked.Runs, asked.Check, asked.Seed = o.runs, checks[o.check], o.seed
-	asked.Math, asked.Serial, asked.Memory = o.arithmetic(), !o.overlap, int64(max(o.memory, 0))
-	asked.Progress, asked.Grid, asked.Sharded = line.Set, o.grid, o.sharded
-	var (
-		a, b  *matrix.Dense
-		notes []string
-	)
-	asked.Load = func(ctx context.Context, _ [2][]grid.Block) (_ [2]*shard.Matrix, err error) {
-		if b == nil { // -scale asks again, and a pipe can be read only once
-			a, b, notes, err = o.load(ctx, o.seed)
-		}
-		if err != nil {
-			return [2]*shard.Matrix{}, inputerr.Mark(err)
-		}
-		return [2]*shard.Matrix{shard.Whole(a, false), shard.Whole(b, false)}, nil
+	asked := product.Job{
+		Problem: o.Problem, Grid: o.grid, Sharded: o.sharded, Transposed: o.Transposed, Math: o.arithmetic(), Runs: max(o.runs, 0), Once: o.runs == 0,
+		Check: checks[o.check], Seed: o.seed, Serial: !o.overlap, Memory: int64(max(o.memory, 0)), Trace: found.Trace,
 	}
-	result, err := product.Run(ctx, world, asked)
+	h, in := holdersOf(s, asked), &loader{operands: &o.operands, seed: o.seed}
+	defer in.close()
+	line.Set("opening the files")
+	if err := in.supply(ctx, h, &asked); err != nil {
+		return nil, err
+	}
+	blocks, err := product.CutBlocks(ctx, s.world, asked)
+	if err != nil {
+		return nil, err
+	}
+	var out *shardfile.Output
+	if found.Output {
+		out = shardfile.NewOutput(h.Process, o.output, o.Type, o.M, o.N)
+		defer out.Close()
+		if err := h.each(ctx, func(ctx context.Context) error { return out.Create(ctx, h.Count() == 1 && blocks.Count() == 1) }); err != nil {
+			return nil, err
+		}
+	}
+
+	parts := line.Parts("block", blocks.Count())
+	asked.Progress = parts.Stage
+	begin := func(index int) {
+		in.again = [2]bool{grid.A: blocks.At(index).Cols.From > 0, grid.B: blocks.At(index).Rows.From > 0}
+		if s.world.Leads() {
+			parts.Begin(index, time.Now())
+		}
+	}
+	var unwritten error
+	result, err := product.RunBlocks(ctx, s.world, asked, blocks, begin, func(c *shard.Matrix, at grid.Block) error {
+		if out == nil {
+			return nil
+		}
+		parts.Stage("writing C")
+		unwritten = h.each(ctx, func(ctx context.Context) error { return out.Write(ctx, c, at) })
+		if at == blocks.At(blocks.Count()-1) {
+			return nil // the result is worth reporting all the same
+		}
+		return unwritten
+	})
 	if err != nil {
 		return nil, err
 	}
 
-	summary := product.NewReport(world, asked, result, notes)
-	summary.A, summary.B = o.pathA, o.pathB
-	var untraced error
-	summary.Trace, untraced = placement.WriteTrace(ctx, world, o.trace, result.Spans)
-	var c *matrix.Dense // kept only if it is wanted, since the other counts need memory too
-	if o.output != "" && result.C != nil {
-		c, _ = matrix.Wrap(asked.Type, asked.M, asked.N, result.C.Data)
+	summary := product.NewReport(s.world, asked, result, in.notes())
+	summary.A, summary.B, summary.TransA, summary.TransB = o.paths[grid.A], o.paths[grid.B], o.trans[grid.A], o.trans[grid.B]
+	if unwritten != nil {
+		return summary, unwritten
 	}
+	var untraced error
+	summary.Trace, untraced = placement.WriteTrace(ctx, s.world, o.trace, result.Spans)
 	if o.scale != nil {
-		if err := o.scaleDown(ctx, s, asked, notes, summary, line); err != nil {
+		if err := o.scaleDown(ctx, s, asked, in.notes(), summary, line); err != nil {
 			return summary, allOf(err, untraced)
 		}
 	}
 	line.Set("writing C")
-	summary.Output, err = launch.Lead(ctx, s.world, func(ctx context.Context) (string, error) { return o.save(ctx, summary, c) })
-	return summary, cmp.Or(err, untraced)
+	return summary, cmp.Or(o.save(ctx, h, out, summary), untraced)
 }
 
-func (o *gemmOptions) save(ctx context.Context, summary *product.Report, c *matrix.Dense) (string, error) {
-	if o.output == "" {
-		return "", nil
+// save makes the output appear, unless the product is wrong.
+func (o *gemmOptions) save(ctx context.Context, h holders, out *shardfile.Output, summary *product.Report) error {
+	if out == nil {
+		return nil
 	}
 	if len(summary.Check.BadRanks) > 0 || summary.Check.Missed {
 		summary.Notes = append(summary.Notes, "no output file was written, since the product is wrong")
-		return "", nil
+		return nil
 	}
-	return o.output, inputerr.Mark(matfile.Write(ctx, o.output, c))
+	if err := h.each(ctx, out.Commit); err != nil {
+		return err
+	}
+	summary.Output, summary.Notes = o.output, append(summary.Notes, detour(o.output, out.Blind())...)
+	return nil
 }
 
 func (o *gemmOptions) arithmetic() mathmode.Mode {
@@ -157,29 +192,36 @@ func (o *gemmOptions) arithmetic() mathmode.Mode {
 	return engine.Modes[slices.Index(engine.ModeNames(), o.math)]
 }
 
-// start opens the ranks, and gives every process what rank 0 has found in the flags and the files.
-func (o *gemmOptions) start(ctx context.Context, s *invocation) (*launch.World, product.Job, error) {
+// findings is what rank 0's process has found in its flags and its files.
+type findings struct {
+	Origin        origin
+	Trace, Output bool
+}
+
+// start opens the ranks, and gives every process the findings.
+func (o *gemmOptions) start(ctx context.Context, s *invocation) (findings, error) {
 	// A process that is alone can refuse before it starts a GPU. Others must first connect, to tell their peers.
 	inspect := sync.OnceValue(func() error { return inputerr.Mark(o.inspect()) })
 	if process, _ := env.Detect(); process.Count == 1 && inspect() != nil {
-		return nil, product.Job{}, inspect()
+		return findings{}, inspect()
 	}
 	world, err := s.open(ctx, &o.common, nil)
 	if err != nil {
-		return nil, product.Job{}, err
-	}
-	type findings struct {
-		product.Problem
-		LoadBytes float64
-		Trace     bool
+		return findings{}, err
 	}
 	found, err := launch.Lead(ctx, world, func(context.Context) (findings, error) {
 		if err := inspect(); err != nil {
 			return findings{}, err
 		}
-		return findings{o.Problem, o.loadBytes(), o.trace != "" || o.page != ""}, nil
+		if (product.Job{Sharded: o.sharded}).Holders(world) == 1 {
+			o.mapWhole()
+		}
+		return findings{o.origin, o.trace != "" || o.page != "", o.output != ""}, nil
 	})
-	return world, product.Job{Problem: found.Problem, LoadBytes: func([2]float64) float64 { return found.LoadBytes }, Trace: found.Trace}, err
+	if err == nil {
+		o.origin = found.Origin
+	}
+	return found, err
 }
 
 // inspect refuses what it can from the flags and the files' headers.

@@ -22,6 +22,10 @@ func (o *gemmOptions) settleScale() error {
 	switch process, _ := env.Detect(); {
 	case len(o.scale) == 1:
 		return inputerr.Newf("-scale compares two counts or more, such as 1,2,4,8; for one use -gpus")
+	case o.grid.Ranks() != 0:
+		return inputerr.Newf("-grid %v fixes the number of ranks, which -scale changes; use -grid rows, cols, k or auto", o.grid)
+	case o.runs == 0:
+		return inputerr.Newf("-scale compares timed runs, but -runs 0 makes none; leave one of them out")
 	case o.ranks.Ranks != 0 && o.ranks.Ranks != greatest:
 		return inputerr.Newf("-gpus %d contradicts -scale, which goes up to %d; leave it out", o.ranks.Ranks, greatest)
 	case process.Count > 1:

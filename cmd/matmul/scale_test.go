@@ -65,7 +65,7 @@ func TestPartitionsAreReportedAndKeepTheirSize(t *testing.T) {
 	matmul(t, "-n 48 -runs 1 -gpus 2 -partition").expect(t, 0, "in partitions of", "1 CPU, virtual, partition of")
 	matmul(t, "collective broadcast -backend cpu -g 2 -e 1K -partition").expect(t, 0, "(virtual, partition of")
 
-	options := gemmOptions{scale: []int{1, 2, 8}}
+	options := gemmOptions{runs: -1, scale: []int{1, 2, 8}}
 	options.ranks.Partition = true
 	if gputest.Must(t, options.settleScale()); options.ranks.PartitionRanks != 8 {
 		t.Errorf("partitions are sized for %d ranks", options.ranks.PartitionRanks)

@@ -34,11 +34,24 @@ var Auto = Choice{auto: true}
 // Fixed chooses g.
 func Fixed(g Grid) Choice { return Choice{fixed: g} }
 
+var axisNames = []string{M: "rows", N: "cols", K: "k"}
+
+// String returns what [Parse] reads.
+func (c Choice) String() string {
+	switch {
+	case c.auto:
+		return "auto"
+	case c.Ranks() > 0:
+		return c.fixed.String()
+	}
+	return axisNames[c.axis]
+}
+
 // Parse reads "rows", "cols", "k", "auto", or three counts such as "2x4x1".
 func Parse(text string) (Choice, error) {
 	const maxCount = 1 << 20 // so that the product of three can't overflow
 	text = strings.ToLower(text)
-	if axis := slices.Index([]string{M: "rows", N: "cols", K: "k"}, text); axis >= 0 {
+	if axis := slices.Index(axisNames, text); axis >= 0 {
 		return Choice{axis: Axis(axis)}, nil
 	}
 	if text == "auto" {

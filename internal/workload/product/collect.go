@@ -39,6 +39,7 @@ func (r *run) collect(ctx context.Context) error {
 		}
 	}
 	r.HostToHost.Arithmetic, r.Arithmetic = r.planner.Arithmetic(pass), r.planner.Arithmetic(step)
+	r.tally, r.interpret = pass, r.planner.Arithmetic
 	r.HostToHost.Overlap = overlapOf(lastPass, plan.Upload, plan.Download)
 	if r.passesOnly() {
 		r.Steps, r.Arithmetic, lastStep = r.HostToHost.Passes, r.HostToHost.Arithmetic, lastPass

@@ -91,6 +91,14 @@ type Result struct {
 	Spans   []trace.Span
 	// Notes are warnings for the user.
 	Notes []string
+	// Blocks is the number into which [RunBlocks] cut C.
+	Blocks int
+
+	// made has the layout of each block that it made.
+	made []grid.Layout
+	// tally is the passes', and interpret gives the arithmetic of a sum of such.
+	tally     mathmode.Tally
+	interpret func(mathmode.Tally) engine.Arithmetic
 }
 
 // The kinds of transfer, which index [Result.Transfers].

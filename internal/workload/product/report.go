@@ -32,6 +32,8 @@ type Report struct {
 	// TransA and TransB say that the file, or the generated matrix, holds the transpose.
 	TransA bool `json:"trans_a"`
 	TransB bool `json:"trans_b"`
+	// Blocks is the number of blocks of C that were to be made one after another.
+	Blocks int `json:"blocks"`
 	// SplitShare is the part of a step's terms that were split into high and low parts.
 	SplitShare float64 `json:"split_share"`
 	Seed       uint64  `json:"seed"`
@@ -70,6 +72,8 @@ type Report struct {
 
 	computeMS []float64 // of the slowest rank, in each run
 	spans     []trace.Span
+	// unmade is the part of C that a wrong block kept from being made.
+	unmade float64
 }
 
 // TransferReport has a figure for each transfer.
@@ -162,6 +166,7 @@ func NewReport(world *launch.World, asked Job, result *Result, notes []string) *
 		Overlap: !asked.Serial, Tiled: result.Tiled, DeviceBytes: result.DeviceBytes, Panels: result.Panels, spans: result.Spans,
 		Grid: result.Layout.Grid, Sharded: asked.Sharded, TransA: asked.Transposed[grid.A], TransB: asked.Transposed[grid.B], Finished: true,
 	}
+	r.addBlocks(result)
 	if asked.Sharded {
 		r.addMessages(asked.Type, result)
 	}
@@ -199,9 +204,21 @@ func (r *Report) addMath(asked mathmode.Mode, result *Result) {
 
 func (r *Report) addMessages(t matrix.Type, result *Result) {
 	r.Messages = &MessageReport{TransferMS: report.Milliseconds(result.Messages.Transfer), HiddenMS: report.Milliseconds(result.Messages.Hidden)}
-	for _, bytes := range result.Layout.Received(plan.ElementBytes(t)) {
-		r.Messages.FormulaBytes += bytes
+	for _, layout := range result.layouts() {
+		for _, bytes := range layout.Received(plan.ElementBytes(t)) {
+			r.Messages.FormulaBytes += bytes
+		}
 	}
+}
+
+func (r *Report) addBlocks(result *Result) {
+	made, left := result.layouts(), r.M*r.N
+	for _, block := range made {
+		left -= block.M * block.N
+	}
+	r.Blocks, r.unmade = max(result.Blocks, 1), float64(left)/float64(r.M*r.N)
+	r.Notes.AddIf(r.Blocks > 1, fmt.Sprintf("C was cut into %d blocks of up to %d×%d, and the ranks shared each in turn", r.Blocks, made[0].M, made[0].N))
+	r.Notes.AddIf(left > 0, fmt.Sprintf("the work stopped at block %d, which is wrong", len(made)))
 }
 
 func (r *Report) addHostToHost(h HostToHost) {
@@ -213,7 +230,7 @@ func (r *Report) addHostToHost(h HostToHost) {
 }
 
 func (r *Report) teraflops(ms float64) float64 {
-	return report.PerMillisecond(2*float64(r.M)*float64(r.N)*float64(r.K), ms) / 1e9
+	return report.PerMillisecond(2*float64(r.M)*float64(r.N)*float64(r.K)*(1-r.unmade), ms) / 1e9
 }
 
 func (r *Report) addTimes(world *launch.World, result *Result) {

@@ -155,7 +155,7 @@ func (f Set) Counts(p *[]int, name, usage string) {
 
 // Number adds a flag for a number from 0 up.
 func (f Set) Number(p *int, name, usage string) {
-	Var(f, p, name, usage, func(text string) (err error) {
+	f.intVar(p, 0, name, usage, func(text string) (err error) {
 		if *p, err = strconv.Atoi(text); err != nil || *p < 0 {
 			return errors.New("need a whole number, 0 or more")
 		}
