@@ -59,6 +59,36 @@ func (t *mpiMessages) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffe
 	})
 }
 
+// minBulk is the mean size of a part from which the CPU's copies cost more than the latency of messages.
+const minBulk = 256 << 10
+
+// bulky reports whether parts are large and in host memory. Messages then move them without a copy on either side.
+// Since MPI spins while it waits, on a core that a product could use, the ranks first meet at a barrier, which sleeps.
+func (t *mpiMessages) bulky(all parts) bool {
+	return t.comm.device.Info().Host && all.whole.Len() >= minBulk*all.count()
+}
+
+func (t *mpiMessages) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
+	if filled != nil {
+		s.Wait(filled)
+	}
+	if t.bulky(all) {
+		if err := t.barrier(ctx, s); err != nil {
+			return err
+		}
+	}
+	return t.overMessages.allGather(ctx, s, all, own, nil)
+}
+
+func (t *mpiMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	if t.bulky(all) {
+		if err := t.barrier(ctx, s); err != nil {
+			return err
+		}
+	}
+	return t.overMessages.reduceScatter(ctx, s, own, all, r)
+}
+
 func (t *mpiMessages) barrier(ctx context.Context, s *gpu.Stream) error {
 	if err := s.Sync(ctx); err != nil {
 		return err
@@ -93,8 +123,8 @@ func (t mpiCollectives) broadcast(ctx context.Context, s *gpu.Stream, dst, src g
 }
 
 func (t mpiCollectives) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
-	if all.count() == 1 {
-		return t.overMessages.allGather(ctx, s, all, own, filled) // MPI refuses to gather a buffer into itself
+	if all.count() == 1 || t.bulky(all) { // MPI refuses to gather a buffer into itself
+		return t.mpiMessages.allGather(ctx, s, all, own, filled)
 	}
 	if filled != nil {
 		s.Wait(filled)
@@ -119,8 +149,8 @@ func (t mpiCollectives) allReduce(ctx context.Context, s *gpu.Stream, dst, src g
 }
 
 func (t mpiCollectives) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
-	if !t.world.Reduces(r.Type, r.Op) || all.count() == 1 {
-		return t.overMessages.reduceScatter(ctx, s, own, all, r)
+	if !t.world.Reduces(r.Type, r.Op) || all.count() == 1 || t.bulky(all) {
+		return t.mpiMessages.reduceScatter(ctx, s, own, all, r)
 	}
 	defer r.finish(s, own, t.comm.Size())
 	return t.pipe(ctx, s, all.each(), []gpu.Buffer{own}, func(_ chunk, out, in []byte) error {
