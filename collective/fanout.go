@@ -3,7 +3,6 @@ package collective
 import (
 	_ "embed" // for the kernel's source
 	"slices"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
@@ -61,13 +60,12 @@ func (c *Comm) FanOut(partSize int) (bool, error) {
 }
 
 func (f *fanOut) serves(rank int, dst, src gpu.Buffer) bool {
-	aligned := (uintptr(dst.Address())|uintptr(src.Address())|uintptr(src.Len()))%packSize == 0
+	aligned := alignedTo(packSize, dst, src) && src.Len()%packSize == 0
 	return f.loaded && f.sameGPU[rank] && src.Len() >= minFanOut && aligned
 }
 
 func (f *fanOut) copy(s *gpu.Stream, targets []gpu.Buffer, src gpu.Buffer) {
 	const threads = 256
-	bytesOf := func(b gpu.Buffer) []byte { return unsafe.Slice((*byte)(b.Address()), b.Len()) }
 	for targets := range slices.Chunk(targets, maxTargets) {
 		arguments := fanOutArguments{src: kernel.AddressOf(src.Address()), packs: uint64(src.Len() / packSize), targets: uint64(len(targets))}
 		for at, dst := range targets {
@@ -78,7 +76,7 @@ func (f *fanOut) copy(s *gpu.Stream, targets []gpu.Buffer, src gpu.Buffer) {
 			Blocks: min(src.Len()/(packSize*threads), 1<<20), Threads: threads,
 			OnHost: func(proceed func() bool) {
 				for at := 0; at < len(targets) && proceed(); at++ {
-					copy(bytesOf(targets[at]), bytesOf(src))
+					copy(hostBytes(targets[at]), hostBytes(src))
 				}
 			},
 		})

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 		}
 	}
 	l := &local{overMessages: overMessages{comm}, rank: rank, offers: g.offers, received: map[int]*gpu.Event{}}
-	l.fanOut = newFanOut(device, devices)
+	l.fanOut, l.fanIns = newFanOut(device, devices), map[gpu.Scalar]*fanIn{}
 	for _, event := range []**gpu.Event{&l.ready, &l.done} {
 		if *event, err = device.NewEvent(); err != nil {
 			return nil, errors.Join(err, l.close(ctx))
@@ -38,11 +39,13 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 }
 
 type local struct {
-	overMessages // for all but broadcast and allGather
+	overMessages // for allReduce
 	rank         int
 	offers       *barrier[offer]
 	ready, done  *gpu.Event
 	fanOut       *fanOut
+	// fanIns has the kernels that are loaded.
+	fanIns map[gpu.Scalar]*fanIn
 	// received has an event for each sender, who waits for it before sending again.
 	received map[int]*gpu.Event
 }
@@ -74,19 +77,68 @@ func (l *local) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu
 		if filled != nil {
 			s.Wait(filled)
 		}
-		place(s, all.of(l.rank), own)
 		var neighbours []gpu.Buffer
-		for distance := 1; distance < len(peers) && own.Len() > 0; distance++ {
+		for distance := 0; distance < len(peers) && own.Len() > 0; distance++ {
 			rank := (l.rank + distance) % len(peers)
-			s.Wait(peers[rank].ready)
-			if dst := peers[rank].data.of(l.rank); l.fanOut.serves(rank, dst, own) {
+			if rank != l.rank {
+				s.Wait(peers[rank].ready)
+			}
+			switch dst := peers[rank].data.of(l.rank); {
+			case dst == own:
+			case l.fanOut.serves(rank, dst, own):
 				neighbours = append(neighbours, dst)
-			} else {
+			default:
 				s.Copy(dst, own)
 			}
 		}
 		l.fanOut.copy(s, neighbours, own)
 	})
+}
+
+// reduceScatter has each rank fetch its own part, so the ranks need not agree on whether they use the kernel.
+func (l *local) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	var addErr error
+	err := l.together(ctx, s, offer{operation: "ReduceScatter", data: all}, func(peers []offer) {
+		terms := make([]gpu.Buffer, len(peers))
+		for rank, peer := range peers {
+			terms[rank] = peer.data.of(l.rank)
+			if rank != l.rank {
+				s.Wait(peer.ready)
+			}
+		}
+		if own.Len() > 0 {
+			addErr = l.reduce(s, own, terms, r)
+		}
+	})
+	return cmp.Or(addErr, err)
+}
+
+// reduce combines a term from each rank.
+func (l *local) reduce(s *gpu.Stream, own gpu.Buffer, terms []gpu.Buffer, r Reduction) error {
+	p := len(terms)
+	if f := l.fanIns[r.Type]; f != nil && r.Op == gpu.Sum && alignedTo(f.elementSize, own) && alignedTo(f.elementSize, terms...) {
+		f.add(s, own, terms)
+		r.finish(s, own, p)
+		return nil
+	}
+	return l.combineArrivals(s, own, terms[l.rank], r, func(arrived gpu.Buffer, _, from int) error {
+		s.Copy(arrived, terms[from])
+		return nil
+	})
+}
+
+// reserve prefers the kernel. If that fails to load, Combine's either works or gives the reason.
+func (l *local) reserve(s *gpu.Stream, partSize int, r Reduction) error {
+	device, f := l.comm.device, fanIns[r.Type]
+	suits := f != nil && r.Op == gpu.Sum && l.comm.Size() <= maxSources && !slices.Contains(l.fanOut.sameGPU, false)
+	if suits && (partSize >= minFanIn || device.Info().Host) && device.Load(f.Kernel) == nil {
+		l.fanIns[r.Type] = f
+		if !r.Average {
+			return nil
+		}
+		partSize = 0 // an average still needs Combine's kernel, to divide
+	}
+	return l.overMessages.reserve(s, partSize, r)
 }
 
 func (l *local) barrier(ctx context.Context, s *gpu.Stream) error {

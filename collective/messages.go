@@ -46,15 +46,22 @@ func (m overMessages) allGather(ctx context.Context, s *gpu.Stream, all parts, o
 
 // reduceScatter sends each part straight to its owner, and so leaves all as it was.
 func (m overMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
+	return m.combineArrivals(s, own, all.of(m.comm.rank), r, func(arrived gpu.Buffer, to, from int) error {
+		return m.comm.SendRecv(ctx, s, all.of(to), to, arrived, from)
+	})
+}
+
+// combineArrivals makes own of this rank's term and those that fetch brings, one at a time.
+// While this rank fetches from one neighbour, the one as far away on the other side fetches from it.
+func (m overMessages) combineArrivals(s *gpu.Stream, own, term gpu.Buffer, r Reduction, fetch func(arrived gpu.Buffer, to, from int) error) error {
 	p, me := m.comm.Size(), m.comm.rank
 	arrived, err := m.comm.borrow(s, own.Len())
 	if err != nil {
 		return err
 	}
-	sum := all.of(me)
+	sum := term
 	for distance := 1; distance < p; distance++ {
-		to, from := (me+distance)%p, (me+p-distance)%p
-		if err := m.comm.SendRecv(ctx, s, all.of(to), to, arrived, from); err != nil {
+		if err := fetch(arrived, (me+distance)%p, (me+p-distance)%p); err != nil {
 			return err
 		}
 		s.Combine(own, sum, arrived, r.Type, r.Op)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
@@ -115,6 +116,7 @@ func (t *ncclTransport) split(ctx context.Context, group *Group, rank int) (*Com
 		if child, err := t.comm.Split(ctx, leader, rank); !errors.Is(err, errors.ErrUnsupported) {
 			return child, err
 		}
+		_ = os.Unsetenv("NCCL_COMM_ID") // it would give every new ID the same address
 		id, err := agreeOnID(t.nccl, device, t.rank, leader, func(id []byte) ([][]byte, error) { return t.exchange(ctx, id) })
 		if err != nil {
 			return nil, err

@@ -84,13 +84,16 @@ func (g staging) pipe(ctx context.Context, s *gpu.Stream, out, in []gpu.Buffer, 
 	return s.Sync(ctx)
 }
 
+// hostBytes returns the memory of one of the CPU's buffers.
+func hostBytes(b gpu.Buffer) []byte { return unsafe.Slice((*byte)(b.Address()), b.Len()) }
+
 // direct needs no staging, since the CPU's buffers are host memory.
 func direct(ctx context.Context, s *gpu.Stream, chunks []chunk, call func(c chunk, out, in []byte) error) error {
 	bytesOf := func(pieces []gpu.Buffer) []byte {
 		if len(pieces) == 0 {
 			return nil
 		}
-		return unsafe.Slice((*byte)(pieces[0].Address()), pieces[0].Len())
+		return hostBytes(pieces[0])
 	}
 	for _, c := range chunks {
 		if err := s.Sync(ctx); err != nil {

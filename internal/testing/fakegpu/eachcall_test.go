@@ -106,6 +106,7 @@ func (s stack) requireCovered(t *testing.T, targets map[string]target) {
 		"hiprtcGetProgramLogSize", "hiprtcGetProgramLog", // see TestCompilerLogIsShown
 		"cublasGemmEx_64", "rocblas_gemm_ex_64", // see TestStridesBeyond32Bits
 		"ncclCommAbort", // see TestHangs
+		"ncclCommSplit", // see TestSplittingFails
 	}
 	exempt = append(exempt, s.libraryCalls()...) // see TestEachLibraryCallFails
 	for _, l := range s.libraries() {

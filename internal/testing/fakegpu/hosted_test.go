@@ -41,7 +41,7 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{cuda13, "internal/engine", "-test.run=TestKernelsNarrow", nil},
 		{rocm7, "internal/workload/product", "-test.run=" + ownKernels, nil},
 		{rocm7, "internal/workload/train", "-test.run=Ragged", nil},
-		{cuda13, "collective", "-test.run=UnequalParts", []string{"FAKE_GPUS=1"}},
+		{cuda13, "collective", "-test.run=UnequalParts|^TestKernels", []string{"FAKE_GPUS=1"}},
 		{cuda13, "internal/engine/mathmode/split", "-test.run=Ragged//vendor", []string{"FAKE_ARCHITECTURE=sm_80"}},
 		{cuda13, "internal/engine/mathmode/split", "-test.run=Ragged//always", nil}, // through split_fused.h
 		{rocm7, "internal/engine/mathmode/split", splitSkips, nil},

@@ -33,7 +33,8 @@ func exported(t *testing.T, path string) (names []string) {
 	symbols, err := file.DynamicSymbols()
 	must(t, err)
 	for _, symbol := range symbols {
-		if symbol.Section != elf.SHN_UNDEF && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Name[0] != '_' {
+		kind := elf.ST_TYPE(symbol.Info)
+		if symbol.Section != elf.SHN_UNDEF && (kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC) && symbol.Name[0] != '_' {
 			names = append(names, symbol.Name)
 		}
 	}

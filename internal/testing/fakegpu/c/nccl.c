@@ -149,6 +149,17 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int size, ncclUniqueId id,
   return NCCL(device_current(), REQUIRE(is_non_blocking(config), ONCE_STARTED(comm_create((void **)comm, size, id.internal, rank))));
 }
 
+// A child inherits a null configuration from its parent.
+static ncclResult_t split(ncclComm_t comm, int color, int key, ncclComm_t *child, ncclConfig_t *config) {
+  if (!call_enter("ncclCommSplit", comm_device(comm))) return nccl_codes[call_leave(FAULT)];
+  return nccl_codes[call_leave(REQUIRE(!config || is_non_blocking(config), comm_split(comm, color, key, (void **)child)))];
+}
+
+// With FAKE_OLD_NCCL, dlsym finds no ncclCommSplit, as before version 2.18.
+static __typeof__(split) *find_split(void) { return getenv("FAKE_OLD_NCCL") ? NULL : split; }
+
+__typeof__(split) ncclCommSplit __attribute__((ifunc("find_split")));
+
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *code) {
   Status state = OK;
   ncclResult_t result = NCCL(comm_device(comm), comm_poll(comm, &state));

@@ -34,6 +34,14 @@ Status call_leave(Status status) {
   return status;
 }
 
+void call_pause(void) {
+  __typeof__(call) own = call;
+  pthread_mutex_unlock(&lock);
+  usleep(100);
+  pthread_mutex_lock(&lock);
+  call = own;
+}
+
 void call_note(const char *name) {
   pthread_mutex_lock(&lock);
   ledger_add("note", name, NONE, 1);

@@ -20,15 +20,19 @@ static bool is_forming(const Clique *clique) {
   return clique->size == 0 || clique->joined < clique->size;
 }
 
+Clique *clique_new(void) {
+  Clique *clique = zeroed(sizeof *clique);
+  clique->next = cliques;
+  return cliques = clique;
+}
+
 Status comm_new_id(char id[128]) {
   const char *address = getenv("NCCL_COMM_ID");
   Clique *clique = address && *address ? cliques : NULL;
   while (clique && (strcmp(clique->address, address) || !is_forming(clique))) clique = clique->next;
   if (!clique) {
-    clique = zeroed(sizeof *clique);
+    clique = clique_new();
     snprintf(clique->address, sizeof clique->address, "%s", address ? address : "");
-    clique->next = cliques;
-    cliques = clique;
   }
   write_id(id, clique);
   return OK;
@@ -55,13 +59,16 @@ static bool waits_for_a_launch(const Comm *comm) {
   return false;
 }
 
-void comm_check_deadlock(void) {
+bool clique_holds_device(int device) {
   for (Clique *clique = cliques; clique; clique = clique->next) {
     for (int rank = 0; rank < clique->size && clique->joined == clique->size; rank++) {
-      if (!clique->comms[rank]->object.released && waits_for_a_launch(clique->comms[rank])) {
-        misuse("a collective is in flight that not all ranks have joined, which can deadlock");
-        return;
-      }
+      const Comm *comm = clique->comms[rank];
+      if ((device == NONE || comm->object.device == device) && !comm->object.released && waits_for_a_launch(comm)) return true;
     }
   }
+  return false;
+}
+
+void comm_check_deadlock(void) {
+  if (clique_holds_device(NONE)) misuse("a collective is in flight that not all ranks have joined, which can deadlock");
 }

@@ -30,7 +30,12 @@ Status comm_create(void **handle, int size, const char id[128], int rank) {
     if (comm_device(clique->comms[other]) == device_current()) clique->error = misuse("two ranks are on one GPU");
   }
   comm_check_deadlock();
-  Comm *comm = *handle = clique->comms[rank] = object_new("communicator", sizeof *comm);
+  *handle = object_new("communicator", sizeof(Comm));
+  return comm_enter(*handle, clique, size, rank);
+}
+
+Status comm_enter(Comm *comm, Clique *clique, int size, int rank) {
+  clique->comms[rank] = comm;
   comm->clique = clique;
   comm->rank = rank;
   const char *delay = getenv("FAKE_JOIN_MS"); // how long a communicator takes to start
@@ -76,6 +81,7 @@ static void launch(Comm *comm, Part *group) {
 static void proceed(Comm *comm) {
   if (comm->stage == STARTING && comm->clique->joined == comm->clique->size && now_ms() >= comm->ready_ms) comm->stage = READY;
   if (comm->stage == FINALIZING && all_finalize(comm->clique)) comm->stage = FINALIZED;
+  if (comm->stage == SPLITTING) split_proceed(comm);
   if (comm->stage == LAUNCHING) {
     launch(comm, comm->unqueued);
     comm->stage = READY;
@@ -106,9 +112,14 @@ Status comm_destroy(void *comm) {
   return OK;
 }
 
-Status comm_abort(void *comm) {
-  TRY(object_live(comm, "communicator"));
+Status comm_abort(void *handle) {
+  TRY(object_live(handle, "communicator"));
+  Comm *comm = handle;
+  if (comm->stage == SPLITTING) *comm->split.handle = comm->split.child; // for the caller to abort too
   disconnect(comm);
   object_release(comm);
+  // Freeing memory waits for the GPU, and so for another communicator's collective that is stuck on it.
+  // Processes that pose as hosts may be threads here, and don't wait for each other.
+  while (!getenv("NCCL_HOSTID") && clique_holds_device(comm->object.device)) call_pause();
   return OK;
 }

@@ -52,6 +52,7 @@ typedef struct Clique {
   Channel channels[MAX_DEVICES][MAX_DEVICES]; // by sender and receiver
   char address[256]; // NCCL_COMM_ID, if that made the id
   Status error;
+  int splitting; // ranks that wait for the others to call ncclCommSplit
   struct Clique *next;
 } Clique;
 
@@ -59,10 +60,11 @@ struct Comm {
   Object object;
   Clique *clique;
   int rank;
-  enum { STARTING, READY, LAUNCHING, FINALIZING, FINALIZED } stage;
+  enum { STARTING, READY, LAUNCHING, SPLITTING, FINALIZING, FINALIZED } stage;
   int64_t ready_ms; // when starting can end
   bool polled;      // since the stage began
   Part *unqueued;   // while LAUNCHING
+  struct { Comm *child; void **handle; int color, key; } split; // while SPLITTING
   Round **upcoming; // where its next collective is, or will be
   uint64_t launched;   // collectives
   uint64_t unfinished; // collectives, sends and receives
@@ -71,7 +73,10 @@ struct Comm {
 };
 
 // clique.c
+Clique *clique_new(void);
 Clique *clique_find(const char id[128]);
+// clique_holds_device says that a collective or message waits on the device for a rank that has not launched it. NONE is any device.
+bool clique_holds_device(int device);
 
 // comm.c
 // comm_is_reachable says that other ranks can still move data to and from this one.
@@ -79,6 +84,13 @@ bool comm_is_reachable(const Comm *comm);
 Status comm_require_ready(Comm *comm);
 // comm_begin starts a stage that only polling ends.
 Status comm_begin(Comm *comm, int stage);
+
+// comm_enter makes a communicator a rank of a clique, and starts it.
+Status comm_enter(Comm *comm, Clique *clique, int size, int rank);
+
+// split.c
+// split_proceed is the background work of a parent.
+void split_proceed(Comm *parent);
 
 // connection.c
 // connect_at_start makes the collectives' connections, if NCCL_RUNTIME_CONNECT is 0.

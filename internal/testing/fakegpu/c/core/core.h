@@ -199,6 +199,7 @@ Status comm_create(void **comm, int size, const char id[128], int rank);
 // comm_device returns NONE for a null communicator.
 int comm_device(void *comm);
 Status comm_poll(void *comm, Status *state);
+Status comm_split(void *comm, int color, int key, void **child);
 Status comm_finalize(void *comm);
 Status comm_destroy(void *comm);
 Status comm_abort(void *comm);

@@ -138,5 +138,7 @@ void numbers_divide(char *dst, const char *src, size_t size, Type type, int divi
 void connections_counted(int device);
 
 // clique.c
+// call_pause lets other threads make calls for a moment.
+void call_pause(void);
 // comm_check_deadlock enters a violation if the current call could deadlock with a collective.
 void comm_check_deadlock(void);
