@@ -78,23 +78,32 @@ func TestEveryKindOfGridGivesTheExactProduct(t *testing.T) {
 }
 
 func TestPartialSumsStayWithinRounding(t *testing.T) {
+	t.Run("small", func(t *testing.T) { gramWithinRounding(t, 8, 1000) })
+	t.Run("large enough for the split mode to pay", func(t *testing.T) {
+		gputest.Large(t)
+		gramWithinRounding(t, 2048, 40_000)
+	})
+}
+
+func gramWithinRounding(t *testing.T, n, k int) {
+	t.Helper()
+	random, x, c := rand.New(rand.NewPCG(1, 2)), make([]float32, k*n), make([]float32, n*n)
+	for at := range x {
+		x[at] = random.Float32()
+	}
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
-		const n, k = 8, 1000
-		random, x, c := rand.New(rand.NewPCG(1, 2)), make([]float32, k*n), make([]float32, n*n)
-		for at := range x {
-			x[at] = random.Float32()
-		}
 		for _, mode := range []gemm.Math{gemm.IEEE, gemm.Split} {
 			d := open(t, backend, gemm.Config{Devices: some(backend, 5), Math: mode})
-			_, err := gemm.Multiply(t.Context(), d, 1, gemm.Slice(k, n, x).T(), gemm.Slice(k, n, x), 0, gemm.Slice(n, n, c))
-			gputest.Must(t, err)
-			for at, got := range c {
+			clear(c)
+			report, err := gemm.Multiply(t.Context(), d, 1, gemm.Slice(k, n, x).T(), gemm.Slice(k, n, x), 0, gemm.Slice(n, n, c))
+			gputest.Must(t, errors.Join(err, d.Close()))
+			for at := 0; at < len(c); at += len(c)/100 + 1 {
 				var want float64
 				for row := range k {
 					want += float64(x[row*n+at/n]) * float64(x[row*n+at%n])
 				}
-				if !(math.Abs(float64(got)-want) <= math.Sqrt(k)*0x1p-24*want) {
-					t.Fatalf("%v: element %d is %v, want %v", mode, at, got, want)
+				if !(math.Abs(float64(c[at])-want) <= math.Sqrt(float64(k))*0x1p-24*want) {
+					t.Fatalf("%+v: element %d is %v, want %v", report, at, c[at], want)
 				}
 			}
 		}
