@@ -102,7 +102,7 @@ func agreeOnID(library nccl.Library, device *gpu.Device, rank, leader int, excha
 	if err != nil {
 		return nccl.ID{}, err
 	}
-	if len(messages[leader]) != len(nccl.ID{}) {
+	if len(messages) <= leader || len(messages[leader]) != len(nccl.ID{}) {
 		return nccl.ID{}, fmt.Errorf("the first rank sent no ID for %s", library.Describe().Name)
 	}
 	return nccl.ID(messages[leader]), nil

@@ -160,7 +160,14 @@ func TestProcessesWithoutMPISplitToo(t *testing.T) {
 		gputest.Must(t, err)
 		ranks := slices.Clone(couriers)
 		gputest.Must(t, couriers.together(t.Context(), func(ctx context.Context, at int, m testRank) (err error) {
-			ranks[at].Comm, err = collective.NewSpanningGroup(1, at, processes, nil).JoinNCCL(nccl.WithCourier(ctx, m.Exchange), at, m.Device)
+			ctx = nccl.WithCourier(ctx, func(ctx context.Context, message []byte) ([]byte, error) {
+				all, err := m.Exchange(ctx, message)
+				if err != nil {
+					return nil, err
+				}
+				return all[0], nil
+			})
+			ranks[at].Comm, err = collective.NewSpanningGroup(1, at, processes, nil).JoinNCCL(ctx, at, m.Device)
 			return err
 		}))
 		splitAndUse(t, ranks)

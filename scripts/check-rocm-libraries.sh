@@ -17,7 +17,7 @@ else
   fetch rccl-libraries-trixie debian_packages trixie with-dependencies librccl-dev
   rocm=rocm-libraries-forky major=6 smi=librocm_smi64.so.1
   # This RCCL is ROCm 5.4's, which predates two calls.
-  rccl=rccl-libraries-trixie rccl_lacks='ncclCommInitRankConfig ncclCommFinalize'
+  rccl=rccl-libraries-trixie rccl_lacks='ncclCommInitRankConfig ncclCommFinalize ncclCommSplit'
 fi
 
 # resolves NAME LIBRARY LIST ANSWER QUESTION expects the probe to print ANSWER.
