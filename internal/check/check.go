@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/matmul/matmul/internal/dtype"
@@ -147,6 +148,19 @@ func (c *Checker) Close() {
 
 func (c *Checker) unchanged() error {
 	return cmp.Or(filemap.Unchanged(c.a.data), filemap.Unchanged(c.b.data))
+}
+
+// The uses of random numbers.
+const (
+	forRows = iota
+	forColumns
+	forWeights
+	forKeptWeights
+)
+
+// random returns a sequence that is the same in every process.
+func (c *Checker) random(use, block int) *rand.Rand {
+	return rand.New(rand.NewPCG(c.Seed, uint64(block)<<8|uint64(use)))
 }
 
 // result is the check of one C in progress.

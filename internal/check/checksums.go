@@ -238,9 +238,8 @@ func (c *Checker) addChunk(ctx context.Context, s *checksums, blocks grid.Span, 
 		defer c.scratch.put(squares)
 		defer c.scratch.put(largest)
 		for i := range rows {
-			largest[i] = s.scaleRow(tile.Rows.From+i, tile.Cols.From, values[i*width:][:width])
+			largest[i] = s.scaleRow(tile.Rows.From+i, tile.Cols.From, values[i*width:][:width], squares[i*width:])
 		}
-		floats.MulTo(squares[:len(values)], values, values)
 		for at := range blocks.Len() {
 			length := 1 + starts[at+1] - starts[at]
 			found := c.scratch.get(rows * length)
@@ -261,14 +260,19 @@ func (c *Checker) addChunk(ctx context.Context, s *checksums, blocks grid.Span, 
 	})
 }
 
-// scaleRow brings the largest of some entries of a row to 1, and returns its size. If one is Inf or NaN it notes those, and returns Inf.
-func (s *checksums) scaleRow(row, first int, values []float64) float64 {
-	var bits uint64 // which order magnitudes as they are, with Inf and NaN last
+// scaleRow brings the largest of some entries of a row to 1, squares them, and returns that entry's size.
+// If any are Inf or NaN it notes those, and returns Inf.
+func (s *checksums) scaleRow(row, first int, values, squares []float64) float64 {
+	var bits uint64
 	for _, v := range values {
-		bits = max(bits, math.Float64bits(v)<<1)
+		bits = max(bits, sizeBits(v))
 	}
-	if largest := math.Float64frombits(bits >> 1); finite(largest) {
-		floats.Scale(inverse(largest), values)
+	if largest := math.Float64frombits(bits); finite(largest) {
+		scale, squares := inverse(largest), squares[:len(values)]
+		for t, v := range values {
+			v *= scale
+			values[t], squares[t] = v, v*v
+		}
 		return largest
 	}
 	s.mutex.Lock()

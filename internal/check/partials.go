@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -44,7 +43,7 @@ func (c *Checker) keptProbe(block int) *probe {
 		return nil
 	}
 	x := &probe{stripping: keptStripping(whole.cols), scales: whole.scales}
-	x.drawWeights(rand.NewPCG(c.Seed, 3))
+	x.drawWeights(c.random(forKeptWeights, 0))
 	return x
 }
 

@@ -145,10 +145,7 @@ func (c *Checker) findMaxima(ctx context.Context) (map[int]*maxima, error) {
 			all := c.part(grid.N, block)
 			cols := all.Within(tile.Cols)
 			found := maxima{Largest: buffer[:cols.Len()]}
-			clear(found.Largest)
-			for t := range tile.Rows.Len() {
-				found.add(tile.Rows.From+t, cols.From, values[t*tile.Cols.Len()+cols.From-tile.Cols.From:])
-			}
+			found.find(grid.Block{Rows: tile.Rows, Cols: cols}, values[cols.From-tile.Cols.From:], tile.Cols.Len())
 			mutex.Lock()
 			if byBlock[block] == nil {
 				byBlock[block] = &maxima{Largest: make([]float64, all.Len())}
@@ -159,19 +156,38 @@ func (c *Checker) findMaxima(ctx context.Context) (map[int]*maxima, error) {
 	})
 }
 
-// add takes row t of B, from a column on.
-func (m *maxima) add(t, first int, row []float64) {
-	largest := m.Largest
-	for j, v := range row[:len(largest)] {
-		switch {
-		case math.Abs(v) <= largest[j]:
-		case finite(v):
-			largest[j] = math.Abs(v)
-		default:
-			m.Special.note(first+j, entry{t, v})
+// find sets m to the maxima of a block of B.
+func (m *maxima) find(b grid.Block, values []float64, stride int) {
+	var bits [1024]uint64
+	for cols := range chunks(grid.UpTo(b.Cols.Len()), len(bits)) {
+		largest := bits[:cols.Len()]
+		clear(largest)
+		for t := range b.Rows.Len() {
+			for j, v := range values[t*stride+cols.From:][:len(largest)] {
+				largest[j] = max(largest[j], sizeBits(v))
+			}
+		}
+		for j, size := range largest {
+			m.Largest[cols.From+j] = math.Float64frombits(size)
+		}
+	}
+	for j, size := range m.Largest {
+		if finite(size) {
+			continue
+		}
+		m.Largest[j] = 0
+		for t := range b.Rows.Len() {
+			if v := values[t*stride+j]; finite(v) {
+				m.Largest[j] = max(m.Largest[j], math.Abs(v))
+			} else {
+				m.Special.note(b.Cols.From+j, entry{b.Rows.From + t, v})
+			}
 		}
 	}
 }
+
+// sizeBits returns the bits of |v|. They are ordered as the magnitudes are, with Inf and NaN last, and compare without a branch.
+func sizeBits(v float64) uint64 { return math.Float64bits(v) &^ (1 << 63) }
 
 func (c *Checker) newProbe(block int, m maxima) *probe {
 	x := &probe{stripping: c.strippingOf(c.Layout, block), scales: make([]float64, len(m.Largest)), special: m.Special}
@@ -185,15 +201,15 @@ func (c *Checker) newProbe(block int, m maxima) *probe {
 			x.norms[j/x.width] = math.Hypot(x.norms[j/x.width], x.scales[j])
 		}
 	}
-	x.drawWeights(rand.NewPCG(c.Seed, 2))
+	x.drawWeights(c.random(forWeights, 0))
 	return x
 }
 
 // drawWeights gives each column a random direction. One error then shows at its full size, and several cancel only if
 // they do in all checksums at once. Where each column can have a checksum to itself, it does.
-func (x *probe) drawWeights(source rand.Source) {
+func (x *probe) drawWeights(random *rand.Rand) {
 	x.weights = make([]float64, x.sums*x.width)
-	random, direction := rand.New(source), make([]float64, x.sums)
+	direction := make([]float64, x.sums)
 	for j := range x.width {
 		if x.width == x.sums {
 			x.weights[j*x.width+j] = 1

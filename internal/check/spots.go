@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/matmul/matmul/internal/grid"
@@ -28,7 +27,8 @@ func (c *Checker) registerSpots() {
 
 // sample chooses the corners of a rank's block of C, and some of its elements at random. All of its group choose the same.
 func (c *Checker) sample(rank int) (spots []position) {
-	b, random := c.blockOfC(rank), rand.New(rand.NewPCG(c.Seed, 1+uint64(rank/c.parts[grid.K])<<8))
+	// Blocks above one another have the same columns, since reading one touches every row of B.
+	b, rows, cols := c.blockOfC(rank), c.random(forRows, rank/c.parts[grid.K]), c.random(forColumns, c.parts.Index(grid.N, rank))
 	add := func(i, j int) {
 		if !slices.Contains(spots, position{i, j}) {
 			spots = append(spots, position{i, j})
@@ -41,7 +41,7 @@ func (c *Checker) sample(rank int) (spots []position) {
 		add(b.Rows.To-1, b.Cols.To-1)
 	}
 	for len(spots) < min(spotsPerBlock, b.Len()) {
-		add(b.Rows.From+random.IntN(b.Rows.Len()), b.Cols.From+random.IntN(b.Cols.Len()))
+		add(b.Rows.From+rows.IntN(b.Rows.Len()), b.Cols.From+cols.IntN(b.Cols.Len()))
 	}
 	return spots
 }
