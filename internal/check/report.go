@@ -38,11 +38,11 @@ func Merge(reports []Report) Report {
 		all.ErrorNorm, all.ExactNorm = math.Hypot(all.ErrorNorm, r.ErrorNorm), math.Hypot(all.ExactNorm, r.ExactNorm)
 		slacks = append(slacks, r.Slack)
 	}
+	// A report travels as JSON, which has no Inf.
+	all.ErrorNorm, all.ExactNorm = min(all.ErrorNorm, math.MaxFloat64), min(all.ExactNorm, math.MaxFloat64)
 	if finite(all.ErrorNorm / all.ExactNorm) {
 		all.Error = all.ErrorNorm / all.ExactNorm
 	}
-	// A report travels as JSON, which has no Inf.
-	all.ErrorNorm, all.ExactNorm = min(all.ErrorNorm, math.MaxFloat64), min(all.ExactNorm, math.MaxFloat64)
 	all.Slack = medianSlack(slacks)
 
 	slices.SortStableFunc(faults, func(a, b Fault) int { return a.Rank - b.Rank })
