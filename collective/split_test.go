@@ -33,19 +33,19 @@ func wholeTeam(m testRank) team {
 	return all
 }
 
-func (parent team) split(ctx context.Context, d division) (child team, err error) {
-	color, key := d(parent.Rank())
-	if child.Comm, err = parent.Split(ctx, color, key); err != nil {
+func (c team) split(ctx context.Context, d division) (child team, err error) {
+	color, key := d(c.Rank())
+	if child.Comm, err = c.Split(ctx, color, key); err != nil {
 		return child, err
 	}
 	keys := map[int]int{}
-	for rank, name := range parent.names {
+	for rank, name := range c.names {
 		if other, key := d(rank); other == color {
 			child.names, keys[name] = append(child.names, name), key
 		}
 	}
 	slices.SortStableFunc(child.names, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
-	if name := parent.names[parent.Rank()]; child.Size() != len(child.names) || child.names[child.Rank()] != name {
+	if name := c.names[c.Rank()]; child.Size() != len(child.names) || child.names[child.Rank()] != name {
 		return child, fmt.Errorf("rank %d became %d of %d, but the ranks are %v", name, child.Rank(), child.Size(), child.names)
 	}
 	return child, nil
