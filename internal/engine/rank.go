@@ -10,7 +10,6 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
-	"github.com/matmul/matmul/internal/grid"
 )
 
 // ErrNoRoom is the error for too little memory.
@@ -126,42 +125,6 @@ func (r *Rank) reserveMultiplier(p *Planner, largest plan.Shape) error {
 	}
 	return err
 }
-
-// reserveGatherer has virtual ranks gather with a kernel if plain copies would take a tenth of a step.
-// That kernel goes first, so that it runs beside the ends of the other ranks' products.
-func (r *Rank) reserveGatherer(p *Planner, own *plan.Plan) (err error) {
-	product, card := own.Product, p.Card(r.comm.Rank())
-	if product.Operands[grid.C].Home.OnHost() || card.Info.Host || r.NoFanOut != nil {
-		return nil
-	}
-	var received int64
-	var largest [3]int // part, in the gathers of each group
-	for at := range own.Ops {
-		if op := &own.Ops[at]; op.Kind == plan.AllGather || op.Kind == plan.GatherRows {
-			name := op.Among.Shares()
-			received += product.Moves(op)
-			largest[name] = max(largest[name], int(product.Moves(op))/(product.Grid.Sharers(name)-1))
-		}
-	}
-	copying := 2 * float64(product.Ranks()) * float64(received) / card.Rates.Memory
-	if copying < p.Math.Seconds(card, plan.Shape{M: product.M, N: product.N, K: product.K})*FanShare {
-		return nil
-	}
-	for name, part := range largest {
-		fansOut := false
-		if part > 0 && r.NoFanOut == nil {
-			fansOut, r.NoFanOut = r.Groups[name].FanOut(part)
-		}
-		if fansOut && r.Gatherer == r.streams.Of[plan.Messages] {
-			if r.Gatherer, err = r.streams.NewUrgent(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-var FanShare = 0.1
 
 // Bytes returns the device memory that the rank has reserved.
 func (r *Rank) Bytes() int64 {

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
-	"os"
 
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/grid"
@@ -69,7 +67,7 @@ func (p *Planner) fitSteps(product plan.Product, limits plan.Limits) (_ Choice, 
 // From host to host the product is cut alike, so that the ranks have the same shares.
 func (p *Planner) fitShardedSteps(product plan.Product, limits plan.Limits) (choice Choice, fits bool) {
 	const most, piecesFromHost = 64, 8
-	choice.Panels = ShardedPanels
+	choice.Panels = MaxPanels
 	if p.Serial || product.HardlySends() {
 		choice.Panels = 1
 	}
@@ -83,12 +81,4 @@ func (p *Planner) fitShardedSteps(product plan.Product, limits plan.Limits) (cho
 		}
 	}
 	return Choice{}, false
-}
-
-var ShardedPanels = 8
-
-func init() {
-	fmt.Sscan(os.Getenv("X_PANELS"), &ShardedPanels)
-	fmt.Sscan(os.Getenv("X_FAN"), &FanShare)
-	fmt.Sscan(os.Getenv("X_WHOLE"), &plan.Experiment)
 }

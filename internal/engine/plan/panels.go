@@ -43,18 +43,15 @@ func panelSize(length, count int) int { return min(max(share(length, count), til
 
 // stationary returns the matrix to keep whole for which a sharded step's slots take least memory.
 func (p Product) stationary(count int) grid.Name {
-	candidates := []grid.Name{grid.B, grid.A}
-	if p.cutsK() {
-		candidates = append(candidates, grid.C)
-	}
-	if Experiment >= 0 {
-		return grid.Name(Experiment)
+	candidates := []grid.Name{grid.B, grid.C, grid.A} // the fastest first
+	if !p.cutsK() {
+		candidates = []grid.Name{grid.B, grid.A}
 	}
 	shared := p.sharedBytes()
 	held := func(whole grid.Name) float64 {
 		_, _, axis := whole.Axes()
 		length := p.Part(axis, 0).Len()
-		inSlots := min(rotation*float64(panelSize(length, count))/float64(length), 1)
+		inSlots := min((rotation-1)*float64(panelSize(length, count))/float64(length), 1)
 		return shared[whole] + inSlots*(shared[grid.A]+shared[grid.B]+shared[grid.C]-shared[whole])
 	}
 	best := candidates[0]
@@ -65,8 +62,6 @@ func (p Product) stationary(count int) grid.Name {
 	}
 	return best
 }
-
-var Experiment = -1
 
 // sharedBytes returns the size of each of rank 0's blocks that other ranks have too.
 func (p Product) sharedBytes() (bytes [3]float64) {

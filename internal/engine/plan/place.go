@@ -38,7 +38,7 @@ func (p *Product) Holder(tiling Tiling, row, col int) int {
 func (w *writer) nextSlot(ring int) uint8 {
 	slot := ring*rotation + w.next[ring]
 	if !w.tiling.Serial && (ring != int(grid.B) || w.tiling.RotatesB) {
-		w.next[ring] = (w.next[ring] + 1) % rotation
+		w.next[ring] = (w.next[ring] + 1) % w.rotation
 	}
 	return uint8(slot)
 }

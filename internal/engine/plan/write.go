@@ -1,9 +1,13 @@
 package plan
 
-import "github.com/matmul/matmul/internal/grid"
+import (
+	"slices"
+
+	"github.com/matmul/matmul/internal/grid"
+)
 
 // rotation is the number of slots that tiles of one kind rotate through: one is
-// being filled, one multiplied, and one emptied.
+// being filled, one multiplied, and one emptied. With no copies from or to the host, one fewer will do.
 const rotation = 3
 
 // The rings of slots. The first three are indexed by [grid.Name].
@@ -25,6 +29,8 @@ type writer struct {
 	emit   func(*Op)
 	// allK is the local span of K.
 	allK grid.Span
+	// rotation is how many slots of each ring are used.
+	rotation int
 
 	next    [rings]int
 	used    [slots]int // bytes
@@ -47,7 +53,10 @@ type panel struct {
 
 func write(p Product, tiling Tiling, rank int, emit func(*Op)) *writer {
 	largest := p.Largest()
-	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit, allK: grid.UpTo(largest.K)}
+	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit, allK: grid.UpTo(largest.K), rotation: rotation}
+	if !slices.ContainsFunc(p.Operands[:], func(o Operand) bool { return o.Home.OnHost() }) {
+		w.rotation--
+	}
 	w.startShares()
 	for _, cols := range spans(grid.UpTo(largest.N), tiling.Cols) {
 		// Halving only the last block's panels would cut A's shares in two ways.
