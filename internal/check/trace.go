@@ -18,17 +18,6 @@ const margin = 7.5
 // errorSums is the checksums of the errors in a strip. They are NaN if they can't be known.
 type errorSums [maxSums]float64
 
-// estimate returns the error of one of the strip's elements, and by how much that may be off.
-func (x *probe) estimate(sums errorSums, column int) (value, doubt float64) {
-	r, scale := residual{off: sums}, x.scalesOf(only(column))[0]
-	value = r.setAside(x, (column-x.cols.From)%x.width) / scale
-	doubt = 0x1p-40*math.Abs(value) + 0x1p-1050/scale // float64 rounds and underflows too
-	if x.width > x.sums {                             // else it has a checksum to itself
-		doubt += margin * r.length() / scale
-	}
-	return value, doubt
-}
-
 // traced is a strip of C, with the errors of each rank's partial sum and of C itself.
 type traced struct {
 	segment
@@ -37,6 +26,19 @@ type traced struct {
 	ofC     errorSums
 	// notFinite has the positions in the group whose partial sums have more Infs and NaNs than their operands explain.
 	notFinite []int
+	// resolution is an error that the checksums' own rounding can swallow.
+	resolution float64
+}
+
+// estimate returns the error of one of the strip's elements, and by how much that may be off.
+func (t *traced) estimate(x *probe, sums errorSums, column int) (value, doubt float64) {
+	r, scale := residual{off: sums}, x.scalesOf(only(column))[0]
+	value = r.setAside(x, column-t.Cols.From)
+	doubt = 0x1p-40*math.Abs(value) + 0x1p-1050 // float64 rounds and underflows too
+	if x.width > x.sums {                       // else the element has a checksum to itself
+		doubt += margin*r.length() + t.resolution
+	}
+	return value / scale, doubt / scale
 }
 
 // trace recomputes some strips of each partial sum of a block, finds their wrong elements, and returns the causes that are certain.
@@ -103,6 +105,7 @@ func (r *result) comparePartials(ctx context.Context, group []int, x *probe, str
 			}
 			var off errorSums
 			x.weigh(off[:x.sums], want.exact, s.Cols.From, -1)
+			t.resolution += 0x1p-49 * floats.Norm(want.exact, 2)
 			floats.Add(off[:x.sums], reply.Sums[at][1:])
 			if notFinite > 0 || !finite(want.count) {
 				floats.AddConst(math.NaN(), off[:])
@@ -123,11 +126,11 @@ func (r *result) explain(e element, sums []partialSum, t *traced, x *probe, grou
 	for part, own := range t.ofRanks {
 		floats.Add(ofAll[:], own[:])
 		limit := r.ofPartial.judge(r.ofPartial.newReference(e.position, sums[part]), 0).limit
-		direct, doubt := x.estimate(own, e.j)
+		direct, doubt := t.estimate(x, own, e.j)
 		// Many errors of one rank hide each other in its checksums, but cancel against those of C.
 		rest := t.ofC
 		floats.Sub(rest[:], own[:])
-		notOwn, doubtOfRest := x.estimate(rest, e.j)
+		notOwn, doubtOfRest := t.estimate(x, rest, e.j)
 		indirect := e.got - t.total.exact[e.j-t.Cols.From] - notOwn
 		if slices.Contains(t.notFinite, part) || exceeds(direct, doubt+limit) || exceeds(indirect, doubtOfRest+limit) {
 			causes = append(causes, cause{element: e, rank: group[part]})
@@ -137,7 +140,7 @@ func (r *result) explain(e element, sums []partialSum, t *traced, x *probe, grou
 	if !finite(e.got) {
 		size = r.max - math.Abs(e.exact)
 	}
-	if inPartials, doubt := x.estimate(ofAll, e.j); len(causes) == 0 && math.Abs(inPartials)+doubt < size/2 {
+	if inPartials, doubt := t.estimate(x, ofAll, e.j); len(causes) == 0 && math.Abs(inPartials)+doubt < size/2 {
 		causes = append(causes, cause{element: e, later: true})
 	}
 	return causes
