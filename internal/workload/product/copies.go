@@ -75,7 +75,7 @@ func (w *worker) digestC(ctx context.Context) error {
 }
 
 // mismatch is the rows in which a rank's copy differs from those of the ranks that computed them.
-type mismatch struct{ rows, owners []int }
+type mismatch struct{ Rows, Owners []int }
 
 // compareCopies returns a mismatch for each rank; most are empty.
 func (r *run) compareCopies() []mismatch {
@@ -129,5 +129,5 @@ func (m *mismatch) add(rows, owners grid.Span) {
 		}
 		return list
 	}
-	m.rows, m.owners = insert(m.rows, rows), insert(m.owners, owners)
+	m.Rows, m.Owners = insert(m.Rows, rows), insert(m.Owners, owners)
 }

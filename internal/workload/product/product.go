@@ -146,16 +146,15 @@ func Run(ctx context.Context, world *launch.World, job Job) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	checking, stopChecking := context.WithCancel(ctx)
-	defer stopChecking()
-	r.checks.ctx = checking
+	r.checks.ctx, r.checks.stop = context.WithCancel(ctx)
+	defer r.checks.stop()
 
 	defer r.releasePlaces()
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
-	if world.Leads() && job.Check != CheckOff {
-		r.prepareCheck()
+	if err := r.prepareCheck(); err != nil {
+		return nil, err
 	}
 	if err := world.Run(ctx, r.program); err != nil {
 		return nil, err
@@ -163,11 +162,7 @@ func Run(ctx context.Context, world *launch.World, job Job) (*Result, error) {
 	if err := r.collect(ctx); err != nil {
 		return nil, err
 	}
-	r.Verdict, err = launch.Lead(ctx, world, func(ctx context.Context) (*Verdict, error) {
-		defer context.AfterFunc(ctx, stopChecking)()
-		return r.verify()
-	})
-	if err != nil {
+	if r.Verdict, err = r.verify(ctx); err != nil {
 		return nil, err
 	}
 	return &r.Result, nil

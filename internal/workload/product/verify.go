@@ -14,6 +14,7 @@ import (
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/units"
 )
 
@@ -23,7 +24,7 @@ type Check uint8
 // The kinds of check.
 const (
 	CheckFull Check = iota // every element, and every rank's copy
-	CheckSpot              // sampled elements of rank 0's copy
+	CheckSpot              // sampled elements of the hosts' copy
 	CheckOff
 )
 
@@ -43,26 +44,38 @@ type Fault struct {
 	Detail string
 }
 
-// checks is the state of checking, in the process with rank 0.
+// checks is the state of checking. Only rank 0's process has any, unless [run.checksTogether].
 type checks struct {
-	ctx context.Context
-	// prepared is closed once checker or failure is set.
+	// ctx ends the work in the background, and stop ends ctx.
+	ctx     context.Context
+	stop    context.CancelFunc
+	checker *check.Checker
+	// prepared is closed once the checker has been prepared in the background, or failure is set.
 	prepared chan struct{}
-	checker  *check.Checker
 	failure  error
-	// pass and step wait for the check of that result. step is nil if there was none.
-	pass, step func() (check.Report, error)
+	// pass and step wait for the check of that result. They are nil if there was none.
+	pass, step pending
 	// ofPass and ofStep are set if [run.checksPartials].
 	ofPass, ofStep *check.Partials
 	// digests has each rank's digests of its copy of C.
 	digests [][]byte
 }
 
-// prepareCheck has the host do what needs no result, while the ranks get ready.
-func (r *run) prepareCheck() {
-	c := &r.checks
-	c.prepared = make(chan struct{})
-	model := r.planner.Math.Traits().ErrorModel
+// pending waits for the process's report on one result.
+type pending func() (check.Report, error)
+
+// checksTogether reports whether every process takes part in the check, since each has shares or partial sums.
+// They then check while they serve calls. Otherwise rank 0's process checks in the background, while the ranks go on.
+func (r *run) checksTogether() bool {
+	return r.world.Peers().Count() > 1 && (r.Sharded || r.checksPartials())
+}
+
+// prepareCheck makes the checker. If it works alone, it does what needs no result while the ranks get ready.
+func (r *run) prepareCheck() (err error) {
+	if r.Check == CheckOff || !r.world.Leads() && !r.checksTogether() {
+		return nil
+	}
+	c, model := &r.checks, r.planner.Math.Traits().ErrorModel
 	p := check.Product{
 		Layout: r.Layout, Type: r.Type, A: r.operands[grid.A], B: r.operands[grid.B], Origin: r.Origin, Sharded: r.Sharded,
 		Options: check.Options{TF32: model.TF32, SpotsOnly: r.Check == CheckSpot, Seed: r.Seed},
@@ -71,15 +84,27 @@ func (r *run) prepareCheck() {
 	if r.Sharded {
 		p.Holder = func(row, col int) int { return r.product.Holder(r.choice.Tiling, row, col) }
 	}
+	if r.checksTogether() {
+		p.Peers = r.world.Peers()
+	}
+	if c.checker, err = check.New(p); err != nil || r.checksTogether() {
+		return err
+	}
+	c.prepared = make(chan struct{})
 	go func() {
 		defer close(c.prepared)
-		if c.checker, c.failure = check.New(p); c.failure != nil {
-			return
-		}
-		if c.failure = c.checker.Prepare(c.ctx); c.failure == nil && r.checksPartials() {
-			c.ofPass, c.ofStep = c.checker.NewPartials(), c.checker.NewPartials()
-		}
+		c.failure = r.prepareChecker(c.ctx)
 	}()
+	return nil
+}
+
+func (r *run) prepareChecker(ctx context.Context) error {
+	c := &r.checks
+	err := c.checker.Prepare(ctx)
+	if err == nil && r.checksPartials() {
+		c.ofPass, c.ofStep = c.checker.NewPartials(), c.checker.NewPartials()
+	}
+	return err
 }
 
 // checkBytes returns the host memory that the check takes for a rank that holds matrices.
@@ -95,8 +120,11 @@ func (r *run) checkBytes(int) float64 {
 
 // awaitChecker keeps the timed runs from competing with the check for the host's cores.
 func (w *worker) awaitChecker(ctx context.Context) error {
-	if w.Check == CheckOff {
+	switch {
+	case w.Check == CheckOff:
 		return nil
+	case w.checksTogether():
+		return w.rank.Serve(ctx, w.prepareChecker)
 	}
 	if err := w.awaitHost(ctx, w.checks.prepared); err != nil || !w.leads() {
 		return err
@@ -123,7 +151,7 @@ func (w *worker) awaitHost(ctx context.Context, done <-chan struct{}) error {
 }
 
 // startCheck has the host check C while the ranks go on, and then run after.
-func (r *run) startCheck(partials *check.Partials, after func()) func() (check.Report, error) {
+func (r *run) startCheck(partials *check.Partials, after func()) pending {
 	checked := sync.OnceValues(func() (check.Report, error) {
 		defer after()
 		return r.checks.checker.Check(r.checks.ctx, r.C, partials)
@@ -132,11 +160,32 @@ func (r *run) startCheck(partials *check.Partials, after func()) func() (check.R
 	return checked
 }
 
+// checkTogether holds the ranks until all processes have checked their parts.
+func (w *worker) checkTogether(ctx context.Context, partials *check.Partials, result *pending) error {
+	return w.rank.Serve(ctx, func(ctx context.Context) error {
+		report, err := w.checks.checker.Check(ctx, w.C, partials)
+		*result = func() (check.Report, error) { return report, nil }
+		return err
+	})
+}
+
 // checkPass holds the ranks until the host has checked C, if steps follow: they
 // would compete for its cores, and need C's memory.
 func (w *worker) checkPass(ctx context.Context) error {
 	if w.Check == CheckOff {
 		return nil
+	}
+	if w.checksTogether() {
+		if err := w.checkTogether(ctx, w.checks.ofPass, &w.checks.pass); err != nil || w.passesOnly() {
+			return err
+		}
+		// Only now has every process stopped reading the others' shares.
+		return w.rank.Serve(ctx, func(ctx context.Context) error {
+			if w.C != nil {
+				poison(ctx, w.C.Data)
+			}
+			return nil
+		})
 	}
 	done := make(chan struct{})
 	if w.leads() {
@@ -165,29 +214,77 @@ func poison(ctx context.Context, data []byte) {
 	})
 }
 
-// checkStep lets the host check rank 0's copy while the ranks digest theirs.
+// checkStep checks the last step's C. A host that works alone does so while the ranks digest their copies.
 func (w *worker) checkStep(ctx context.Context) error {
-	if w.leads() && w.Check != CheckOff {
+	switch {
+	case w.Check == CheckOff:
+	case w.checksTogether():
+		if err := w.checkTogether(ctx, w.checks.ofStep, &w.checks.step); err != nil {
+			return err
+		}
+	case w.leads():
 		w.checks.step = w.startCheck(w.checks.ofStep, func() {})
 	}
 	return w.digestC(ctx)
 }
 
-func (r *run) verify() (*Verdict, error) {
-	if r.Check == CheckOff {
-		return nil, cmp.Or(filemap.Unchanged(r.operands[grid.A].Data), filemap.Unchanged(r.operands[grid.B].Data))
+// findings is what one process found. A report is nil if it took no part, or if there was no such result.
+type findings struct {
+	Pass, Step *check.Report
+	Copies     []mismatch
+}
+
+// verify gives every process the verdict.
+func (r *run) verify(ctx context.Context) (*Verdict, error) {
+	all, err := launch.Together(ctx, r.world, func(ctx context.Context) (findings, error) {
+		defer context.AfterFunc(ctx, r.checks.stop)()
+		return r.ownFindings()
+	})
+	if err != nil || r.Check == CheckOff {
+		return nil, err
 	}
-	pass, err := r.checks.pass()
-	if err != nil || r.passesOnly() {
-		return &Verdict{Faults: blame(pass.Faults, nil), Report: pass}, err
+	if r.checksTogether() {
+		r.checks.checker.Close()
 	}
-	step, err := r.checks.step()
-	verdict := &Verdict{Faults: blame(step.Faults, r.compareCopies()), Report: step}
+	var passes, steps []check.Report
+	for _, found := range all {
+		if found.Pass != nil {
+			passes = append(passes, *found.Pass)
+		}
+		if found.Step != nil {
+			steps = append(steps, *found.Step)
+		}
+	}
+	pass, step := check.Merge(passes), check.Merge(steps)
+	if r.passesOnly() {
+		return &Verdict{Faults: blame(pass.Faults, nil), Report: pass}, nil
+	}
+	verdict := &Verdict{Faults: blame(step.Faults, all[0].Copies), Report: step}
 	for _, fault := range pass.Faults {
 		verdict.Faults = append(verdict.Faults, Fault{fault.Rank, fault.Rows, "from host to host, " + fault.Detail})
 	}
 	slices.SortStableFunc(verdict.Faults, func(a, b Fault) int { return a.Rank - b.Rank })
-	return verdict, err
+	return verdict, nil
+}
+
+func (r *run) ownFindings() (found findings, err error) {
+	if a, b := r.operands[grid.A], r.operands[grid.B]; r.Check == CheckOff && a != nil {
+		return found, cmp.Or(filemap.Unchanged(a.Data), filemap.Unchanged(b.Data))
+	}
+	if found.Pass, err = r.checks.pass.await(); err != nil {
+		return found, err
+	}
+	found.Step, err = r.checks.step.await()
+	found.Copies = r.compareCopies()
+	return found, err
+}
+
+func (p pending) await() (*check.Report, error) {
+	if p == nil {
+		return nil, nil
+	}
+	report, err := p()
+	return &report, err
 }
 
 // blame puts wrong rows down to the rank that computed them, unless they changed
@@ -197,7 +294,7 @@ func blame(wrong []check.Fault, mismatches []mismatch) (faults []Fault) {
 		rows := slices.Clone(fault.Rows)
 		if len(mismatches) > 0 {
 			rows = slices.DeleteFunc(rows, func(row int) bool {
-				_, changed := slices.BinarySearch(mismatches[0].rows, row)
+				_, changed := slices.BinarySearch(mismatches[0].Rows, row)
 				return changed
 			})
 		}
@@ -206,9 +303,9 @@ func blame(wrong []check.Fault, mismatches []mismatch) (faults []Fault) {
 		}
 	}
 	for rank, m := range mismatches {
-		if len(m.rows) > 0 {
-			detail := fmt.Sprintf("its gathered copy differs from what %s computed", units.Ranges("rank", m.owners))
-			faults = append(faults, Fault{rank, m.rows, detail})
+		if len(m.Rows) > 0 {
+			detail := fmt.Sprintf("its gathered copy differs from what %s computed", units.Ranges("rank", m.Owners))
+			faults = append(faults, Fault{rank, m.Rows, detail})
 		}
 	}
 	slices.SortStableFunc(faults, func(a, b Fault) int { return a.Rank - b.Rank })
