@@ -32,6 +32,8 @@ type Comm struct {
 	transport transport
 	// scratch has each stream's scratch buffers, the largest last. Queued work may still use the smaller ones.
 	scratch map[*gpu.Stream][]gpu.Buffer
+	// given is the caller's scratch, during a call that has some.
+	given gpu.Buffer
 
 	// parent is what the communicator was split from, or nil. It shares its activity with its children.
 	parent          *Comm
@@ -57,8 +59,8 @@ type transport interface {
 	exchange(ctx context.Context, message []byte) ([][]byte, error)
 	// split returns this rank's communicator in a new group, in which it has the given number.
 	split(ctx context.Context, group *Group, rank int) (*Comm, error)
-	// reserve gets what reduceScatter needs.
-	reserve(s *gpu.Stream, partSize int, r Reduction) error
+	// loadReduction loads the kernel that reduceScatter needs.
+	loadReduction(s *gpu.Stream, partSize int, r Reduction) error
 	// failure returns an error of work that was queued earlier.
 	failure() error
 	library() (gpu.Library, bool)
@@ -164,15 +166,13 @@ func (c *Comm) free(ctx context.Context) error {
 
 // borrow returns device memory for the work of one call on s. It allocates powers of two, so that growing calls seldom do.
 func (c *Comm) borrow(s *gpu.Stream, size int) (gpu.Buffer, error) {
-	return c.borrowFrom(s, size, 1<<bits.Len(uint(max(size, 1)-1)))
-}
-
-// borrowFrom is borrow with the size to allocate if the scratch is too small.
-func (c *Comm) borrowFrom(s *gpu.Stream, size, capacity int) (gpu.Buffer, error) {
+	if c.given.Len() > 0 {
+		return c.given.Slice(0, size), nil
+	}
 	if lent := c.scratch[s]; len(lent) > 0 && lent[len(lent)-1].Len() >= size {
 		return lent[len(lent)-1].Slice(0, size), nil
 	}
-	buffer, err := c.device.Alloc(capacity)
+	buffer, err := c.device.Alloc(1 << bits.Len(uint(max(size, 1)-1)))
 	if err != nil {
 		return gpu.Buffer{}, err
 	}

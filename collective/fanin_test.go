@@ -28,7 +28,7 @@ func TestKernelsAddSharedPartsInRankOrder(t *testing.T) {
 		children := ranks.reversed(t)
 		for scalar, large := range map[gpu.Scalar]float64{gpu.Float32: 1 << 26, gpu.Float64: 1 << 55, gpu.Int32: 0} {
 			sum := collective.Reduction{Type: scalar}
-			children.run(t, func(_ context.Context, _ int, m testRank) error { return m.ReserveReduceScatter(m.Stream, 1<<20, sum) })
+			children.run(t, func(_ context.Context, _ int, m testRank) error { return m.LoadReduction(m.Stream, 1<<20, sum) })
 			term := func(rank, i int) float64 {
 				if rank == 0 && i%2 == 0 {
 					return large
@@ -77,18 +77,18 @@ func TestKernelsAddSharedPartsInRankOrder(t *testing.T) {
 	})
 }
 
-func TestEveryReservedReduceScatter(t *testing.T) {
+func TestEveryReduceScatterViaScratch(t *testing.T) {
 	eachTransport(t, func(t *testing.T, ranks testRanks) {
 		p := ranks.size()
 		for _, r := range []reduction{{collective.Reduction{Type: gpu.Float32}, 301}, {collective.Reduction{Type: gpu.Int32, Average: true}, 9}} {
 			ranks.run(t, func(_ context.Context, _ int, m testRank) error {
-				return m.ReserveReduceScatter(m.Stream, r.count*r.Type.Size(), r.Reduction)
+				return m.LoadReduction(m.Stream, r.count*r.Type.Size(), r.Reduction)
 			})
 			exercise{
-				name: fmt.Sprintf("ReduceScatter %+v", r), inPlace: r.Average,
+				name: fmt.Sprintf("ReduceScatter %+v", r), inPlace: r.Average, scratch: r.count * r.Type.Size(),
 				input: r.input(p * r.count), want: func(rank int) []byte { return r.result(p, rank*r.count, r.count) },
-				call: func(ctx context.Context, m testRank, own, all, _ gpu.Buffer) error {
-					return m.ReduceScatter(ctx, m.Stream, own, all, r.Reduction)
+				call: func(ctx context.Context, m testRank, own, all, scratch gpu.Buffer) error {
+					return m.ReduceScatterVia(ctx, m.Stream, own, all, scratch, r.Reduction)
 				},
 			}.run(t, ranks)
 		}

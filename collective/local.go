@@ -127,18 +127,17 @@ func (l *local) reduce(s *gpu.Stream, own gpu.Buffer, terms []gpu.Buffer, r Redu
 	})
 }
 
-// reserve prefers the kernel. If that fails to load, Combine's either works or gives the reason.
-func (l *local) reserve(s *gpu.Stream, partSize int, r Reduction) error {
+// loadReduction prefers the kernel. If that fails to load, Combine's either works or gives the reason.
+func (l *local) loadReduction(s *gpu.Stream, partSize int, r Reduction) error {
 	device, f := l.comm.device, fanIns[r.Type]
 	suits := f != nil && r.Op == gpu.Sum && l.comm.Size() <= maxSources && !slices.Contains(l.fanOut.sameGPU, false)
 	if suits && (partSize >= minFanIn || device.Info().Host) && device.Load(f.Kernel) == nil {
 		l.fanIns[r.Type] = f
-		if !r.Average {
+		if !r.Average { // which needs Combine's kernel, to divide
 			return nil
 		}
-		partSize = 0 // an average still needs Combine's kernel, to divide
 	}
-	return l.overMessages.reserve(s, partSize, r)
+	return l.overMessages.loadReduction(s, partSize, r)
 }
 
 func (l *local) barrier(ctx context.Context, s *gpu.Stream) error {

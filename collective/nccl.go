@@ -125,8 +125,8 @@ func (t *ncclTransport) split(ctx context.Context, group *Group, rank int) (*Com
 	})
 }
 
-// reserve has nothing to get, since NCCL brings its own kernels and memory.
-func (*ncclTransport) reserve(*gpu.Stream, int, Reduction) error { return nil }
+// loadReduction has nothing to get, since NCCL brings its own kernels and memory.
+func (*ncclTransport) loadReduction(*gpu.Stream, int, Reduction) error { return nil }
 
 // queue leaves out a call that would move no bytes.
 func (t *ncclTransport) queue(ctx context.Context, s *gpu.Stream, bytes int, issue func(nccl.Calls)) error {

@@ -35,7 +35,7 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 	if err != nil {
 		return choice{}, err
 	}
-	shape.Grid, shape.InRing = grid.Rows(len(d.ranks)), true // so that all of a plan's memory is in the arena
+	shape.Grid = grid.Rows(len(d.ranks))
 	if borrowed || leastSeconds(shape, planner.Card(0).Rates) < d.minShared.Seconds() {
 		shape.Grid = grid.Rows(1)
 	}

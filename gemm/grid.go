@@ -55,7 +55,7 @@ func (r *rank) trySums(ctx context.Context) error {
 		return err
 	}
 	r.triedSums = true
-	if r.addsSums = r.comm.ReserveReduceScatter(s, 1, collective.Reduction{Type: gpu.Float32, Op: gpu.Sum}) == nil; r.addsSums {
+	if r.addsSums = r.comm.LoadReduction(s, 1, collective.Reduction{Type: gpu.Float32, Op: gpu.Sum}) == nil; r.addsSums {
 		return s.Sync(ctx)
 	}
 	return nil

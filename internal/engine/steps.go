@@ -42,8 +42,7 @@ func (p *Planner) Steps(product plan.Product, choice Choice, rank int) (steps []
 
 // stepBytes returns the most that any rank's steps take, but for padding.
 func (p *Planner) stepBytes(product plan.Product, choice Choice) int64 {
-	tiling, _ := plan.Panels(product, max(choice.Panels, 1), p.Serial)
-	return int64(StepMemoryOf(0, p.Steps(product, choice, 0)...).Slots.To) + int64(product.ReduceScratch(tiling))
+	return int64(StepMemoryOf(0, p.Steps(product, choice, 0)...).Slots.To)
 }
 
 // fitSteps finds room for steps that gather C. Where memory is short their padding takes

@@ -40,10 +40,7 @@ func (p *Pipeline) perform(ctx context.Context, s *gpu.Stream, w *Work, op *plan
 		return gatherRows(ctx, comm, s, w, w.parts(op.Panel), filled)
 	case plan.ReduceScatter:
 		own, all := w.buffer(op.Tile), w.buffer(op.From)
-		if op.InRing {
-			return all.Len() - own.Len(), reduceInRing(ctx, comm, s, w, own, all)
-		}
-		return all.Len() - own.Len(), comm.ReduceScatter(ctx, s, own, all, sumOf(product))
+		return all.Len() - own.Len(), comm.ReduceScatterVia(ctx, s, own, all, w.Arena.Slice(w.Plan.Scratch.From, w.Plan.Scratch.To), sumOf(product))
 	case plan.Barrier:
 		return 0, comm.Barrier(ctx, s)
 	case plan.Round:
@@ -70,17 +67,6 @@ func sumOf(p *plan.Product) collective.Reduction {
 		return collective.Reduction{Type: gpu.Float64, Op: gpu.Sum}
 	}
 	return collective.Reduction{Type: gpu.Float32, Op: gpu.Sum}
-}
-
-func reduceInRing(ctx context.Context, comm *collective.Comm, s *gpu.Stream, w *Work, own, all gpu.Buffer) error {
-	scratch := w.Arena.Slice(w.Plan.Scratch.From, w.Plan.Scratch.To)
-	if err := collective.RingReduceScatter(ctx, comm, s, all, scratch, sumOf(&w.Plan.Product)); err != nil {
-		return err
-	}
-	if sum := all.Slice(comm.Rank()*own.Len(), (comm.Rank()+1)*own.Len()); sum.Address() != own.Address() {
-		s.Copy(own, sum)
-	}
-	return s.Err()
 }
 
 // gatherRows pads in the work's own scratch, if it has any. The communicator would allocate its own, beyond the memory limit.

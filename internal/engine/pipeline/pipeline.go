@@ -82,18 +82,15 @@ func (p *Pipeline) Reserve(own *plan.Plan) (err error) {
 	if err != nil {
 		return err
 	}
-	return p.reserveSums(own)
+	return p.loadSums(own)
 }
 
-// reserveSums gets the kernels and the scratch that adding up partial sums takes.
-func (p *Pipeline) reserveSums(own *plan.Plan) (err error) {
-	run, sum := own.LongestRun(plan.ReduceScatter), sumOf(&own.Product)
-	if run == 0 {
+// loadSums loads the kernels that adding up partial sums takes.
+func (p *Pipeline) loadSums(own *plan.Plan) error {
+	if own.Scratch.Len() == 0 {
 		return nil
 	}
-	if !own.Product.InRing {
-		err = p.Groups[grid.C].ReserveReduceScatter(p.streamsFor(own)[plan.Messages], run*sum.Type.Size(), sum)
-	}
+	err := p.Groups[grid.C].LoadReduction(p.streamsFor(own)[plan.Messages], own.Scratch.Len(), sumOf(&own.Product))
 	if err == nil && own.Product.Widens() {
 		err = narrow.Load(p.device(), own.Product.Type)
 	}

@@ -57,7 +57,7 @@ func newTrial(t *testing.T, random *rand.Rand, most int, homes ...plan.Home) *tr
 	if p.Sharded {
 		p.Near = p.Ranks()
 	}
-	p.Gathers, p.InRing = p.Operands[grid.C].Home == plan.Resident, p.N%2 == 0
+	p.Gathers = p.Operands[grid.C].Home == plan.Resident
 	tr := &trial{product: p, alpha: -1}
 	if p.ReadsC {
 		tr.beta = 2

@@ -104,7 +104,7 @@ func TestEveryRankKeepsToTheLimit(t *testing.T) {
 		tiling := mustChoose(t, p, limits, hopper)
 		for rank := range p.Ranks() {
 			plan := New(p, tiling, rank)
-			if took := int64(plan.Bytes+plan.LongestRun(ReduceScatter)*ElementBytes(p.Type)[grid.C]) + workspace(plan.Largest); took > limits.Bytes {
+			if took := int64(plan.Bytes) + workspace(plan.Largest); took > limits.Bytes {
 				t.Fatalf("%+v, %+v: rank %d takes %d bytes of %d", p, tiling, rank, took, limits.Bytes)
 			}
 			if !p.cutsK() && plan.Largest.K != p.K && plan.Largest.M > 0 {

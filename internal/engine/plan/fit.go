@@ -86,7 +86,8 @@ func (s *search) bytes(c Tiling) float64 {
 	addIf(onHost(grid.A), ring(panels*slabs, a, size))
 	addIf(onHost(grid.B), ring(tilesOfB, b, size))
 	addIf(onHost(grid.C) && (!s.Reduces() || s.Widens()), ring(panels, ofC, size))
-	addIf(s.Reduces(), ring(panels, ofC, ElementBytes(s.Type)[grid.C])+s.ReduceScratch(c))
+	sum := ElementBytes(s.Type)[grid.C]
+	addIf(s.Reduces(), ring(panels, ofC, sum)+ring(1, ofC/float64(s.Grid[grid.K]), sum)) // and a run of scratch
 	addIf(s.assembles(), ring(panels, ofC*float64(s.Grid[grid.N]), size))
 	if far := float64(s.Ranks() - s.Near); far > 0 {
 		widest := a
@@ -103,15 +104,6 @@ func (s *search) bytes(c Tiling) float64 {
 		total += float64(s.limits.Workspace(Shape{height, c.Cols, c.Depth}))
 	}
 	return total
-}
-
-// ReduceScratch returns the most device memory that a communicator takes to add up a tiling's partial sums: one run.
-func (p Product) ReduceScratch(c Tiling) float64 {
-	if !p.Reduces() {
-		return 0
-	}
-	tile := float64(min(max(c.Head, c.Panel), p.Largest().M)) * float64(c.Cols)
-	return (tile/float64(p.Grid[grid.K]) + runGrain) * float64(ElementBytes(p.Type)[grid.C])
 }
 
 // refusal names a limit that is enough, to within a factor of two.

@@ -108,8 +108,6 @@ type Op struct {
 	// Tile is what the operation writes, and From what it reads. Either may be empty, as is one side of a copy from or to the host.
 	Tile, From Tile
 	Among      Group
-	// InRing says that a ReduceScatter overwrites From too.
-	InRing bool
 	// Peer is the other rank of a Send or Receive, or the root of a Broadcast within its group.
 	Peer int
 	// Panel is the rows that GatherRows takes from every part of M; see [Product.Panel].

@@ -44,7 +44,7 @@ func (h *hazards) add(op *Op) (conflicts marks) {
 	}
 	use(op.A, false)
 	use(op.B, false)
-	use(op.From, op.InRing)
+	use(op.From, false)
 	use(op.Tile, true)
 	switch {
 	case op.Kind == Multiply && op.Tile.InPlace:

@@ -87,8 +87,8 @@ func TestAShardedStepHoldsLittleBesideItsShares(t *testing.T) {
 	for _, g := range []grid.Grid{{8, 1, 1}, {1, 8, 1}, {1, 1, 8}, {2, 2, 2}, {4, 2, 1}} {
 		p := cube(8192)
 		p.Grid, p.Sharded, p.Near = g, true, 8
-		if step, matrix := shardedStep(p, 4, 0), 4*8192*8192; step.Held()[grid.C].To != 3*matrix/8 || step.Bytes > matrix/2 {
-			t.Errorf("%v: the shares take %d bytes and the slots %d", g, step.Held()[grid.C].To, step.Bytes)
+		if step, matrix := shardedStep(p, 4, 0), 4*8192*8192; step.Held()[grid.C].To != 3*matrix/8 || step.Scratch.From > matrix/2 {
+			t.Errorf("%v: the shares take %d bytes and the slots %d", g, step.Held()[grid.C].To, step.Scratch.From)
 		}
 	}
 }

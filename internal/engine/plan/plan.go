@@ -20,7 +20,7 @@ type Plan struct {
 	// Slots has the bytes that each slot takes in one allocation of size Bytes.
 	Slots [slots]grid.Span
 	Bytes int
-	// Scratch follows the slots. Partial sums arrive in it, if they go [Product.InRing].
+	// Scratch follows the slots. Other ranks' partial sums arrive in it.
 	Scratch grid.Span
 	// Largest has the greatest M, N and K among the products.
 	Largest Shape
@@ -58,10 +58,14 @@ func New(p Product, tiling Tiling, rank int) *Plan {
 		plan.Slots[slot] = grid.UpTo(bytes).Plus(plan.Bytes)
 		plan.Bytes += Aligned(bytes)
 	}
-	if p.InRing {
-		plan.Scratch = grid.UpTo(plan.LongestRun(ReduceScatter) * ElementBytes(p.Type)[grid.C]).Plus(plan.Bytes)
-		plan.Bytes = plan.Scratch.To
+	longest := 0
+	for at := range plan.Ops {
+		if op := &plan.Ops[at]; op.Kind == ReduceScatter {
+			longest = max(longest, op.Tile.Run)
+		}
 	}
+	plan.Scratch = grid.UpTo(longest * ElementBytes(p.Type)[grid.C]).Plus(plan.Bytes)
+	plan.Bytes = plan.Scratch.To
 	return plan
 }
 
@@ -70,16 +74,6 @@ func (p *Plan) Only(kinds ...Kind) *Plan {
 	only := *p
 	only.Ops = slices.DeleteFunc(slices.Clone(p.Ops), func(op Op) bool { return !slices.Contains(kinds, op.Kind) })
 	return &only
-}
-
-// LongestRun returns the most elements that the rank has of a collective of equal runs of the given kind.
-func (p *Plan) LongestRun(kind Kind) (elements int) {
-	for at := range p.Ops {
-		if op := &p.Ops[at]; op.Kind == kind {
-			elements = max(elements, min(op.Tile.Run, op.From.Run))
-		}
-	}
-	return elements
 }
 
 // Shape is the sizes of a product.

@@ -18,9 +18,6 @@ type Product struct {
 	// Sharded says that a rank reaches only its own share of each matrix: an equal run of the elements of every tile that
 	// its group has. Otherwise the group's first rank gets each tile of A and B for all.
 	Sharded bool
-	// InRing has partial sums go round a ring, through [Plan.Scratch]. Otherwise the communicator adds them up
-	// its own way, in scratch that it keeps until it is closed.
-	InRing bool
 	// Near is how many ranks, from 0 on, can reach the host's matrices. Rank 0 relays the others' tiles.
 	Near int
 }

@@ -76,7 +76,7 @@ func (w *writer) reduce(c *panel) (result Tile) {
 	if w.Widens() {
 		sum = c.tile.run(position, 1, length)
 	}
-	w.emit(&Op{Kind: ReduceScatter, Tile: sum, From: all, Among: groupOf(grid.C), InRing: w.InRing})
+	w.emit(&Op{Kind: ReduceScatter, Tile: sum, From: all, Among: groupOf(grid.C)})
 	if w.Widens() {
 		w.emit(&Op{Kind: Round, Tile: own, From: sum})
 	}
