@@ -128,3 +128,14 @@ func TestAHugeFileTakesNoMemory(t *testing.T) {
 		t.Errorf("allocated %d bytes, and the last element is %g", used, m.At(n-1, n-1))
 	}
 }
+
+func TestAFileInFortranOrderIsMappedAsItsTranspose(t *testing.T) {
+	mapSmallFiles(t)
+	f := open(t, save(t, npyAt(128, "<f4", "True", "(2, 3)", pack[float32](1, 4, 2, 5, 3, 6))))
+	f.AsStored()
+	m, _, err := f.Read(t.Context(), matrix.F32)
+	if must(t, err); !m.Mapped() || !f.Transposed {
+		t.Errorf("mapped %v, transposed %v", m.Mapped(), f.Transposed)
+	}
+	wantMatrix(t, m, 2, 1, 4, 2, 5, 3, 6)
+}
