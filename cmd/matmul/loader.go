@@ -43,7 +43,7 @@ func (l *loader) supply(ctx context.Context, h holders, job *product.Job) error 
 		job.Load, job.LoadBytes = l.loadWhole, l.wholeBytes
 		return nil
 	}
-	job.Load, job.LoadBytes = l.loadShares, l.shareBytes
+	job.Load, job.LoadBytes, job.OneMatrix = l.loadShares, l.shareBytes, l.OneFile
 	if !l.FromFiles {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (w *World) Room(ctx context.Context, host func(rank int) float64) (int64, e
 			}
 			// The CPU's figure is within the process's own limits, which other processes don't take from.
 			if shared, total := mem.SharedUsage(); own[at].Info.Host && total > 0 {
-				room = min(room, roomOf(own[:len(w.ranks)], own[at], free, host))
+				room = min(room, mem.Plannable(roomOf(own[:len(w.ranks)], own[at], free, host)))
 				free = shared
 			}
 			room = min(room, roomOf(w.places, own[at], free, host))

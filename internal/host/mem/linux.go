@@ -40,6 +40,15 @@ func SharedUsage() (free, total int64) {
 // MappingsCount reports whether a file that is mapped takes from what [Usage] calls free, as under ulimit -v.
 func MappingsCount() bool { return limitOf(unix.RLIMIT_AS) != unlimited }
 
+// Plannable returns how much of some free bytes to take where there is a choice. That is half under ulimit -v or -d,
+// which also count the stacks of later threads and the holes in the heap, and beyond which Go ends the process.
+func Plannable(free float64) float64 {
+	if MappingsCount() || limitOf(unix.RLIMIT_DATA) != unlimited {
+		return free / 2
+	}
+	return free
+}
+
 func limitOf(resource int) int64 {
 	var limit unix.Rlimit
 	if unix.Getrlimit(resource, &limit) != nil {

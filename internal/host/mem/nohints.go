@@ -12,3 +12,6 @@ func SharedUsage() (free, total int64) { return Usage() }
 
 // MappingsCount reports that files that are mapped take nothing from what [Usage] calls free.
 func MappingsCount() bool { return false }
+
+// Plannable returns how much of some free bytes to take, which on this system is all.
+func Plannable(free float64) float64 { return free }

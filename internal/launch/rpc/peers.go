@@ -6,6 +6,7 @@ package rpc
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 )
@@ -54,6 +55,18 @@ func (p *Peers) Count() int { return p.count }
 
 // Of returns the process that has a rank.
 func (p *Peers) Of(rank int) int { return rank / p.ranksEach }
+
+// Checkpoint returns a function that forgets the methods registered from now on, and so frees what their handlers refer to.
+func (p *Peers) Checkpoint() (restore func()) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	kept := maps.Clone(p.handlers)
+	return func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.handlers = maps.Clone(kept)
+	}
+}
 
 // Received returns the bytes of all requests and replies that other processes have sent to this one.
 func (p *Peers) Received() int64 { return p.received.Load() }

@@ -1,8 +1,10 @@
 package product
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -18,12 +20,16 @@ const (
 	// minBlockSide keeps a block worth loading its operands for.
 	minBlockSide = 256
 	// matricesShare is the part of a process's free memory that its matrices may take, and blockShare the part for C.
-	// The rest is for the check and, on the CPU, the tiles.
-	matricesShare, blockShare = 0.6, 0.25
+	// The CPU's tiles get tilesShare, so that they leave no large holes in the heap between blocks. The rest is for the check.
+	matricesShare, blockShare, tilesShare = 0.6, 0.25, 0.25
 )
 
 // Blocks is a cut of C into blocks that are made one after another, row by row.
-type Blocks struct{ cut grid.Layout }
+type Blocks struct {
+	cut grid.Layout
+	// memory, unless 0, is each rank's for tiles, if the job sets no limit.
+	memory int64
+}
 
 // Count returns the number of blocks.
 func (b Blocks) Count() int { return b.cut.Grid.Ranks() }
@@ -69,22 +75,36 @@ func (job Job) SharesFit(world *launch.World) bool {
 
 // CutBlocks returns blocks of C for which every process has the memory. A job that is timed is always one block.
 func CutBlocks(ctx context.Context, world *launch.World, job Job) (Blocks, error) {
-	blocks := Blocks{grid.Layout{Grid: grid.Grid{1, 1, 1}, M: job.M, N: job.N, K: job.K}}
+	blocks := Blocks{cut: grid.Layout{Grid: grid.Grid{1, 1, 1}, M: job.M, N: job.N, K: job.K}}
 	if err := job.validate(); err != nil || !job.Once {
 		return blocks, err
 	}
-	cuts, err := launch.Together(ctx, world, func(context.Context) (grid.Grid, error) {
-		if job.Holders(world) == 1 && !world.Leads() {
-			return blocks.cut.Grid, nil
+	type choice struct {
+		Cut   grid.Grid
+		Tiles float64
+	}
+	choices, err := launch.Together(ctx, world, func(context.Context) (choice, error) {
+		room := min(job.hostRoom(world), math.MaxInt64)
+		own := choice{blocks.cut.Grid, tilesShare * mem.Plannable(room) / float64(len(world.Ranks()))}
+		if job.Holders(world) > 1 || world.Leads() {
+			own.Cut = job.cutWithin(room, job.Holders(world))
 		}
-		return job.cutWithin(job.hostRoom(world), job.Holders(world)), nil
+		return own, nil
 	})
-	for _, cut := range cuts {
-		for axis, parts := range cut {
+	if err != nil {
+		return blocks, err
+	}
+	tiles := math.Inf(1)
+	for _, c := range choices {
+		tiles = min(tiles, c.Tiles)
+		for axis, parts := range c.Cut {
 			blocks.cut.Grid[axis] = max(blocks.cut.Grid[axis], parts)
 		}
 	}
-	return blocks, err
+	if blocks.Count() > 1 && world.Places()[0].Info.Host {
+		blocks.memory = int64(max(tiles, minBlockBytes))
+	}
+	return blocks, nil
 }
 
 // cutWithin cuts the longer side of the blocks until a holder's part fits its room, or cutting is of no more use.
@@ -99,6 +119,7 @@ func (job Job) cutWithin(room float64, holders int) grid.Grid {
 	if holders == 1 { // which has all of A and B, whatever the blocks
 		room -= load(job.M, job.N)
 	}
+	room = mem.Plannable(room)
 	for cut := (grid.Layout{Grid: grid.Grid{1, 1, 1}, M: job.M, N: job.N}); ; {
 		rows, cols := cut.Part(grid.M, 0).Len(), cut.Part(grid.N, 0).Len()
 		c := job.size(rows, cols) / float64(holders)
@@ -119,10 +140,14 @@ func (job Job) cutWithin(room float64, holders int) grid.Grid {
 //
 // A holder that is alone is asked for all of A and B each time, and should keep them.
 func RunBlocks(ctx context.Context, world *launch.World, job Job, blocks Blocks, begin func(index int), write func(c *shard.Matrix, at grid.Block) error) (*Result, error) {
+	job.Memory = cmp.Or(job.Memory, blocks.memory)
 	var total Result
+	forgetChecker := world.Peers().Checkpoint()
 	for index := range blocks.Count() {
-		if index > 0 {
-			debug.FreeOSMemory() // or the last block would seem to leave no room
+		if index > 0 { // or the last block would still take its memory
+			forgetChecker()
+			runtime.GC() // what is reached through a sync.Pool outlives one collection
+			debug.FreeOSMemory()
 		}
 		begin(index)
 		at := blocks.At(index)
@@ -155,6 +180,7 @@ func (job Job) window(c grid.Block, whole bool) Job {
 		return [2]grid.Block{a.TransposedIf(job.Transposed[grid.A]), b.TransposedIf(job.Transposed[grid.B])}
 	}
 	windows, wholes := stored(c.Rows, c.Cols), stored(grid.UpTo(job.M), grid.UpTo(job.N))
+	part.OneMatrix = job.OneMatrix && windows[grid.A] == windows[grid.B]
 	part.Load = func(ctx context.Context, wanted [2][]grid.Block) ([2]*shard.Matrix, error) {
 		for name, w := range windows {
 			wanted[name] = slices.Clone(wanted[name])

@@ -33,7 +33,7 @@ func sixBlocks(t *testing.T, transposed bool) (Job, Blocks) {
 		operands[name] = shard.Whole(d, transposed)
 	}
 	job.Load = loading(operands[0], operands[1])
-	return job, Blocks{grid.Layout{Grid: grid.Grid{2, 3, 1}, M: m, N: n, K: k}}
+	return job, Blocks{cut: grid.Layout{Grid: grid.Grid{2, 3, 1}, M: m, N: n, K: k}}
 }
 
 func TestBlocksAddUpToTheProduct(t *testing.T) {

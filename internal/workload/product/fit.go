@@ -168,10 +168,19 @@ func (r *run) hostBytes(rank int) float64 {
 			elements[name] = float64(r.Layout.Block(name, rank).Len()) / float64(r.Layout.Grid.Sharers(name))
 		}
 	}
+	if r.OneMatrix && r.loadsEqualBlocks(rank) {
+		elements[grid.B] = 0
+	}
 	if r.LoadBytes != nil {
 		need += r.LoadBytes([2]float64(elements[:2]))
 	}
 	return need + elements[grid.C]*float64(r.Type.Size()) + r.checkBytes(rank)
+}
+
+// loadsEqualBlocks reports whether a rank is sure to load the same of A and B as they are stored, as in XᵀX with only k cut.
+func (r *run) loadsEqualBlocks(rank int) bool {
+	stored := func(name grid.Name) grid.Block { return r.Layout.Block(name, rank).TransposedIf(r.Transposed[name]) }
+	return r.Layout.Grid.Sharers(grid.A) == 1 && r.Layout.Grid.Sharers(grid.B) == 1 && stored(grid.A) == stored(grid.B)
 }
 
 // stagingBytes returns the size of the host memory through which a rank reads its device's. It holds a partial sum at least.
