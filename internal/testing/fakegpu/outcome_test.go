@@ -140,6 +140,8 @@ type report struct {
 		Virtual      bool
 		Index, Rows  int
 	}
+	Grid        [3]int
+	Sharded     bool
 	Tiled       bool
 	DeviceBytes int `json:"device_bytes"`
 	Results     []struct{ Size int }

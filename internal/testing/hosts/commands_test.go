@@ -24,6 +24,7 @@ var commands = []struct {
 	stalled int
 }{
 	{"product", "-n 200 -runs 2", "-n 128 -runs 100000", 2e6, 3},
+	{"sharded", "-sharded -grid auto -m 201 -n 203 -k 205 -runs 2", "-sharded -grid k -n 128 -runs 100000", 2e6, 3},
 	{"train", "train -samples 600 -features 20 -batch 60 -epochs 2", "train -samples 60 -features 2000 -epochs 100000", 2e6, 3},
 	{"collective", "collective all_reduce -b 1K -e 1M -f 32 -n 2 -w 0", "collective all_reduce -b 64K -e 64K -n 100000", 2e6, 3},
 	{"devices", "devices -measure", "devices -measure", 2e6, 3},

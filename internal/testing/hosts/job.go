@@ -118,6 +118,19 @@ func (j *Job) Signal(process int, signal syscall.Signal) {
 	gputest.Must(j.cluster.t, syscall.Kill(pid, signal))
 }
 
+// PeakMemory returns the most bytes that any process that is still running has had resident.
+func (j *Job) PeakMemory() (peak int) {
+	for _, pid := range j.processes() {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may have exited
+		_, figure, _ := strings.Cut(string(status), "VmHWM:")
+		var kibibytes int
+		if _, err := fmt.Sscan(figure, &kibibytes); err == nil {
+			peak = max(peak, kibibytes<<10)
+		}
+	}
+	return peak
+}
+
 // processes maps the launcher's numbers to the IDs of the processes that are running. It looks only inside the cluster.
 func (j *Job) processes() map[int]int {
 	own, err := os.Readlink(j.cluster.proc + "/ns/pid")
