@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 )
 
 // operandQueries reach the lines of the operands: the rows of A and the columns of B, which both run along k.
@@ -111,7 +112,11 @@ func (c *Checker) combine(ctx context.Context, r *combination, dst []float64) er
 			lines, terms = hull(lines, it.Lines), hull(terms, grid.Span{From: r.Terms[it.Entries.From], To: r.Terms[it.Entries.To-1] + 1})
 		}
 	}
-	return c.combined.ask(ctx, c.holdersOfLines(r.Of, lines, terms), r, dst)
+	holders := c.holdersOfLines(r.Of, lines, terms)
+	if c.isSpread() {
+		defer mem.CollectAfter(16 * len(r.Terms) * len(holders))
+	}
+	return c.combined.ask(ctx, holders, r, dst)
 }
 
 func (c *Checker) addCombination(ctx context.Context, r *combination, dst []float64) error {

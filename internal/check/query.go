@@ -102,7 +102,9 @@ func newQuery[Request any](c *Checker, name string, answer func(context.Context,
 		defer c.scratch.put(vector)
 		clear(vector)
 		err := answer(ctx, s.Request, vector)
-		return newSparse(vector), cmp.Or(err, c.unchanged())
+		part := newSparse(vector)
+		mem.CollectAfter(len(part.Values))
+		return part, cmp.Or(err, c.unchanged())
 	})
 	return q
 }
@@ -119,7 +121,10 @@ func (q *query[Request]) ask(ctx context.Context, processes []int, request Reque
 		}
 		after = after[1:]
 	}
-	return gather(ctx, q.method, slices.Concat(after, processes[:at]), sized[Request]{request, len(dst)}, func(part sparse) { q.merge(request, dst, part) })
+	return gather(ctx, q.method, slices.Concat(after, processes[:at]), sized[Request]{request, len(dst)}, func(part sparse) {
+		q.merge(request, dst, part)
+		mem.CollectAfter(len(part.Values))
+	})
 }
 
 // sparse is a vector as it travels, without its long runs of zeros.

@@ -4,13 +4,18 @@ import (
 	"context"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/matmul/matmul/internal/grid"
 )
 
-// spotsPerBlock includes the four corners.
-const spotsPerBlock = 36
+const (
+	// spotsPerBlock includes the four corners.
+	spotsPerBlock = 36
+	// Rows and columns of more than maxShortLine terms are costly to send, so a block's spots share longLinesPerBlock of each.
+	maxShortLine, longLinesPerBlock = 1 << 15, 8
+)
 
 type spotQueries struct {
 	// spotSums returns the partial sums of the spots in a rank's block of C, over its part of k.
@@ -26,24 +31,40 @@ func (c *Checker) registerSpots() {
 }
 
 // sample chooses the corners of a rank's block of C, and some of its elements at random. All of its group choose the same.
-func (c *Checker) sample(rank int) (spots []position) {
+func (c *Checker) sample(rank int) []position {
+	b, lines := c.blockOfC(rank), spotsPerBlock
+	if b.Len() == 0 {
+		return nil
+	}
+	if c.part(grid.K, 0).Len() > maxShortLine {
+		lines = longLinesPerBlock
+	}
 	// Blocks above one another have the same columns, since reading one touches every row of B.
-	b, rows, cols := c.blockOfC(rank), c.random(forRows, rank/c.parts[grid.K]), c.random(forColumns, c.parts.Index(grid.N, rank))
-	add := func(i, j int) {
-		if !slices.Contains(spots, position{i, j}) {
-			spots = append(spots, position{i, j})
+	random := c.random(forRows, rank/c.parts[grid.K])
+	rows := choose(random, b.Rows, max(lines, ceilDiv(spotsPerBlock, b.Cols.Len())))
+	cols := choose(c.random(forColumns, c.parts.Index(grid.N, rank)), b.Cols, max(lines, ceilDiv(spotsPerBlock, len(rows))))
+	var spots []position
+	for at := 0; len(spots) < min(spotsPerBlock, b.Len()); at++ {
+		spot := position{rows[at%len(rows)], cols[random.IntN(len(cols))]}
+		if at < 4 {
+			spot = position{rows[at/2%len(rows)], cols[at%2%len(cols)]}
+		}
+		if !slices.Contains(spots, spot) {
+			spots = append(spots, spot)
 		}
 	}
-	if b.Len() > 0 {
-		add(b.Rows.From, b.Cols.From)
-		add(b.Rows.From, b.Cols.To-1)
-		add(b.Rows.To-1, b.Cols.From)
-		add(b.Rows.To-1, b.Cols.To-1)
-	}
-	for len(spots) < min(spotsPerBlock, b.Len()) {
-		add(b.Rows.From+rows.IntN(b.Rows.Len()), b.Cols.From+cols.IntN(b.Cols.Len()))
-	}
 	return spots
+}
+
+// choose returns the first and last of some indices, and then others at random, up to count in all.
+func choose(random *rand.Rand, s grid.Span, count int) []int {
+	chosen := slices.Compact([]int{s.From, s.To - 1})
+	for len(chosen) < min(count, s.Len()) {
+		if index := s.From + random.IntN(s.Len()); !slices.Contains(chosen, index) {
+			chosen = append(chosen, index)
+		}
+	}
+	return chosen
 }
 
 // recomputeSpots does so for the ranks that this process hosts. Those with the same part of k share their passes over it.

@@ -10,6 +10,7 @@ import (
 	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/rpc"
 	"github.com/matmul/matmul/internal/shard"
@@ -140,7 +141,7 @@ func (in *Input) read(ctx context.Context, b grid.Block, dst []byte, buffer *[]b
 	switch {
 	case in.array == nil:
 		c, err = in.fetch.Call(ctx, leader, b)
-		collectAfter(len(c.Raw))
+		mem.CollectAfter(len(c.Raw))
 	case in.array.Holds(in.t):
 		return 0, in.naming(in.array.ReadBlock(in.own, b, dst))
 	default:
@@ -165,7 +166,7 @@ func (in *Input) onFetch(ctx context.Context, b grid.Block) (chunk, error) {
 		return chunk{}, err
 	}
 	c := chunk{array, make([]byte, b.Len()*array.Size)}
-	collectAfter(len(c.Raw))
+	mem.CollectAfter(len(c.Raw))
 	if err = in.naming(array.ReadBlock(from, b, c.Raw)); err == nil && in.array != nil {
 		err = in.own.unchanged()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/scratch"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/rpc"
 	"github.com/matmul/matmul/internal/shard"
@@ -51,7 +52,7 @@ func NewOutput(p Process, path string, t matrix.Type, rows, cols int) *Output {
 	o := &Output{Process: p, path: path, t: t, rows: rows, cols: cols}
 	o.join = rpc.Register(p.Peers, "join the output", o.onJoin)
 	o.put = rpc.Register(p.Peers, "put in the output", func(_ context.Context, b block) (bool, error) {
-		collectAfter(len(b.Elements))
+		mem.CollectAfter(len(b.Elements))
 		return true, o.store(b, new([]byte))
 	})
 	o.flush = rpc.Register(p.Peers, "flush the output", func(context.Context, bool) (stored int64, err error) {
@@ -129,7 +130,7 @@ func (o *Output) Write(ctx context.Context, c *shard.Matrix, at grid.Block) erro
 		if direct {
 			return o.store(b, buffer)
 		}
-		collectAfter(len(b.Elements))
+		mem.CollectAfter(len(b.Elements))
 		_, err = o.put.Call(ctx, leader, b)
 		return err
 	})

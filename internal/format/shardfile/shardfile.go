@@ -79,15 +79,3 @@ func each(ctx context.Context, count, workers int, work func(index int, buffer *
 	}
 	return context.Cause(ctx)
 }
-
-// relayed counts the bytes of the chunks that this process has sent or received.
-var relayed atomic.Int64
-
-// collectAfter is called for each such chunk, which leaves several copies as garbage. Left to itself, the collector
-// would wait until there is as much of that as of the process's share, and so double its memory.
-func collectAfter(bytes int) {
-	const interval = 4 << 20
-	if now := relayed.Add(int64(bytes)); now/interval != (now-int64(bytes))/interval {
-		runtime.GC()
-	}
-}
