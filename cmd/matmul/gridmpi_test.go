@@ -34,7 +34,9 @@ func TestGridsUnderMPI(t *testing.T) {
 				t.Errorf("%s gives another product", line)
 			}
 		}
-		for line, victim := range map[string]int{"-n 3 matmul _cpu_ -grid k -sharded": 1, "-n 2 matmul _cpu_ -gpus 2 -grid 1x2x2 -sharded": 3} {
+		for line, victim := range map[string]int{
+			"-n 3 matmul _cpu_ -grid k -sharded": 1, "-n 2 matmul _cpu_ -gpus 2 -grid 1x2x2 -sharded": 3, "-n 2 matmul _cpu_ -grid k": 1,
+		} {
 			p := finish(mpirun(t, l, fmt.Sprint(line, " -m 31 -n 45 -k 59 -runs 1 -json -inject flip:", victim))).expect(t, 1).decode(t)
 			if !slices.Equal(p.Check.BadRanks, []int{victim}) {
 				t.Errorf("%s: blamed %v, not rank %d", line, p.Check.BadRanks, victim)

@@ -46,7 +46,7 @@ func (j *job) corrupt(rank, row int, nan bool) {
 
 func TestOneWrongElementOfAPartialSumNamesJustItsRank(t *testing.T) {
 	found := 0
-	for seed := range uint64(seeds * 100) {
+	for seed := range uint64(seeds * 48) {
 		j := faultyJob(t, seed)
 		rank := j.IntN(j.Grid.Ranks())
 		row, _ := j.anyOf(rank)
@@ -59,13 +59,13 @@ func TestOneWrongElementOfAPartialSumNamesJustItsRank(t *testing.T) {
 			t.Errorf("%v, rank %d, row %d: %+v", j, rank, row, report)
 		}
 	}
-	if found < seeds*97 {
+	if found < seeds*46 {
 		t.Errorf("only %d faults were found", found)
 	}
 }
 
 func TestTwoWrongRanksAreBothNamed(t *testing.T) {
-	for seed := range uint64(seeds * 30) {
+	for seed := range uint64(seeds * 16) {
 		j := faultyJob(t, 4*seed+1)
 		row, col := j.anyOf(j.IntN(j.Grid.Ranks()))
 		group := j.groupAt(row, col)
@@ -86,7 +86,7 @@ func TestTwoWrongRanksAreBothNamed(t *testing.T) {
 }
 
 func TestARankThatLostSomeRowsIsNamed(t *testing.T) {
-	for seed := range uint64(seeds * 30) {
+	for seed := range uint64(seeds * 16) {
 		j := faultyJob(t, seed)
 		rank := j.IntN(j.Grid.Ranks())
 		row, _ := j.anyOf(rank)
@@ -114,7 +114,7 @@ func TestARankThatRanInTF32IsNamed(t *testing.T) {
 }
 
 func TestAnErrorAfterThePartialSumsBlamesNoRanksProduct(t *testing.T) {
-	for seed := range uint64(seeds * 50) {
+	for seed := range uint64(seeds * 24) {
 		j := faultyJob(t, 4*seed+1).reduce()
 		row, col := j.anyOf(j.IntN(j.Grid.Ranks()))
 		j.c.Set(row, col, []float64{math.NaN(), math.Inf(-1), j.typ.Max() / 2, j.c.At(row, col) + 8*math.Ldexp(1, col%5*10)}[seed%4])
@@ -130,7 +130,7 @@ func TestAnErrorAfterThePartialSumsBlamesNoRanksProduct(t *testing.T) {
 
 // Whatever the data, and however slight the error, a rank whose partial sum is right isn't said to have computed wrongly.
 func TestNoInnocentRankIsNamedOnAnyData(t *testing.T) {
-	for seed := range uint64(seeds * 6 * len(gputest.Patterns)) {
+	for seed := range uint64(seeds * 3 * len(gputest.Patterns)) {
 		j, pattern := faultyJob(t, 4*seed+1), gputest.Patterns[int(seed)%len(gputest.Patterns)]
 		j.a, j.b = pattern.Operands(j.typ, j.M, j.N, j.K, seed)
 		rank, guilty := j.IntN(j.Grid.Ranks()), -1

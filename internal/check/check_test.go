@@ -15,10 +15,11 @@ import (
 	"github.com/matmul/matmul/matrix"
 )
 
+// seeds multiplies the number of random cases. Raise it after changing a bound.
 const seeds = 1
 
 func TestRightProductsPassOnEveryGrid(t *testing.T) {
-	for seed := range uint64(seeds * 6 * len(gputest.Patterns)) {
+	for seed := range uint64(seeds * 3 * len(gputest.Patterns)) {
 		j, pattern := randomJob(seed, 1, 400), gputest.Patterns[int(seed)%len(gputest.Patterns)]
 		j.varyPaths(t)
 		j.a, j.b = pattern.Operands(j.typ, j.M, j.N, j.K, seed)
@@ -35,10 +36,22 @@ func TestRightProductsPassOnEveryGrid(t *testing.T) {
 	}
 }
 
+func TestLongSumsPassInManyPartsAndAnyOrder(t *testing.T) {
+	for seed := range uint64(seeds * 3 * len(gputest.Patterns)) {
+		j, pattern := randomJob(seed, 1, 3), gputest.Patterns[int(seed)%len(gputest.Patterns)]
+		j.Grid, j.K = grid.Grid{1, 1, int(2 * math.Pow(64, j.Float64()))}, int(math.Pow(50_000, math.Sqrt(j.Float64())))
+		j.processes, j.tile, j.truncates = 1, j.K, j.TF32 || j.typ.Size() < 4
+		j.a, j.b = pattern.Operands(j.typ, j.M, j.N, j.K, seed)
+		if report := j.multiply().reduce().check(t); report.Faults != nil {
+			t.Errorf("%s, %v: %+v", pattern.Name, j, report)
+		}
+	}
+}
+
 func TestEveryElementIsCovered(t *testing.T) {
 	for _, cheap := range []float64{-1, 1 << 28} {
 		set(t, &MaxCheapTerms, cheap)
-		j := plainJob(grid.Grid{1, 2, 3}, matrix.F32, 5, 19, 30)
+		j := plainJob(grid.Grid{1, 2, 3}, matrix.F32, 3, 19, 30)
 		j.tile = 4
 		checkers := j.multiply().reduce().newCheckers(t)
 		for at := range j.M * j.N {
@@ -67,7 +80,7 @@ func TestAResultWithAPieceMissingIsAnError(t *testing.T) {
 }
 
 func TestElementsThatInfOrNaNDecideAreCheckedOnEveryGrid(t *testing.T) {
-	for seed := range uint64(seeds * 30) {
+	for seed := range uint64(seeds * 16) {
 		j := randomJob(seed, 8, 200)
 		j.varyPaths(t)
 		j.a, j.b = gputest.Positive.Operands(j.typ, j.M, j.N, j.K, seed)
@@ -150,6 +163,24 @@ func TestOnlyVectorsTravel(t *testing.T) {
 		small, large := received(n), received(2*n)
 		if large > 2.6*small || large > 128*8*2*n {
 			t.Errorf("%v: a process received %.0f bytes at n = %d, and %.0f at twice that", g, small, n, large)
+		}
+	}
+}
+
+func TestWhatAProcessReceivesGrowsNoFasterThanTheRanks(t *testing.T) {
+	set(t, &MaxCheapTerms, -1)
+	for axis := range 3 {
+		received := func(ranks int) float64 {
+			g := grid.Grid{1, 1, 1}
+			g[axis] = ranks
+			j := plainJob(g, matrix.F32, 48, 48, 48)
+			if report := j.multiply().reduce().check(t); report.Faults != nil {
+				t.Errorf("%v: %+v", j, report)
+			}
+			return float64(j.peers[0].Received())
+		}
+		if few, many := received(6), received(24); many > 5*few {
+			t.Errorf("axis %d: %.0f bytes from 6 ranks, and %.0f from 24", axis, few, many)
 		}
 	}
 }

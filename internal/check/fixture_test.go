@@ -32,6 +32,8 @@ type job struct {
 	// tile is the most rows and columns of the tiles that shares are cut from.
 	tile   int
 	origin [2]int
+	// truncates makes every sum in f32 do so, which is worse than any matrix unit.
+	truncates bool
 	// partials has each rank's partial sum, in its place in a whole C. c is their sum, once reduce has run.
 	partials []*matrix.Dense
 	c        *matrix.Dense
@@ -90,6 +92,9 @@ func (j *job) sumType() matrix.Type {
 func (j *job) round(v float64) float64 {
 	if j.typ == matrix.F64 {
 		return v
+	}
+	if j.truncates && finite(v) {
+		v = math.Float64frombits(math.Float64bits(v) &^ (1<<29 - 1))
 	}
 	return float64(float32(v))
 }

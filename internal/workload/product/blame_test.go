@@ -2,10 +2,14 @@ package product
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/check"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/launch"
+	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -24,4 +28,15 @@ func TestABadCopyIsBlamedOnItsHolder(t *testing.T) {
 	if got := fmt.Sprint(blame(wrong, r.compareCopies())); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+}
+
+func TestAFaultIsBlamedOnItsRankOnEveryGrid(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+		for at, g := range slices.Repeat(gridsOf(6), 2) {
+			way := ways[at%len(ways)]
+			job := uniformJob(way.typ, 50, 300, 200)
+			job.Math, job.Grid, job.Sharded, job.Once = way.math, grid.Fixed(g), at%2 == 0, at%5 == 0
+			mustBlame(t, backend, 6, job, []launch.Fault{launch.Flip, launch.Flip, launch.Flip, launch.NaN}[at%4], at*5%6)
+		}
+	})
 }
