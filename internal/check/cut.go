@@ -102,7 +102,10 @@ func (c *Checker) holders(name grid.Name, b grid.Block) (processes []int) {
 
 func indices(s grid.Span) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for at := s.From; at < s.To && yield(at); at++ {
+		for at := s.From; at < s.To; at++ {
+			if !yield(at) {
+				return
+			}
 		}
 	}
 }
@@ -110,7 +113,10 @@ func indices(s grid.Span) iter.Seq[int] {
 // chunks cuts a span into runs of at most the given length.
 func chunks(s grid.Span, length int) iter.Seq[grid.Span] {
 	return func(yield func(grid.Span) bool) {
-		for from := s.From; from < s.To && yield(grid.Span{From: from, To: min(from+length, s.To)}); from += length {
+		for from := s.From; from < s.To; from += length {
+			if !yield(grid.Span{From: from, To: min(from+length, s.To)}) {
+				return
+			}
 		}
 	}
 }
