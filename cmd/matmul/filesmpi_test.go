@@ -68,10 +68,25 @@ func TestSIGTERMRemovesASharedOutput(t *testing.T) {
 	})
 }
 
-func TestCMayBeLargerThanMemory(t *testing.T) {
+func skipUnderRace(t *testing.T) {
+	t.Helper()
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector needs far more memory")
 	}
+}
+
+func TestEachProcessHasItsOwnUlimit(t *testing.T) {
+	skipUnderRace(t)
+	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
+		inFolder(t, map[string]string{"limit.sh": `ulimit -d 450000 && exec "$@"`})
+		// A and B have 512 MB.
+		const line = "-n 4 sh limit.sh matmul _cpu_ -m 8 -n 8 -k 8000000 -grid k -sharded -runs 0 -check off"
+		finish(mpirun(t, l, line, "GOMAXPROCS=2")).expect(t, 0, "NOT CHECKED")
+	})
+}
+
+func TestCMayBeLargerThanMemory(t *testing.T) {
+	skipUnderRace(t)
 	self, err := os.Executable()
 	gputest.Must(t, err)
 	inFolder(t, nil)

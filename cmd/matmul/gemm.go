@@ -127,6 +127,7 @@ func (o *gemmOptions) multiply(ctx context.Context, s *invocation, line *progres
 		if err := h.each(ctx, func(ctx context.Context) error { return out.Create(ctx, h.Count() == 1 && blocks.Count() == 1) }); err != nil {
 			return nil, err
 		}
+		defer context.AfterFunc(ctx, out.Unlink)()
 	}
 
 	parts := line.Parts("block", blocks.Count())

@@ -125,5 +125,8 @@ func (f *File) Commit(ctx context.Context) (err error) {
 	return naming(f.path, err)
 }
 
+// Unlink removes the file's temporary name, so that it can't be committed or left behind. Writes under way don't fail.
+func (f *File) Unlink() { _ = os.Remove(f.temp.Name()) }
+
 // Discard removes the file, unless it has been committed. Any process that has it may do so, as its creator may have died.
 func (f *File) Discard() { discard(f.temp) }

@@ -8,7 +8,7 @@ import (
 
 // readCoordinates fills m, or under a symmetry its lower triangle.
 func (b *mtxBody) readCoordinates(ctx context.Context, m *matrix.Dense) error {
-	totals := newSums(m, b.totals)
+	totals := newSums(m, b.onDisk)
 	var listed bitSet
 	if b.symmetry != general {
 		listed = newBitSet(b.rows * b.cols)

@@ -17,8 +17,8 @@ type mtxBody struct {
 	reals text.NumberParser
 	round rounder
 	taken int // entries
-	// totals, unless nil, has a zero for each element, in which to add up its entries.
-	totals []float64
+	// onDisk is for [sums].
+	onDisk []float64
 }
 
 func (b *mtxBody) readInto(ctx context.Context, m *matrix.Dense) (vanished int, err error) {

@@ -55,30 +55,40 @@ func (b *npyBody) copyTo(space *scratch.Space) error {
 
 // parseTo lets the format's reader fill the space as if it were memory.
 func (f *File) parseTo(ctx context.Context, space *scratch.Space, t matrix.Type) (vanished int, err error) {
-	parse := func() error {
-		return space.Edit(func(data []byte) error {
-			m, err := matrix.Wrap(t, f.Rows, f.Cols, data)
-			if err == nil {
-				vanished, err = f.readInto(ctx, m)
-			}
+	err = space.Edit(func(data []byte) error {
+		m, err := matrix.Wrap(t, f.Rows, f.Cols, data)
+		if err != nil {
 			return err
-		})
-	}
-	// A list of the entries is kept in memory, unless it could take more than a quarter of the matrix's size.
-	const termBytes = 16
-	if f.mtx == nil || !f.mtx.coordinate || t == matrix.F64 || f.mtx.entries <= f.Rows*f.Cols*t.Size()/4/termBytes {
-		err = parse()
-		return vanished, err
-	}
-	totals, err := scratch.New(Plain(matrix.F64, f.Rows, f.Cols).Bytes())
-	if err != nil {
-		return 0, err
-	}
-	defer totals.Close()
-	err = totals.Edit(func(data []byte) error {
-		f.mtx.totals = mem.View[float64](data)
+		}
+		parse := func() (err error) {
+			vanished, err = f.readInto(ctx, m)
+			return err
+		}
+		if f.mtx != nil && f.mtx.coordinate {
+			return f.mtx.withSumsOnDisk(m, parse)
+		}
 		return parse()
 	})
-	f.mtx.totals = nil
 	return vanished, err
+}
+
+// withSumsOnDisk keeps parse from listing many entries in memory. They are added up in m, or in f64 beside it.
+func (b *mtxBody) withSumsOnDisk(m *matrix.Dense, parse func() error) error {
+	sumIn := func(totals []byte) error {
+		b.onDisk = mem.View[float64](totals)
+		defer func() { b.onDisk = nil }()
+		return parse()
+	}
+	switch {
+	case m.Type() == matrix.F64:
+		return sumIn(m.Bytes())
+	case b.entries <= maxWaiting:
+		return parse()
+	}
+	totals, err := scratch.New(Plain(matrix.F64, b.rows, b.cols).Bytes())
+	if err != nil {
+		return err
+	}
+	defer totals.Close()
+	return totals.Edit(sumIn)
 }

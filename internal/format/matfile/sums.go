@@ -15,6 +15,9 @@ import (
 type sums struct {
 	m     *matrix.Dense
 	bands []band
+	// onDisk, unless nil, has a total for each element, but is slow to reach at random. Terms wait in the bands, and are then added in one sweep.
+	onDisk  []float64
+	waiting int
 }
 
 // band is batchSize consecutive elements. It lists its terms while they are
@@ -32,16 +35,16 @@ type term struct {
 // maxTerms is how many terms take as much memory as a band's totals.
 const maxTerms = batchSize / 2
 
-// newSums adds up in totals, unless that is nil or m can hold the sums.
-func newSums(m *matrix.Dense, totals []float64) *sums {
+// maxWaiting is the most terms that wait for a sweep. Tests lower it.
+var maxWaiting = 1 << 20
+
+func newSums(m *matrix.Dense, onDisk []float64) *sums {
 	rows, cols := m.Dims()
-	s := &sums{m: m, bands: make([]band, (rows*cols+batchSize-1)/batchSize)}
-	if m.Type() == matrix.F64 {
-		totals = mem.View[float64](m.Bytes())
-	}
-	if totals != nil {
+	s := &sums{m: m, bands: make([]band, (rows*cols+batchSize-1)/batchSize), onDisk: onDisk}
+	if m.Type() == matrix.F64 && onDisk == nil {
+		elements := mem.View[float64](m.Bytes())
 		for index := range s.bands {
-			s.bands[index].totals = totals[index*batchSize:]
+			s.bands[index].totals = elements[index*batchSize:]
 		}
 	}
 	return s
@@ -51,6 +54,13 @@ func newSums(m *matrix.Dense, totals []float64) *sums {
 func (s *sums) add(at int, value float64) error {
 	index, next := at/batchSize, term{at % batchSize, value}
 	b := &s.bands[index]
+	if s.onDisk != nil {
+		b.terms = append(b.terms, next)
+		if s.waiting++; s.waiting < maxWaiting {
+			return nil
+		}
+		return s.sweep()
+	}
 	if b.totals != nil {
 		return s.total(index, b.totals, next)
 	}
@@ -60,6 +70,21 @@ func (s *sums) add(at int, value float64) error {
 	terms := b.terms
 	*b = band{totals: make([]float64, batchSize)}
 	return s.total(index, b.totals, terms...)
+}
+
+// sweep adds the waiting terms to the totals on disk.
+func (s *sums) sweep() error {
+	for index, b := range s.bands {
+		if b.terms == nil {
+			continue
+		}
+		s.bands[index] = band{totals: s.onDisk[index*batchSize:]}
+		if err := s.total(index, s.bands[index].totals, b.terms...); err != nil {
+			return err
+		}
+	}
+	s.waiting = 0
+	return nil
 }
 
 // total adds terms to the totals of the band with the given index.
@@ -76,6 +101,11 @@ func (s *sums) total(index int, totals []float64, terms ...term) error {
 
 // store rounds the sums into the matrix.
 func (s *sums) store(ctx context.Context, round *rounder) error {
+	if s.onDisk != nil {
+		if err := s.sweep(); err != nil {
+			return err
+		}
+	}
 	if s.m.Type() == matrix.F64 {
 		return nil
 	}

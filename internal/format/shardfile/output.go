@@ -169,6 +169,13 @@ func (o *Output) Commit(ctx context.Context) error {
 // Blind returns, in the leader, the host of each process that would have written the file directly, had it seen it.
 func (o *Output) Blind() []string { return o.blind }
 
+// Unlink is for any goroutine that learns, after [Output.Create], that the job is ending: a launcher may kill it before Close.
+func (o *Output) Unlink() {
+	if o.file != nil {
+		o.file.Unlink()
+	}
+}
+
 // Close leaves nothing behind but a file that was committed. Every process must call it.
 func (o *Output) Close() {
 	if o.file != nil {
