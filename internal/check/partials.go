@@ -42,7 +42,7 @@ func (c *Checker) keptProbe(block int) *probe {
 	if whole == nil {
 		return nil
 	}
-	x := &probe{stripping: keptStripping(whole.cols), scales: whole.scales}
+	x := &probe{stripping: keptStripping(whole.cols), scales: whole.scales, special: whole.special}
 	x.drawWeights(c.random(forKeptWeights, 0))
 	return x
 }

@@ -250,19 +250,22 @@ func magnitudeWithout(values []float64, places ...int) magnitude {
 
 // weigh adds to sums the checksums of values, which lie in one strip from column first on, each times scale. It changes values.
 func (x *probe) weigh(sums, values []float64, first int, scale float64) magnitude {
-	maxSquare := 0.0
 	first -= x.cols.From
-	for j, columnScale := range x.scales[first:][:len(values)] {
-		v := 0.0
-		if columnScale != 0 {
-			v = values[j] * scale * columnScale
-		}
-		values[j] = v
-		if v*v > maxSquare {
-			maxSquare = v * v
+	scales := x.scales[first:][:len(values)]
+	if len(x.special) > 0 {
+		for j, columnScale := range scales {
+			if columnScale == 0 {
+				values[j] = 0
+			}
 		}
 	}
+	var bits uint64
+	for j, v := range values {
+		v = v * scale * scales[j]
+		values[j], bits = v, max(bits, sizeBits(v))
+	}
+	largest := math.Float64frombits(bits)
 	// Not through blas64, where a program may have installed the devices that are being checked.
 	gonum.Implementation{}.Dgemv(blas.NoTrans, x.sums, len(values), 1, x.weights[first%x.width:], x.width, values, 1, 1, sums, 1)
-	return magnitude{floats.Dot(values, values), maxSquare}
+	return magnitude{floats.Dot(values, values), largest * largest}
 }
