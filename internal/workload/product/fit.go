@@ -117,6 +117,11 @@ func (r *run) fit(ctx context.Context) (err error) {
 	if err := r.world.Connect(ctx, r.product.Sends); err != nil {
 		return err
 	}
+	if r.checksTogether() {
+		if err := r.world.ConnectPeers(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.world.Split(ctx, r.Layout.Grid); err != nil {
 		return err
 	}
