@@ -30,7 +30,7 @@ func (r *run) collect(ctx context.Context) error {
 	var lastPass, lastStep []trace.Span
 	var pass, step mathmode.Tally
 	for _, l := range slices.Concat(logs...) {
-		r.DeviceBytes, r.Result.Received = max(r.DeviceBytes, l.Allocated), append(r.Result.Received, l.Received)
+		r.DeviceBytes, r.Received = max(r.DeviceBytes, l.Allocated), append(r.Received, l.Received)
 		r.Spans, lastPass, lastStep = append(r.Spans, l.Logged...), append(lastPass, l.LastPass...), append(lastStep, l.LastStep...)
 		pass.Add(l.PassTally)
 		step.Add(l.StepTally)

@@ -77,6 +77,6 @@ func (w *worker) pass(ctx context.Context, work *pipeline.Work, stale bool) (tim
 	}
 	begun := time.Now()
 	err := w.execute(ctx, work)
-	w.PassTally, w.log.Received = w.engine.Tally, work.Received()
+	w.PassTally, w.Received = w.engine.Tally, work.Received()
 	return time.Since(begun), err
 }

@@ -125,7 +125,7 @@ func (w *worker) step(ctx context.Context, work *pipeline.Work) error {
 		return err
 	}
 	err := w.execute(ctx, work)
-	w.StepTally, w.log.Received = w.engine.Tally, work.Received()
+	w.StepTally, w.Received = w.engine.Tally, work.Received()
 	return err
 }
 
