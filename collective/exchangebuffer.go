@@ -2,22 +2,18 @@ package collective
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/nccl"
+	"github.com/matmul/matmul/internal/frame"
 	"github.com/matmul/matmul/internal/host/mem"
 )
 
 const (
-	// The header has a message's length, the checksum of that length, and the checksum of the message. The checksums are
-	// needed since it crosses links that may be under test.
-	headerSize = 12
-	// firstSlot carries the header, and all of a short message.
+	// firstSlot carries a frame's header, and all of a short message.
 	firstSlot = 64
 	laterSlot = 8 << 10
 )
@@ -41,11 +37,9 @@ func (b *exchangeBuffer) open(device *gpu.Device, ranks int) (err error) {
 }
 
 func (b *exchangeBuffer) exchange(ctx context.Context, t *ncclTransport, message []byte) ([][]byte, error) {
-	unsent := binary.LittleEndian.AppendUint32(nil, uint32(len(message)))
-	unsent = binary.LittleEndian.AppendUint32(unsent, crc32.ChecksumIEEE(unsent))
-	unsent = append(binary.LittleEndian.AppendUint32(unsent, crc32.ChecksumIEEE(message)), message...)
+	unsent := append(make([]byte, frame.Header), message...)
+	frame.Seal(unsent)
 	received := make([][]byte, t.group.size())
-	end := func(received []byte) int { return headerSize + int(binary.LittleEndian.Uint32(received)) }
 	for slot := firstSlot; ; slot = laterSlot {
 		host, device := b.host.Slice(0, len(received)*slot), b.device.Slice(0, len(received)*slot)
 		own := device.Slice(t.rank*slot, (t.rank+1)*slot)
@@ -60,22 +54,18 @@ func (b *exchangeBuffer) exchange(ctx context.Context, t *ncclTransport, message
 		}
 		for rank := range received {
 			received[rank] = append(received[rank], host.Bytes()[rank*slot:][:slot]...)
-			if r := received[rank]; !intact(r[:4], r[4:]) || len(r) >= end(r) && !intact(r[headerSize:end(r)], r[8:]) {
+			if !frame.Intact(received[rank]) {
 				return nil, fmt.Errorf("rank %d's message arrived changed, so a link or a GPU on its way is faulty", t.group.name(rank))
 			}
 		}
-		if !slices.ContainsFunc(received, func(r []byte) bool { return len(r) < end(r) }) {
+		if !slices.ContainsFunc(received, func(r []byte) bool { return len(r) < frame.Size(r) }) {
 			break
 		}
 	}
 	for rank, r := range received {
-		received[rank] = r[headerSize:end(r)]
+		received[rank] = r[frame.Header:frame.Size(r)]
 	}
 	return received, nil
-}
-
-func intact(data, checksum []byte) bool {
-	return crc32.ChecksumIEEE(data) == binary.LittleEndian.Uint32(checksum)
 }
 
 func (b *exchangeBuffer) close() error {

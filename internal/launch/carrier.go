@@ -2,20 +2,18 @@ package launch
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/frame"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/launch/rpc"
 )
 
 const (
-	// A frame is what a link carries in one round. Its header has the length of its data, the checksum of that length, and
-	// the checksum of the data. The checksums are needed since it crosses GPUs and links that may be under test.
-	frameSize, frameHeader = 2 << 20, 12
+	// frameSize is the most that a link carries in one round.
+	frameSize = 2 << 20
 	// frameStart is the part that is always sent. It has the header, and all of a short frame.
 	frameStart = 4 << 10
 )
@@ -57,38 +55,27 @@ func (r *Rank) carry(ctx context.Context, router *rpc.Router, firstOpen func(pro
 	out, in := r.carrier.host.Bytes()[:frameSize], r.carrier.host.Bytes()[frameSize:]
 	for link := range router.Links() {
 		to, from := router.Neighbours(link)
-		sending := 0
+		sending := frame.Header
 		if link >= firstOpen(to) {
-			sending = router.Read(link, out[frameHeader:])
+			sending += router.Read(link, out[frame.Header:])
 		}
-		seal(out, sending)
+		frame.Seal(out[:sending])
 		if err := r.swap(ctx, 0, frameStart, to, frameStart, from); err != nil {
 			return err
 		}
-		arriving := int(binary.LittleEndian.Uint32(in))
-		if !intact(in[:4], in[4:]) || arriving > frameSize-frameHeader {
+		arriving := frame.Size(in)
+		if !frame.Intact(in[:frame.Header]) || arriving > frameSize {
 			return r.changedOnTheWay(from)
 		}
-		if err := r.swap(ctx, frameStart, frameHeader+sending, to, frameHeader+arriving, from); err != nil {
+		if err := r.swap(ctx, frameStart, sending, to, arriving, from); err != nil {
 			return err
 		}
-		data := in[frameHeader:][:arriving]
-		if !intact(data, in[8:]) {
+		if !frame.Intact(in) {
 			return r.changedOnTheWay(from)
 		}
-		router.Write(link, data)
+		router.Write(link, in[frame.Header:arriving])
 	}
 	return nil
-}
-
-func seal(frame []byte, length int) {
-	binary.LittleEndian.PutUint32(frame, uint32(length))
-	binary.LittleEndian.PutUint32(frame[4:], crc32.ChecksumIEEE(frame[:4]))
-	binary.LittleEndian.PutUint32(frame[8:], crc32.ChecksumIEEE(frame[frameHeader:][:length]))
-}
-
-func intact(data, checksum []byte) bool {
-	return crc32.ChecksumIEEE(data) == binary.LittleEndian.Uint32(checksum)
 }
 
 func (r *Rank) changedOnTheWay(from int) error {
