@@ -2,8 +2,10 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/frame"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/env"
 	"github.com/matmul/matmul/internal/testing/gputest"
@@ -143,4 +146,12 @@ func TestARiskyMPIIsTriedWhereThereIsNoGPU(t *testing.T) {
 	process := env.Process{Launcher: "Slurm", Count: 2, MPI: []string{"libusual.so"}, RiskyMPI: []string{"librisky.so"}}
 	_, err := openAs(t.Context(), process, cpu.Open(), Config{})
 	gputest.Fails(t, err, "librisky.so")
+}
+
+// Each round is a kernel that waits for every process, which takes long where they share a GPU in time slices.
+func TestAUsualOutcomeFitsTheFirstRoundOfAnExchange(t *testing.T) {
+	const firstRound = 64 - frame.Header
+	if message, err := json.Marshal(outcomeOf(int64(math.MaxInt64), nil)); err != nil || len(message) > firstRound {
+		t.Errorf("%s has %d bytes: %v", message, len(message), err)
+	}
 }

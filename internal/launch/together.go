@@ -13,10 +13,10 @@ import (
 	"github.com/matmul/matmul/internal/inputerr"
 )
 
-// outcome is what a process tells the others of its work.
+// outcome is what a process tells the others of its work. The usual ones are short enough for NCCL to exchange in one round.
 type outcome[T any] struct {
-	Done, Closing, BadInput bool
-	Error                   string
+	Done, Closing, BadInput bool   `json:",omitzero"`
+	Error                   string `json:",omitzero"`
 	Value                   T
 }
 
