@@ -32,6 +32,14 @@ func TestTheLibraryMeetsFaults(t *testing.T) {
 	})
 }
 
+func TestProductsOfProcessesWithoutMPI(t *testing.T) {
+	t.Parallel()
+	const test = "TestProductsByNCCLAlone"
+	environment := cuda13.environment(t, "MATMUL_TEST_BACKEND=cuda", "FAKE_OWN_PROCESSES=1", "TMPDIR="+t.TempDir())
+	o := execute(t, environment, suite(t, "internal/launch"), "-test.run="+test).exits(0).clean()
+	equal(t, "it added up partial sums", o.ledger.of("call").named("ncclReduceScatter").total() > 0, true)
+}
+
 func TestRemoteCallsMeetACorruptingLink(t *testing.T) {
 	t.Parallel()
 	const test = "TestACallThatChangesOnItsWayIsRefused"

@@ -70,5 +70,6 @@ bool clique_holds_device(int device) {
 }
 
 void comm_check_deadlock(void) {
-  if (clique_holds_device(NONE)) misuse("a collective is in flight that not all ranks have joined, which can deadlock");
+  int held = device_has_own_process() ? device_current() : NONE;
+  if (clique_holds_device(held)) misuse("a collective is in flight that not all ranks have joined, which can deadlock");
 }

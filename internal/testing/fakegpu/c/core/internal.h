@@ -15,6 +15,7 @@
 
 // settings.c
 size_t device_memory(void);
+bool device_has_own_process(void);
 // connection_memory is FAKE_CONNECTION_MIB, in bytes.
 size_t connection_memory(void);
 // kernel_compiler is FAKE_COMPILER, or else host/compile.sh beside this library.

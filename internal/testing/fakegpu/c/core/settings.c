@@ -23,7 +23,7 @@ static long setting(const char *name, long otherwise) {
   return text ? atol(text) : otherwise;
 }
 
-static long gpus, memory_mib, connection_mib, old_gpus, ticks;
+static long gpus, memory_mib, connection_mib, old_gpus, ticks, own_processes;
 static const char *architecture, *compiler, *temporary, *flaw;
 
 // bundled_compiler returns the path of the script that is installed with this library.
@@ -43,6 +43,7 @@ __attribute__((constructor)) static void read_settings(void) {
   old_gpus = setting("FAKE_OLD_GPUS", 0);
   // By the real clock, GPUs that wait for the same CPU would seem to differ in speed.
   ticks = setting("FAKE_TICKS", 1);
+  own_processes = setting("FAKE_OWN_PROCESSES", 0); // each GPU's threads play a process of their own
   architecture = getenv("FAKE_ARCHITECTURE");
   compiler = getenv("FAKE_COMPILER"); // a script that compiles kernels
   if (!compiler) compiler = bundled_compiler();
@@ -67,6 +68,8 @@ const char *kernel_compiler(void) { return compiler; }
 const char *temporary_folder(void) { return temporary ? temporary : "/tmp"; }
 
 bool clock_counts_work(void) { return ticks; }
+
+bool device_has_own_process(void) { return own_processes; }
 
 bool flaw_is(const char *name) { return flaw && !strcmp(flaw, name); }
 

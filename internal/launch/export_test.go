@@ -1,0 +1,3 @@
+package launch
+
+var AsProcesses, OnFakeGPUs = asProcesses, onFakeGPUs
