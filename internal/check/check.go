@@ -180,6 +180,8 @@ type result struct {
 	verifyBudget, nanBudget int
 	overflowed              atomic.Int64
 	recomputer              recomputer
+	// clipped is memory that one batch leaves for the next.
+	clipped []segment
 }
 
 // checkCover makes sure that the processes' pieces add up to C, since what nobody holds nobody would check.

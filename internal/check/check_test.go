@@ -167,6 +167,22 @@ func TestOnlyVectorsTravel(t *testing.T) {
 	}
 }
 
+// A short k makes it cheap to recompute every element, and B far smaller than C.
+func TestRecomputingEveryElementSendsLessThanC(t *testing.T) {
+	set(t, &MaxVector, 1<<15)
+	for _, size := range [][2]int{{512, 512}, {128, 8192}} {
+		j := plainJob(grid.Rows(4), matrix.F64, size[0], size[1], 4)
+		row, col := j.anyOf(2)
+		j.multiply().reduce().c.Set(row, col, 1000)
+		if report := j.check(t); blamed(report) != fmt.Sprintf("2: row %d", row) || !report.Recomputed {
+			t.Errorf("%v: %+v", j, report)
+		}
+		if got, share := j.peers[1].Received(), len(j.c.Bytes())/4; int(got) > share/2 {
+			t.Errorf("%v: a process received %d bytes, and its share of C has %d", j, got, share)
+		}
+	}
+}
+
 func TestWhatAProcessReceivesGrowsNoFasterThanTheRanks(t *testing.T) {
 	set(t, &MaxCheapTerms, -1)
 	for axis := range 3 {

@@ -49,11 +49,7 @@ func (r *result) examineSuspects(ctx context.Context) error {
 	isWrong, unlimited := map[segment]bool{}, math.MaxInt
 	for run := range runs(worst) {
 		strips := worst[run.From:run.To]
-		load, err := r.newLoader(ctx, strips)
-		if err != nil {
-			return err
-		}
-		wrong, _, err := r.examine(ctx, strips, load, &unlimited)
+		wrong, _, err := r.examine(ctx, strips, &unlimited)
 		if err != nil {
 			return err
 		}
@@ -123,14 +119,24 @@ func (c *Checker) countNonzeros(ctx context.Context) (int64, error) {
 
 // examineBatch recomputes all strips of a batch. They are probably right, so verifying their elements draws on verifyBudget.
 func (r *result) examineBatch(ctx context.Context, b *batch) error {
-	for run := range runs(b.strips) {
-		_, overflowed, err := r.examine(ctx, b.strips[run.From:run.To], b.load, &r.verifyBudget)
-		r.overflowed.Add(int64(overflowed))
-		switch {
-		case err != nil:
-			return err
-		case r.verifyBudget < 0:
-			return errTooCostly
+	// Long rows go a part at a time, so that many of them share what a run reads of B. Each part reads the rows of A again.
+	for cols := range chunks(b.cols, max(MaxVector/256, r.Layout.K)) {
+		strips := r.clipped[:0]
+		for _, s := range b.strips {
+			if s.Cols.Overlaps(cols) {
+				strips = append(strips, segment{s.Row, s.Cols.Within(cols)})
+			}
+		}
+		r.clipped = strips
+		for run := range runs(strips) {
+			_, overflowed, err := r.examine(ctx, strips[run.From:run.To], &r.verifyBudget)
+			r.overflowed.Add(int64(overflowed))
+			switch {
+			case err != nil:
+				return err
+			case r.verifyBudget < 0:
+				return errTooCostly
+			}
 		}
 	}
 	return nil
@@ -138,7 +144,11 @@ func (r *result) examineBatch(ctx context.Context, b *batch) error {
 
 // examine recomputes some strips, and verifies the elements that stand out. It returns which strips have a wrong one,
 // and how many elements aren't finite though their operands are.
-func (r *result) examine(ctx context.Context, strips []segment, load loader, budget *int) (wrong map[int]bool, overflowed int, err error) {
+func (r *result) examine(ctx context.Context, strips []segment, budget *int) (wrong map[int]bool, overflowed int, err error) {
+	load, err := r.newLoader(ctx, strips)
+	if err != nil {
+		return nil, 0, err
+	}
 	if err := r.recomputer.recompute(ctx, r.Checker, strips, grid.UpTo(r.Layout.K)); err != nil {
 		return nil, 0, err
 	}

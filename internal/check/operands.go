@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/matmul/matmul/internal/grid"
@@ -11,12 +12,19 @@ import (
 
 // operandQueries reach the lines of the operands: the rows of A and the columns of B, which both run along k.
 type operandQueries struct {
-	lines    *query[linesRequest]
+	lines *query[linesRequest]
+	// across takes the roles of lines and terms the other way round, so it finds columns of A and rows of B.
+	across   *query[linesRequest]
 	combined *query[*combination]
 }
 
 func (c *Checker) registerOperands() {
-	c.lines = newQuery(c, "check.lines", c.copyLines)
+	c.lines = newQuery(c, "check.lines", func(ctx context.Context, r linesRequest, dst []float64) error {
+		return c.copyLines(ctx, c.byLines(r.Of), r, dst)
+	})
+	c.across = newQuery(c, "check.across", func(ctx context.Context, r linesRequest, dst []float64) error {
+		return c.copyLines(ctx, c.byLines(r.Of).transposedIf(true), r, dst)
+	})
 	c.combined = newQuery(c, "check.combined", c.addCombination)
 }
 
@@ -48,8 +56,8 @@ func (c *Checker) fetchLines(ctx context.Context, r linesRequest, dst []float64)
 	return c.lines.ask(ctx, c.holdersOfLines(r.Of, r.hull(), r.Terms), r, dst[:len(r.Lines)*r.Terms.Len()])
 }
 
-func (c *Checker) copyLines(ctx context.Context, r linesRequest, dst []float64) error {
-	p, length := c.byLines(r.Of), r.Terms.Len()
+func (c *Checker) copyLines(ctx context.Context, p *pieces, r linesRequest, dst []float64) error {
+	length := r.Terms.Len()
 	if !p.flipped {
 		return c.scratch.loop(ctx, len(r.Lines), tileElements/length, 0, func(at int, _ []float64) {
 			p.loadRow(dst[at*length:], segment{r.Lines[at], r.Terms})
@@ -99,6 +107,12 @@ func (c *combination) length() int {
 	return last.Offset + 2*last.Lines.Len()
 }
 
+// grain returns how many items a goroutine takes at a time.
+func (c *combination) grain() int {
+	items := max(len(c.Items), 1)
+	return tileElements / max(c.length()/items, 1) / max(len(c.Terms)/items, 8)
+}
+
 // in returns the item's parts of an answer.
 func (it item) in(answer []float64) (exact, absSum []float64) {
 	count := it.Lines.Len()
@@ -113,10 +127,32 @@ func (c *Checker) combine(ctx context.Context, r *combination, dst []float64) er
 		}
 	}
 	holders := c.holdersOfLines(r.Of, lines, terms)
-	if c.isSpread() {
+	if c.isSpread() && terms.Len() > 0 {
+		// Each holder's answer may be as long as dst, so a few terms of the operand itself are less to send.
+		if used := distinct(slices.Clone(r.Terms)); len(used)*lines.Len() <= min(len(dst)*len(holders), MaxVector) {
+			return c.combineHere(ctx, holders, linesRequest{r.Of, used, lines}, r, dst)
+		}
 		defer mem.CollectAfter(16 * len(r.Terms) * len(holders))
 	}
 	return c.combined.ask(ctx, holders, r, dst)
+}
+
+// combineHere fetches what a combination needs of the operand, and then makes it.
+func (c *Checker) combineHere(ctx context.Context, holders []int, needed linesRequest, r *combination, dst []float64) error {
+	terms, lines := needed.Lines, needed.Terms
+	values := c.scratch.get(len(terms) * lines.Len())
+	defer c.scratch.put(values)
+	if err := c.across.ask(ctx, holders, needed, values); err != nil {
+		return err
+	}
+	clear(dst)
+	return c.scratch.loop(ctx, len(r.Items), r.grain(), 0, func(at int, _ []float64) {
+		it := r.Items[at]
+		exact, absSum := it.in(dst)
+		for e := range indices(it.Entries) {
+			addTerms(exact, absSum, r.Factors[e], values[sort.SearchInts(terms, r.Terms[e])*lines.Len()+it.Lines.From-lines.From:][:len(exact)])
+		}
+	})
 }
 
 func (c *Checker) addCombination(ctx context.Context, r *combination, dst []float64) error {
@@ -126,8 +162,7 @@ func (c *Checker) addCombination(ctx context.Context, r *combination, dst []floa
 	if p.flipped {
 		maxStep, elements = 16, tileElements
 	}
-	grain := tileElements / max(len(dst)/max(len(r.Items), 1), 1) / max(len(r.Terms)/max(len(r.Items), 1), 8)
-	return c.scratch.loop(ctx, len(r.Items), grain, tileElements, func(at int, buffer []float64) {
+	return c.scratch.loop(ctx, len(r.Items), r.grain(), tileElements, func(at int, buffer []float64) {
 		it := r.Items[at]
 		exact, absSum := it.in(dst)
 		for from, to := it.Entries.From, 0; from < it.Entries.To; from = to {
