@@ -91,15 +91,20 @@ func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte,
 // Sync is [gpu.Stream.Sync] for a stream that carries collectives: it also
 // notices when one of them fails and so will never end. That includes those of
 // the communicators that [Comm.Split] relates to this one.
-func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error {
+func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error { return c.await(ctx, s.Idle) }
+
+// Await is [Comm.Sync] for an event that follows a collective. It may run while another goroutine makes collectives.
+func (c *Comm) Await(ctx context.Context, e *gpu.Event) error { return c.await(ctx, e.Reached) }
+
+func (c *Comm) await(ctx context.Context, done func() (bool, error)) error {
 	c.activity.waits.Add(1)
 	defer c.activity.waits.Add(-1)
-	return syncWatching(ctx, s, c.joined().family()...)
+	return pollWatching(ctx, done, c.joined().family()...)
 }
 
-func syncWatching(ctx context.Context, s *gpu.Stream, comms ...*Comm) error {
+func pollWatching(ctx context.Context, done func() (bool, error), comms ...*Comm) error {
 	return poll.Until(ctx, func() (bool, error) {
-		idle, err := s.Idle()
+		idle, err := done()
 		if err != nil {
 			return false, err
 		}

@@ -49,7 +49,7 @@ func (b *exchangeBuffer) exchange(ctx context.Context, t *ncclTransport, message
 			return nil, err
 		}
 		b.stream.Download(host, device)
-		if err := syncWatching(ctx, b.stream, t.owner); err != nil {
+		if err := pollWatching(ctx, b.stream.Idle, t.owner); err != nil {
 			return nil, err
 		}
 		for rank := range received {

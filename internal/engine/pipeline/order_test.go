@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -75,7 +76,7 @@ func rush(t *testing.T, tr *trial, rank, at int, waits []int) (overtook, right b
 	for _, e := range c.pipelines {
 		e.window = math.MaxInt
 	}
-	c.each(t, (*Pipeline).feed)
+	c.each(t, feed)
 	gputest.Must(t, e.ended[at].Sync(t.Context()))
 	for earlier := range at {
 		if _, unreached := e.ended[earlier].Since(e.ended[at]); unreached != nil && conflict(ops[earlier], ops[at]) {
@@ -126,7 +127,7 @@ func TestAStreamQueuesOnlyAFewOperationsAhead(t *testing.T) {
 	}
 	tr.draw(rand.New(rand.NewPCG(1, 4)))
 	c := tr.newRanks(t, cpu.OpenLazy())
-	c.each(t, (*Pipeline).feed)
+	c.each(t, feed)
 	e, queued := c.pipelines[0], 0
 	for _, event := range e.ended {
 		if _, unreached := event.Since(event); unreached != nil {
@@ -150,3 +151,5 @@ func TestOnlyRanksThatAreSaidToSendDo(t *testing.T) {
 		}
 	}
 }
+
+var feed = func(p *Pipeline, ctx context.Context, w *Work) error { return p.feed(ctx, w, unrecorded(w.Plan)) }

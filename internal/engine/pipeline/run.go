@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/poll"
@@ -14,10 +16,48 @@ import (
 
 // Run carries out a reserved plan, and returns when the rank's part is done.
 func (p *Pipeline) Run(ctx context.Context, w *Work) error {
-	if err := p.feed(ctx, w); err != nil {
+	recorded := unrecorded(w.Plan)
+	ctx, end := context.WithCancelCause(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer end(nil)
+	if w.Plan.Product.Ranks() > 1 {
+		following.Go(func() {
+			if err := p.follow(ctx, w.Plan, recorded); err != nil {
+				end(err)
+			}
+		})
+	}
+	if err := p.feed(ctx, w, recorded); err != nil {
 		return err
 	}
 	return p.sync(ctx, w)
+}
+
+// unrecorded returns a channel for each operation, to close once its event is recorded. Nothing may wait for the event sooner.
+func unrecorded(own *plan.Plan) []chan struct{} {
+	recorded := make([]chan struct{}, len(own.Ops))
+	for at := range recorded {
+		recorded[at] = make(chan struct{})
+	}
+	return recorded
+}
+
+// follow waits for the operations of a run that takes long, in the plan's order. The first that is unfinished holds up the
+// rest. If that is a message, the communicator reports its failure, and tells a timeout that this rank only waits for others.
+func (p *Pipeline) follow(ctx context.Context, own *plan.Plan, recorded []chan struct{}) error {
+	const long = 250 * time.Millisecond
+	_, err := poll.Receive(ctx, time.After(long))
+	for at := 0; at < len(own.Ops) && err == nil; at++ {
+		switch _, err = poll.Receive(ctx, recorded[at]); {
+		case err != nil:
+		case own.Ops[at].Kind.Stream() == plan.Messages:
+			err = p.comm.Await(ctx, p.ended[at])
+		default:
+			err = p.ended[at].Sync(ctx)
+		}
+	}
+	return err
 }
 
 // Queue queues a plan's transfers in order on one stream, with no events.
@@ -34,13 +74,11 @@ func (p *Pipeline) Queue(ctx context.Context, s *gpu.Stream, w *Work) error {
 }
 
 // feed queues each stream's operations from a goroutine of its own.
-func (p *Pipeline) feed(ctx context.Context, w *Work) error {
-	// An event must be recorded before another stream is told to wait for it.
-	recorded := make([]chan struct{}, len(w.Plan.Ops))
+func (p *Pipeline) feed(ctx context.Context, w *Work, recorded []chan struct{}) error {
 	var byStream [plan.Streams][]int
 	for at := range w.Plan.Ops {
 		stream := w.Plan.Ops[at].Kind.Stream()
-		recorded[at], byStream[stream] = make(chan struct{}), append(byStream[stream], at)
+		byStream[stream] = append(byStream[stream], at)
 	}
 	queues := slices.DeleteFunc(byStream[:], func(ops []int) bool { return ops == nil })
 	return parallel.Each(ctx, len(queues), func(ctx context.Context, queue int) error {

@@ -92,6 +92,14 @@ func TestHangs(t *testing.T) {
 				})
 			})
 		}
+		// Here the other ranks' products wait for messages.
+		for _, flags := range []string{"-sharded", "-grid 2x2x2 -sharded -runs 0", "-mem 1M -n 600"} {
+			hangs.Go(func() {
+				t.Run(flags, func(t *testing.T) {
+					s.multiply(t, "-timeout 2s -inject hang:3 "+flags).exits(3, "timeout", namesRank(3)).clean()
+				})
+			})
+		}
 		hangs.Go(func() {
 			t.Run("abort fails", func(t *testing.T) {
 				o := s.multiply(t, "-timeout 2s -inject hang:3", fault("fail", "ncclCommAbort", victim, 1))
