@@ -155,7 +155,7 @@ func Run(ctx context.Context, world *launch.World, job Job) (*Result, error) {
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.prepareCheck(); err != nil {
+	if err := r.prepareCheck(ctx); err != nil {
 		return nil, err
 	}
 	if err := world.Run(ctx, r.program); err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -70,8 +71,8 @@ func (r *run) checksTogether() bool {
 	return r.world.Peers().Count() > 1 && (r.Sharded || r.checksPartials())
 }
 
-// prepareCheck makes the checker. If it works alone, it does what needs no result while the ranks get ready.
-func (r *run) prepareCheck() (err error) {
+// prepareCheck makes the checker, and has it do what needs no result. If it works alone, it does that while the ranks get ready.
+func (r *run) prepareCheck(ctx context.Context) (err error) {
 	if r.Check == CheckOff || !r.world.Leads() && !r.checksTogether() {
 		return nil
 	}
@@ -87,7 +88,14 @@ func (r *run) prepareCheck() (err error) {
 	if r.checksTogether() {
 		p.Peers = r.world.Peers()
 	}
-	if c.checker, err = check.New(p); err != nil || r.checksTogether() {
+	if c.checker, err = check.New(p); err != nil {
+		return err
+	}
+	if r.checksTogether() {
+		// The ranks have yet to allocate. On the CPU their memory would come on top of what the calls leave behind.
+		defer debug.FreeOSMemory()
+		r.announce("preparing the check")
+		_, err = launch.Serve(ctx, r.world, func(ctx context.Context) (none struct{}, _ error) { return none, r.prepareChecker(ctx) })
 		return err
 	}
 	c.prepared = make(chan struct{})
@@ -120,11 +128,8 @@ func (r *run) checkBytes(int) float64 {
 
 // awaitChecker keeps the timed runs from competing with the check for the host's cores.
 func (w *worker) awaitChecker(ctx context.Context) error {
-	switch {
-	case w.Check == CheckOff:
+	if w.Check == CheckOff || w.checksTogether() {
 		return nil
-	case w.checksTogether():
-		return w.rank.Serve(ctx, w.prepareChecker)
 	}
 	if err := w.awaitHost(ctx, w.checks.prepared); err != nil || !w.leads() {
 		return err
