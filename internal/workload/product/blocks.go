@@ -156,6 +156,7 @@ func RunBlocks(ctx context.Context, world *launch.World, job Job, blocks Blocks,
 			return nil, err
 		}
 		total.add(result)
+		total.last = at
 		if result.Verdict != nil && len(result.Verdict.Faults) > 0 {
 			break
 		}

@@ -56,6 +56,9 @@ func TestBlocksAddUpToTheProduct(t *testing.T) {
 		if r.Blocks != 6 || !*r.Check.Passed || r.Bytes.Download != float64(len(got.Data)) || r.Check.Spots <= want.Verdict.Report.Spots {
 			t.Errorf("sharded %v: got %+v", sharded, r)
 		}
+		if last := r.Ranks[3]; last.FirstRow != 31 || last.Rows != 10 || last.FirstCol != 34 || last.Cols != 16 {
+			t.Errorf("sharded %v: rank 3's part of the last block is %+v", sharded, last)
+		}
 		if sharded && math.Abs(float64(r.Ranks[0].ReceivedBytes)/r.Messages.FormulaBytes-1) > 0.1 {
 			t.Errorf("received %d bytes, and the formula gives %v", r.Ranks[0].ReceivedBytes, r.Messages.FormulaBytes)
 		}

@@ -15,6 +15,13 @@ func (r *Result) layouts() []grid.Layout {
 	return r.made
 }
 
+// partOf returns a rank's rows, columns and terms in the last block that was made. If one is wrong, it is that one.
+func (r *Result) partOf(rank int) (rows, cols, terms grid.Span) {
+	made := r.layouts()
+	last := made[len(made)-1]
+	return last.Span(grid.M, rank).Plus(r.last.Rows.From), last.Span(grid.N, rank).Plus(r.last.Cols.From), last.Span(grid.K, rank)
+}
+
 // add makes r the result of the blocks so far and the next one, as if they were one pass.
 func (r *Result) add(next *Result) {
 	if len(r.made) == 0 {

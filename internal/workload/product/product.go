@@ -96,8 +96,9 @@ type Result struct {
 	// Blocks is the number into which [RunBlocks] cut C.
 	Blocks int
 
-	// made has the layout of each block that it made.
+	// made has the layout of each block that it made, and last is where the last of them lies.
 	made []grid.Layout
+	last grid.Block
 	// tally is the passes', and interpret gives the arithmetic of a sum of such.
 	tally     mathmode.Tally
 	interpret func(mathmode.Tally) engine.Arithmetic

@@ -217,7 +217,7 @@ func (r *Report) addBlocks(result *Result) {
 		left -= block.M * block.N
 	}
 	r.Blocks, r.unmade = max(result.Blocks, 1), float64(left)/float64(r.M*r.N)
-	r.Notes.AddIf(r.Blocks > 1, fmt.Sprintf("C was cut into %d blocks of up to %d×%d, and the ranks shared each in turn", r.Blocks, made[0].M, made[0].N))
+	r.Notes.AddIf(r.Blocks > 1, fmt.Sprintf("C was cut into %d blocks of up to %d×%d, and the ranks shared each in turn; their parts are those of the last one made", r.Blocks, made[0].M, made[0].N))
 	r.Notes.AddIf(left > 0, fmt.Sprintf("the work stopped at block %d, which is wrong", len(made)))
 }
 
@@ -253,7 +253,7 @@ func (r *Report) addTimes(world *launch.World, result *Result) {
 
 	for number, place := range placement.PlacesOf(world) {
 		own := stats.Column(result.Steps, func(step Step) float64 { return report.Milliseconds(step.Compute[number]) })
-		rows, cols, terms := result.Layout.Span(grid.M, number), result.Layout.Span(grid.N, number), result.Layout.Span(grid.K, number)
+		rows, cols, terms := result.partOf(number)
 		r.Ranks = append(r.Ranks, RankReport{
 			Place: place, Rows: rows.Len(), FirstRow: rows.From, Cols: cols.Len(), FirstCol: cols.From, Terms: terms.Len(), FirstTerm: terms.From,
 			ComputeMS: stats.Median(own), ReceivedBytes: result.Received[number],
