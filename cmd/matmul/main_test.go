@@ -216,6 +216,7 @@ func TestBadUsageAndInputExitWith2(t *testing.T) {
 		"-n 1e3":                          "whole number",
 		"-n 99999999999999999999":         "overflows",
 		"-n 4000000000":                   "too large to address",
+		"-n 2000000 -k 1":                 "or -runs 0",
 		"-n 2000000":                      "TiB of host memory",
 		"-n 8 extra":                      `unexpected argument "extra"`,
 		"-json=maybe":                     "true or false",

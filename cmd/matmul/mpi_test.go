@@ -97,6 +97,7 @@ func TestRefusalsUnderMPI(t *testing.T) {
 			"-n 1 matmul _cpu_ : -n 1 matmul collective _cpu_ all_reduce": "the command is collective all_reduce there and gemm on rank 0",
 			"-n 3 matmul _cpu_ -a absent.npy -b absent.npy":               "absent.npy: no such file",
 			"-n 1 matmul _cpu_ -dtype f99 : -n 2 matmul _cpu_":            "use one of f32",
+			"-n 2 matmul _cpu_ -n 2000000":                                "or -sharded",
 			"-n 3 matmul _cpu_ -n 2000000":                                "TiB of host memory",
 			"-n 2 matmul _cpu_ -scale 1,2":                                "has fixed by starting 2 processes",
 			"-n 1 matmul _cpu_ -report no/r.html : -n 1 matmul _cpu_":     "can't write no/r.html",

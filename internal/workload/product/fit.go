@@ -111,7 +111,7 @@ func (p Problem) size(rows, cols int) float64 {
 func (p Problem) bytes(rows, cols int) int { return rows * cols * p.Type.Size() }
 
 func (r *run) fit(ctx context.Context) (err error) {
-	if err := r.world.Fits(ctx, func(rank int) launch.Need { return launch.Need{Host: r.hostBytes(rank)} }, r.remedy()); err != nil {
+	if err := r.world.Fits(ctx, func(rank int) launch.Need { return launch.Need{Host: r.hostBytes(rank)} }, r.hostRemedy()); err != nil {
 		return err
 	}
 	if err := r.world.Connect(ctx, r.product.Sends); err != nil {
@@ -148,6 +148,18 @@ func (r *run) remedy() string {
 		return "use a smaller -n"
 	}
 	return "use a smaller -n or -dtype bf16"
+}
+
+// hostRemedy also names the flags with which a process would hold less.
+func (r *run) hostRemedy() string {
+	remedy := r.remedy()
+	if !r.Once && r.size(r.M, r.N) > r.size(r.M, r.K)+r.size(r.K, r.N) {
+		remedy += ", or -runs 0, which makes C in blocks"
+	}
+	if !r.Sharded && r.world.Peers().Count() > 1 {
+		remedy += ", or -sharded, which spreads the matrices over the processes"
+	}
+	return remedy
 }
 
 // withRemedy adds to the planner's refusal what the user can do.
