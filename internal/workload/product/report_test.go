@@ -164,3 +164,17 @@ func TestTextAndPageGiveOneVerdict(t *testing.T) {
 		reporttest.Verdict(t, r.Document, "check", c.want)
 	}
 }
+
+func TestAProductMadeOnceIsNotDescribedAsAStep(t *testing.T) {
+	r := &Report{Grid: grid.Grid{1, 2, 1}, Ranks: []RankReport{{Cols: 100, ReceivedBytes: 400}, {}}}
+	if got := r.cut(); strings.Contains(got, "every rank") {
+		t.Errorf("nothing gathers C, but the grid is %q", got)
+	}
+	r.Messages = &MessageReport{FormulaBytes: 100}
+	for cols, want := range map[int]bool{25: true, 100: false} {
+		r.HostToHost.Tiles.Cols = cols
+		if got := r.received(); strings.Contains(got, "travel again") != want {
+			t.Errorf("tiles of %d columns: received %q", cols, got)
+		}
+	}
+}

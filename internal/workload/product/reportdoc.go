@@ -70,8 +70,10 @@ func (r *Report) cut() string {
 	switch text := r.Grid.String() + " parts of m, n and k"; {
 	case r.Sharded:
 		return text + "; each rank keeps only its share of A, B and C"
-	case !r.cutsOnlyRows():
+	case !r.cutsOnlyRows() && r.hasSteps():
 		return text + "; every rank ends with all of C"
+	case !r.cutsOnlyRows():
+		return text + "; C is assembled on the host"
 	}
 	return ""
 }

@@ -60,7 +60,8 @@ func (r *Report) received() string {
 	}
 	most := slices.Max(stats.Column(r.Ranks, func(rank RankReport) float64 { return float64(rank.ReceivedBytes) }))
 	text := fmt.Sprintf("%s a rank; the formula gives %s", units.Bytes(most), units.Bytes(r.Messages.FormulaBytes))
-	if r.Tiled && most > 1.05*r.Messages.FormulaBytes {
+	tiles, first := r.HostToHost.Tiles, r.Ranks[0]
+	if (r.Tiled || r.once() && (tiles.Cols < first.Cols || tiles.Depth < first.Terms)) && most > 1.05*r.Messages.FormulaBytes {
 		text += ", but tiles that don't stay travel again"
 	}
 	return text + "; " + r.hidden(r.Messages.HiddenMS, r.Messages.TransferMS, "messages")
