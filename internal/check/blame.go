@@ -59,18 +59,11 @@ func (r *result) blameGroup(ctx context.Context, first int, f *findings) error {
 	}
 	culprits := slices.Sorted(maps.Keys(details))
 	for _, c := range causes {
-		const later = "; no partial sum has the error, so it arose in the ReduceScatter or after it"
-		switch {
-		case !c.later:
-		case r.Holder != nil:
-			name(r.Holder(c.i, c.j), c.describe(r.Origin)+later+", and this rank holds the element", c.i)
-		default:
-			for _, rank := range group {
-				name(rank, c.describe(r.Origin)+later+", among "+units.Ranges("rank", group), c.i)
-			}
+		if c.later {
+			const later = "; no partial sum has the error, so it arose in the ReduceScatter or after it, and this rank added up the element"
+			name(r.partials.Reducer(c.i, c.j), c.describe(r.Origin)+later, c.i)
 		}
 	}
-
 	rest := slices.DeleteFunc(distinct(f.wrongRows), func(row int) bool { return traced[row] })
 	switch {
 	case len(culprits) > 0:

@@ -118,10 +118,7 @@ func TestAnErrorAfterThePartialSumsBlamesNoRanksProduct(t *testing.T) {
 		j := faultyJob(t, 4*seed+1).reduce()
 		row, col := j.anyOf(j.IntN(j.Grid.Ranks()))
 		j.c.Set(row, col, []float64{math.NaN(), math.Inf(-1), j.typ.Max() / 2, j.c.At(row, col) + 8*math.Ldexp(1, col%5*10)}[seed%4])
-		report, want := j.check(t), j.groupAt(row, col)
-		if j.sharded {
-			want = []int{j.holder(row, col)}
-		}
+		report, want := j.check(t), []int{j.holder(row, col)}
 		if !slices.Equal(named(report), want) || !strings.Contains(report.Faults[0].Detail, "in the ReduceScatter or after it") {
 			t.Errorf("%v, C[%d, %d], ranks %v: %+v", j, row, col, want, report)
 		}

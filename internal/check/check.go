@@ -42,8 +42,6 @@ type Product struct {
 	Peers *rpc.Peers
 	// Sharded says that each process holds pieces of its own ranks' blocks. Otherwise process 0 holds everything.
 	Sharded bool
-	// Holder, unless nil, returns the rank whose share has an element of C. It is named for what went wrong after the partial sums.
-	Holder func(row, col int) int
 }
 
 // Options has the meaning of the same fields in spotcheck.Options.

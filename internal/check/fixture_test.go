@@ -232,9 +232,6 @@ func (j *job) newCheckers(t *testing.T) (checkers []*Checker) {
 	j.peers = rpc.Loopback(j.processes, j.Grid.Ranks()/j.processes)
 	for process, peers := range j.peers {
 		p := Product{Layout: j.Layout, Type: j.typ, A: j.held(grid.A, process), B: j.held(grid.B, process), Options: j.Options, Origin: j.origin, Peers: peers, Sharded: j.sharded}
-		if j.sharded {
-			p.Holder = j.holder
-		}
 		checker, err := New(p)
 		gputest.Must(t, err)
 		checkers = append(checkers, checker)
@@ -256,6 +253,7 @@ func (j *job) checkWith(t *testing.T, checkers []*Checker) Report {
 		var partials *Partials
 		if j.Grid[grid.K] > 1 {
 			partials = c.NewPartials()
+			partials.Reducer = j.holder
 			for _, rank := range c.ranksHere(c.Peers.Of) {
 				b := j.Block(grid.C, rank)
 				for cols := range chunks(b.Cols, j.tile) {

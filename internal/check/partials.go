@@ -17,6 +17,9 @@ const maxKeptStrips, minKeptWidth = 8, 128
 // Partials keeps the spots and some checksums of the partial sums that this process's ranks made in one run.
 // Where k is cut, they tell which rank an error came from.
 type Partials struct {
+	// Reducer returns the rank that added up an element of C in that run. It is named for what went wrong after the partial sums.
+	Reducer func(row, col int) int
+
 	c      *Checker
 	byRank map[int]*kept
 }
@@ -49,7 +52,7 @@ func (c *Checker) keptProbe(block int) *probe {
 
 // NewPartials returns those of sums that are all 0. It comes after [Checker.Prepare], which finds the scales of B's columns.
 func (c *Checker) NewPartials() *Partials {
-	p, probes := &Partials{c, map[int]*kept{}}, map[int]*probe{}
+	p, probes := &Partials{c: c, byRank: map[int]*kept{}}, map[int]*probe{}
 	for rank, spots := range c.partialSpots {
 		block := c.parts.Index(grid.N, rank)
 		if probes[block] == nil {

@@ -57,7 +57,7 @@ func (s *search) bytes(c Tiling) float64 {
 		if c.Serial {
 			tiles = 1
 		}
-		return min(tiles, rotation) * math.Ceil(elements*float64(size)/256) * 256
+		return min(tiles, float64(s.rotation())) * math.Ceil(elements*float64(size)/256) * 256
 	}
 	// padded counts a tile's elements, with what its runs may reach beyond it.
 	padded := func(name grid.Name, rows, cols int) float64 {

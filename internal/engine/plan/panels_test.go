@@ -20,6 +20,7 @@ func TestSharesCoverEachMatrixOnceAndAreEqual(t *testing.T) {
 		p, panels := randomProduct(random, 700), 1<<random.IntN(4)
 		p.Sharded, p.ReadsC, p.Near = true, false, p.Ranks()
 		tiling, _ := Panels(p, panels, false)
+		anyStep := p.Step(tiling, 0)
 		var holders [3]map[grid.Block]int
 		for rank := range p.Ranks() {
 			step, pass := p.Step(tiling, rank), New(p, tiling, rank)
@@ -39,7 +40,7 @@ func TestSharesCoverEachMatrixOnceAndAreEqual(t *testing.T) {
 			whole := p.Whole(name).TransposedIf(p.Operands[name].Transposed)
 			held := make([]int, whole.Len())
 			for b, rank := range holders[name] {
-				if !p.stored(name, rank).Covers(b) || name == grid.C && p.Holder(tiling, b.Rows.To-1, b.Cols.From) != rank {
+				if !p.stored(name, rank).Covers(b) || name == grid.C && anyStep.Reducer(b.Rows.To-1, b.Cols.From) != rank {
 					t.Fatalf("%+v, %+v: rank %d has %v of %v", p, tiling, rank, b, name)
 				}
 				for row := b.Rows.From; row < b.Rows.To; row++ {

@@ -19,26 +19,26 @@ func (p *Product) runOf(name grid.Name, rank int, tile grid.Block) []grid.Block 
 	return tile.Run(grid.UpTo(length).Plus(p.Grid.Position(name, rank) * length))
 }
 
-// Holder returns the rank whose share has an element of a sharded C.
-func (p *Product) Holder(tiling Tiling, row, col int) int {
-	largest, first := p.Largest(), 0
-	for !p.Block(grid.C, first).Covers(grid.Whole(1, 1).Plus(row, col)) {
-		first += p.Grid[grid.K]
+// Reducer returns the rank whose run has an element of C: it adds up the element's partial sums.
+func (p *Plan) Reducer(row, col int) int {
+	product, first := &p.Product, 0
+	for !product.Block(grid.C, first).Covers(grid.Whole(1, 1).Plus(row, col)) {
+		first += product.Grid[grid.K]
 	}
-	block := p.Block(grid.C, first)
+	block := product.Block(grid.C, first)
 	holding := func(parts []grid.Span, index int) grid.Span {
 		return parts[slices.IndexFunc(parts, func(s grid.Span) bool { return s.Has(index) })]
 	}
-	rows, cols := holding(tiling.panels(largest.M, false), row-block.Rows.From), holding(spans(grid.UpTo(largest.N), tiling.Cols), col-block.Cols.From)
-	tile := p.blockOf(grid.C, first, rows, cols)
-	return first + ((row-tile.Rows.From)*tile.Cols.Len()+col-tile.Cols.From)/p.runLength(grid.C, tile.Len())
+	cols := holding(spans(grid.UpTo(product.Largest().N), p.tiling.Cols), col-block.Cols.From)
+	tile := product.blockOf(grid.C, first, holding(product.panels(p.tiling, cols), row-block.Rows.From), cols)
+	return first + ((row-tile.Rows.From)*tile.Cols.Len()+col-tile.Cols.From)/product.runLength(grid.C, tile.Len())
 }
 
 // nextSlot returns a ring's next slot.
 func (w *writer) nextSlot(ring int) uint8 {
 	slot := ring*rotation + w.next[ring]
 	if !w.tiling.Serial && (ring != int(grid.B) || w.tiling.RotatesB) {
-		w.next[ring] = (w.next[ring] + 1) % w.rotation
+		w.next[ring] = (w.next[ring] + 1) % w.rotation()
 	}
 	return uint8(slot)
 }

@@ -26,6 +26,8 @@ type Plan struct {
 	Largest Shape
 	// Shares is the rank's share of each matrix, if the product is [Product.Sharded].
 	Shares [3]Share
+
+	tiling Tiling
 }
 
 // Share is the pieces of a matrix that one rank has.
@@ -47,7 +49,7 @@ func (s Share) Blocks() []grid.Block {
 
 // New returns a rank's plan. All ranks must use the same product and tiling.
 func New(p Product, tiling Tiling, rank int) *Plan {
-	plan := &Plan{Product: p, Rank: rank}
+	plan := &Plan{Product: p, Rank: rank, tiling: tiling}
 	order := newOrder(tiling.Serial)
 	w := write(p, tiling, rank, func(op *Op) {
 		op.Waits = order.add(op)

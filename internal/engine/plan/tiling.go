@@ -43,11 +43,13 @@ func spans(s grid.Span, size int) []grid.Span {
 	return parts
 }
 
-// panels cuts the rows of the largest block.
-func (c Tiling) panels(rows int, lastBlock bool) []grid.Span {
+// panels cuts the rows of the largest block, within some of its columns.
+func (p *Product) panels(c Tiling, cols grid.Span) []grid.Span {
+	// Halving only the last block's panels would cut A's shares in two ways.
+	rows, halves := p.Largest().M, cols.To == p.Largest().N && !p.Sharded
 	head := min(c.Head, rows)
 	panels := append([]grid.Span{grid.UpTo(head)}, spans(grid.Span{From: head, To: rows}, c.Panel)...)
-	for halved := 0; lastBlock && halved < c.Tail && len(panels) > 1; halved++ {
+	for halved := 0; halves && halved < c.Tail && len(panels) > 1; halved++ {
 		last := panels[len(panels)-1]
 		panels = append(panels[:len(panels)-1], spans(last, share(last.Len(), 2))...)
 	}

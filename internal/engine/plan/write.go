@@ -7,7 +7,7 @@ import (
 )
 
 // rotation is the number of slots that tiles of one kind rotate through: one is
-// being filled, one multiplied, and one emptied. With no copies from or to the host, one fewer will do.
+// being filled, one multiplied, and one emptied.
 const rotation = 3
 
 // The rings of slots. The first three are indexed by [grid.Name].
@@ -19,6 +19,14 @@ const (
 	slots = rings * rotation
 )
 
+// rotation returns how many slots of a ring are used. One fewer will do without copies from or to the host, and where memory counts most.
+func (p *Product) rotation() int {
+	if p.Sharded || !slices.ContainsFunc(p.Operands[:], func(o Operand) bool { return o.Home.OnHost() }) {
+		return rotation - 1
+	}
+	return rotation
+}
+
 // writer lists one rank's operations. Every rank's writer goes through the same
 // steps, so that their messages match. So the spans of its loops are local: they count
 // from the start of every rank's block, and are long enough for the largest.
@@ -29,8 +37,6 @@ type writer struct {
 	emit   func(*Op)
 	// allK is the local span of K.
 	allK grid.Span
-	// rotation is how many slots of each ring are used.
-	rotation int
 
 	next    [rings]int
 	used    [slots]int // bytes
@@ -53,14 +59,10 @@ type panel struct {
 
 func write(p Product, tiling Tiling, rank int, emit func(*Op)) *writer {
 	largest := p.Largest()
-	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit, allK: grid.UpTo(largest.K), rotation: rotation}
-	if !slices.ContainsFunc(p.Operands[:], func(o Operand) bool { return o.Home.OnHost() }) {
-		w.rotation--
-	}
+	w := &writer{Product: p, tiling: tiling, rank: rank, emit: emit, allK: grid.UpTo(largest.K)}
 	w.startShares()
 	for _, cols := range spans(grid.UpTo(largest.N), tiling.Cols) {
-		// Halving only the last block's panels would cut A's shares in two ways.
-		panels := tiling.panels(largest.M, cols.To == largest.N && !p.Sharded)
+		panels := p.panels(tiling, cols)
 		if tiling.Depth < largest.K {
 			w.keepC(panels, cols)
 		} else {

@@ -29,3 +29,11 @@ func TestEveryGridOfEightGPUs(t *testing.T) {
 		}
 	})
 }
+
+func TestABadReduceScatterNamesItsGPU(t *testing.T) {
+	eachStack(t, newestStacks[:1], func(t *testing.T, s stack) {
+		for _, flags := range []string{"-grid k", "-grid 2x1x4 -sharded"} {
+			s.multiply(t, "-gpus 8 -n 64 -runs 1 "+flags, fault("corrupt", "ncclReduceScatter", 5, 1)).blames(5)
+		}
+	})
+}

@@ -16,6 +16,9 @@ func (r *run) checksPartials() bool { return r.product.Reduces() && r.Check != C
 
 // withPartials has the host read each partial sum that the rank finishes, before it is added to the others.
 func (w *worker) withPartials(work *pipeline.Work, partials *check.Partials) *pipeline.Work {
+	if w.records() {
+		partials.Reducer = work.Plan.Reducer
+	}
 	multiply := work.Multiply
 	work.Multiply = func(ctx context.Context, op *plan.Op, g gpu.Gemm) error {
 		if err := multiply(ctx, op, g); err != nil || !op.Finishes {

@@ -82,9 +82,6 @@ func (r *run) prepareCheck(ctx context.Context) (err error) {
 		Options: check.Options{TF32: model.TF32, SpotsOnly: r.Check == CheckSpot, Seed: r.Seed},
 	}
 	p.FlushesF16 = slices.ContainsFunc(r.planner.Devices, func(info gpu.Info) bool { return info.FlushesF16 })
-	if r.Sharded {
-		p.Holder = func(row, col int) int { return r.product.Holder(r.choice.Tiling, row, col) }
-	}
 	if r.checksTogether() {
 		p.Peers = r.world.Peers()
 	}
