@@ -44,12 +44,12 @@ func (p *Planner) Arithmetic(t mathmode.Tally) Arithmetic {
 	case !traits.Emulated:
 		return Arithmetic{Mode: p.Math}
 	case t.InMode == 0:
-		note := fmt.Sprintf("the product ran in IEEE %v and was not %s: %s", p.Type, traits.Participle, t.Fallback.Reason)
+		note := fmt.Sprintf("the product ran in IEEE %v and was not %s: %s", p.Type, traits.Participle, t.Reason)
 		return Arithmetic{Mode: mathmode.IEEE, Note: note}
 	}
 	a := Arithmetic{Mode: p.Math, Emulated: t.InMode / (t.InMode + t.Native)}
 	if t.Native > 0 {
-		a.Note = fmt.Sprintf("%.3g%% of the product was %s and the rest ran in IEEE %v: %s", 100*a.Emulated, traits.Participle, p.Type, t.Fallback.Reason)
+		a.Note = fmt.Sprintf("%.3g%% of the product was %s and the rest ran in IEEE %v: %s", 100*a.Emulated, traits.Participle, p.Type, t.Reason)
 	}
 	if t.Native > t.InMode {
 		a.Mode = mathmode.IEEE

@@ -139,8 +139,8 @@ func (r *Rank) Bytes() int64 {
 func (r *Rank) Work(p *Planner, own *plan.Plan, matrices [3]pipeline.Matrix) *pipeline.Work {
 	m := r.multipliers[p]
 	return &pipeline.Work{Plan: own, Matrices: matrices, Alpha: 1, Arena: r.Arena, Multiply: func(ctx context.Context, _ *plan.Op, g gpu.Gemm) error {
-		fallback, err := m.Gemm(ctx, g)
-		r.Tally.Count(g, fallback)
+		outcome, err := m.Gemm(ctx, g)
+		r.Tally.Count(g, outcome)
 		return err
 	}}
 }

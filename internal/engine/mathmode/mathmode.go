@@ -68,38 +68,40 @@ type Card struct {
 // Multiplier makes products on one stream.
 type Multiplier interface {
 	// Gemm queues g, in the mode if it can.
-	Gemm(ctx context.Context, g gpu.Gemm) (Fallback, error)
+	Gemm(ctx context.Context, g gpu.Gemm) (Outcome, error)
 	// Close frees the workspace. The stream must be idle or drained.
 	Close() error
 }
 
-// Fallback says why the BLAS's own product ran in place of the mode's. The zero value says that it didn't.
-type Fallback struct {
+// Outcome says how a product was made. The zero value says that the mode made all of it.
+type Outcome struct {
+	// Native is the share of the terms that the BLAS's own product took, and Reason says why.
+	Native float64
 	Reason string
 	// Weight picks the reason to report where there are several: the greatest.
 	Weight int
+	// Moduli is how many a modular product took.
+	Moduli int
 }
 
 // Tally counts the terms of products by how they were multiplied.
 type Tally struct {
 	InMode, Native float64
-	Fallback       Fallback
+	// Reason is the weightiest, and Moduli the most.
+	Reason         string
+	Weight, Moduli int
 }
 
 // Count adds a product.
-func (t *Tally) Count(g gpu.Gemm, fallback Fallback) {
+func (t *Tally) Count(g gpu.Gemm, o Outcome) {
 	terms := float64(g.M) * float64(g.N) * float64(g.K)
-	if fallback == (Fallback{}) {
-		t.Add(Tally{InMode: terms})
-	} else {
-		t.Add(Tally{Native: terms, Fallback: fallback})
-	}
+	t.Add(Tally{InMode: terms * (1 - o.Native), Native: terms * o.Native, Reason: o.Reason, Weight: o.Weight, Moduli: o.Moduli})
 }
 
 // Add counts other's products too.
 func (t *Tally) Add(other Tally) {
-	t.InMode, t.Native = t.InMode+other.InMode, t.Native+other.Native
-	if other.Fallback.Weight > t.Fallback.Weight {
-		t.Fallback = other.Fallback
+	t.InMode, t.Native, t.Moduli = t.InMode+other.InMode, t.Native+other.Native, max(t.Moduli, other.Moduli)
+	if other.Weight > t.Weight {
+		t.Reason, t.Weight = other.Reason, other.Weight
 	}
 }

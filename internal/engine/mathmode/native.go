@@ -47,10 +47,10 @@ type nativeMultiplier struct {
 	tf32   bool
 }
 
-func (m nativeMultiplier) Gemm(_ context.Context, g gpu.Gemm) (Fallback, error) {
+func (m nativeMultiplier) Gemm(_ context.Context, g gpu.Gemm) (Outcome, error) {
 	g.TF32 = m.tf32
 	m.stream.Gemm(g)
-	return Fallback{}, m.stream.Err()
+	return Outcome{}, m.stream.Err()
 }
 
 func (nativeMultiplier) Close() error { return nil }

@@ -68,7 +68,7 @@ func measure(b *testing.B, s *gpu.Stream, g gpu.Gemm) mathmode.Card {
 }
 
 // race returns median times by the device's clock, of products that alternate and start on an idle stream.
-func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, fallback mathmode.Fallback) {
+func race(b *testing.B, s *gpu.Stream, g gpu.Gemm) (ours, native time.Duration, fallback mathmode.Outcome) {
 	b.Helper()
 	x, err := split.Auto.New(s, measure(b, s, g), plan.Shape{M: g.M, N: g.N, K: g.K})
 	must(b, err)
