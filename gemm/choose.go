@@ -35,7 +35,7 @@ func (d *Devices) choose(ctx context.Context, p product, shape plan.Product) (ch
 	if err != nil {
 		return choice{}, err
 	}
-	shape.Grid = grid.Rows(len(d.ranks))
+	shape.Grid, shape.Exact = grid.Rows(len(d.ranks)), planner.Exact()
 	if borrowed || leastSeconds(shape, planner.Card(0).Rates) < d.minShared.Seconds() {
 		shape.Grid = grid.Rows(1)
 	}

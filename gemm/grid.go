@@ -28,7 +28,8 @@ func (d *Devices) planOnBestGrid(ctx context.Context, planner *engine.Planner, r
 
 // bestLayout cuts a product among as many ranks as it has, so that the fewest bytes move.
 func (all ranks) bestLayout(ctx context.Context, p plan.Product) (grid.Layout, error) {
-	cluster := grid.Cluster{Ranks: p.Ranks(), PerHost: p.Ranks(), ElementBytes: plan.ElementBytes(p.Type)}
+	cluster := grid.Cluster{Ranks: p.Ranks(), PerHost: p.Ranks(), ElementBytes: p.ElementBytes()}
+	cluster.WholeK = p.IsExact() && p.ReadsC // exact sums can't start from C
 	for _, name := range []grid.Name{grid.A, grid.B} {
 		if p.Operands[name].Home == plan.Resident {
 			cluster.ElementBytes[name] = 0

@@ -21,10 +21,12 @@ import (
 type Report struct {
 	// Math is the arithmetic that did all or most of the work.
 	Math Math
-	// Note says why, if not all of a float32 product ran as [Config.Math] asks.
+	// Note says why, if not all of a product ran as [Config.Math] asks, or if [IEEE] would have been faster than [Modular].
 	Note string
 	// Tiled says that the matrices did not fit the devices, and streamed through them.
 	Tiled bool
+	// Reproducible says that [Modular] made all of it, so any devices would give the same bits.
+	Reproducible bool
 }
 
 // Multiply computes C = alpha·A·B + beta·C. Each matrix may be on the host or on the
@@ -154,6 +156,6 @@ func (d *Devices) run(ctx context.Context, p product) (Report, error) {
 	for _, r := range used {
 		tally.Add(r.engine.Tally)
 	}
-	made := chosen.planner.Arithmetic(tally)
-	return Report{Math: Math(slices.Index(engine.Modes, made.Mode)), Note: made.Note, Tiled: chosen.Tiled}, err
+	made := chosen.planner.Arithmetic(chosen.plans[0].Product, tally)
+	return Report{Math: Math(slices.Index(engine.Modes, made.Mode)), Note: made.Note, Reproducible: made.Reproducible, Tiled: chosen.Tiled}, err
 }

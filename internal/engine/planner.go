@@ -53,6 +53,15 @@ func NewPlanner(config Config) *Planner {
 	return p.With(make([]mathmode.Card, len(p.measurers))...)
 }
 
+// Exact returns what the planner's products must have as [plan.Product.Exact].
+func (p *Planner) Exact() plan.Exact {
+	exact, is := p.Math.(mathmode.Exact)
+	if !is {
+		return plan.Exact{}
+	}
+	return plan.Exact{Findings: exact.SurveyBytes(), Sum: exact.SumWords(p.Type) * matrix.F64.Size()}
+}
+
 // With returns a planner that has the given rates for each model of device, in the order of the ranks.
 func (p *Planner) With(cards ...mathmode.Card) *Planner {
 	measured := *p

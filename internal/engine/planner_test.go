@@ -59,7 +59,7 @@ func multiply(ctx context.Context, p *Planner, owner *launch.Rank, operands [3]*
 	}
 	r := NewRank(owner.Comm(), streams, pipeline.Options{})
 	owner.Keep(r)
-	request := Request{Product: plan.Product{Type: p.Type, Layout: grid.Layout{Grid: grid.Rows(1)}, Near: 1}, Free: math.MaxInt64}
+	request := Request{Product: plan.Product{Type: p.Type, Layout: grid.Layout{Grid: grid.Rows(1)}, Exact: p.Exact(), Near: 1}, Free: math.MaxInt64}
 	request.Product.M, request.Product.K = operands[grid.A].Dims()
 	_, request.Product.N = operands[grid.B].Dims()
 	var matrices [3]pipeline.Matrix
@@ -82,12 +82,12 @@ func multiply(ctx context.Context, p *Planner, owner *launch.Rank, operands [3]*
 	if err = r.Reserve(p, 0, own); err == nil {
 		err = r.Run(ctx, r.Work(p, own, matrices))
 	}
-	return p.Arithmetic(r.Tally), err
+	return p.Arithmetic(request.Product, r.Tally), err
 }
 
 func TestOneDeviceWithoutTF32MakesAllRunIEEE(t *testing.T) {
 	p := NewPlanner(Config{Type: matrix.F32, Math: mathmode.TF32, Devices: []gpu.Info{{TF32: true}, {}, {TF32: true}}})
-	if made := p.Arithmetic(mathmode.Tally{InMode: 1}); made.Mode != mathmode.IEEE || !strings.Contains(made.Note, "TF32 is absent") {
+	if made := p.Arithmetic(plan.Product{}, mathmode.Tally{InMode: 1}); made.Mode != mathmode.IEEE || !strings.Contains(made.Note, "TF32 is absent") {
 		t.Errorf("got %+v", made)
 	}
 }

@@ -137,12 +137,20 @@ func (r *Rank) Bytes() int64 {
 
 // Work returns C = A·B by a plan that was reserved with p, for [pipeline.Pipeline.Run].
 func (r *Rank) Work(p *Planner, own *plan.Plan, matrices [3]pipeline.Matrix) *pipeline.Work {
-	m := r.multipliers[p]
-	return &pipeline.Work{Plan: own, Matrices: matrices, Alpha: 1, Arena: r.Arena, Multiply: func(ctx context.Context, _ *plan.Op, g gpu.Gemm) error {
-		outcome, err := m.Gemm(ctx, g)
+	m := r.multipliers[p].Multiplier
+	exact, _ := m.(mathmode.ExactMultiplier)
+	w := &pipeline.Work{Plan: own, Matrices: matrices, Alpha: 1, Arena: r.Arena, Exact: exact}
+	w.Multiply = func(ctx context.Context, op *plan.Op, g gpu.Gemm) (err error) {
+		var outcome mathmode.Outcome
+		if op.From.Holds == plan.Findings {
+			outcome, err = exact.GemmPart(ctx, g, w.Buffer(op.From))
+		} else {
+			outcome, err = m.Gemm(ctx, g)
+		}
 		r.Tally.Count(g, outcome)
 		return err
-	}}
+	}
+	return w
 }
 
 // WarmUp queues each kind of product in w once. The first of a kind loads

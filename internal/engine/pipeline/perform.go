@@ -23,33 +23,39 @@ func (p *Pipeline) perform(ctx context.Context, s *gpu.Stream, w *Work, op *plan
 		t := w.transfer(op.Subject())
 		return t.Rows * t.Width, p.Copy(ctx, s, op.Kind, t)
 	case plan.Broadcast:
-		data := w.buffer(op.Subject())
+		data := w.Buffer(op.Subject())
 		if comm.Rank() != op.Peer {
 			arrived = data.Len()
 		}
 		return arrived, comm.Broadcast(ctx, s, data, data, op.Peer)
 	case plan.Send:
-		return 0, comm.Send(ctx, s, w.buffer(op.From), op.Peer)
+		return 0, comm.Send(ctx, s, w.Buffer(op.From), op.Peer)
 	case plan.Receive:
-		data := w.buffer(op.Tile)
+		data := w.Buffer(op.Tile)
 		return data.Len(), comm.Recv(ctx, s, data, op.Peer)
 	case plan.AllGather:
-		all, own := w.buffer(op.Tile), w.buffer(op.From)
+		all, own := w.Buffer(op.Tile), w.Buffer(op.From)
 		return all.Len() - own.Len(), comm.AllGather(ctx, s, all, own)
 	case plan.GatherRows:
 		return gatherRows(ctx, comm, s, w, w.parts(op.Panel), filled)
 	case plan.ReduceScatter:
-		own, all := w.buffer(op.Tile), w.buffer(op.From)
+		own, all := w.Buffer(op.Tile), w.Buffer(op.From)
 		return all.Len() - own.Len(), comm.ReduceScatterVia(ctx, s, own, all, w.Arena.Slice(w.Plan.Scratch.From, w.Plan.Scratch.To), sumOf(product))
 	case plan.Barrier:
 		return 0, comm.Barrier(ctx, s)
+	case plan.Survey:
+		w.Exact.Survey(w.Gemm(op), w.Buffer(op.Tile))
 	case plan.Round:
-		narrow.Queue(s, product.Type, w.buffer(op.Tile), w.buffer(op.From))
+		if product.IsExact() {
+			w.Exact.Round(s, product.Type, w.Buffer(op.Tile), w.Buffer(op.From), w.Alpha)
+		} else {
+			narrow.Queue(s, product.Type, w.Buffer(op.Tile), w.Buffer(op.From))
+		}
 	case plan.Copy:
 		dst, src, size := w.onDevice(op.Tile), w.onDevice(op.From), product.Type.Size()
 		s.CopyRows(dst.Buffer, src.Buffer, gpu.Rows{Count: op.Tile.Rows.Len(), Width: op.Tile.Cols.Len() * size, DstPitch: dst.Stride * size, SrcPitch: src.Stride * size})
 	case plan.Clear:
-		s.Fill(w.buffer(op.Tile), 0)
+		s.Fill(w.Buffer(op.Tile), 0)
 	}
 	return 0, s.Err()
 }
@@ -63,7 +69,7 @@ func (p *Pipeline) among(group plan.Group) *collective.Comm {
 
 // sumOf returns how a product's partial sums are added up.
 func sumOf(p *plan.Product) collective.Reduction {
-	if dtype.Of(p.Type) == dtype.F64 {
+	if dtype.Of(p.Type) == dtype.F64 || p.IsExact() {
 		return collective.Reduction{Type: gpu.Float64, Op: gpu.Sum}
 	}
 	return collective.Reduction{Type: gpu.Float32, Op: gpu.Sum}

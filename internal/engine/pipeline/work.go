@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/shard"
+	"github.com/matmul/matmul/matrix"
 )
 
 // Work is the memory and the arithmetic with which a plan computes C = Alpha·op(A)·op(B) + Beta·C.
@@ -21,10 +22,18 @@ type Work struct {
 	Padding gpu.Buffer
 	// Multiply queues an operation's product on the stream for products.
 	Multiply func(context.Context, *plan.Op, gpu.Gemm) error
+	// Exact does the rest for a plan that is [plan.Product.Exact] and cuts K.
+	Exact Exact
 	// Start, if not nil, is a recorded event. Each stream's first operation waits for it, and is timed from it unless it waits for more.
 	Start *gpu.Event
 	// Arrived counts the bytes that each kind of operation has brought, by the buffers of the calls that were made.
 	Arrived [plan.Kinds]int64
+}
+
+// Exact is the work of an exact math mode before and after the products of partial sums. See mathmode.ExactMultiplier.
+type Exact interface {
+	Survey(g gpu.Gemm, findings gpu.Buffer)
+	Round(s *gpu.Stream, t matrix.Type, dst, sums gpu.Buffer, alpha float64)
 }
 
 // Matrix is an operand's memory on the host, on the device, or on both.
@@ -50,11 +59,11 @@ func (w *Work) Received() (bytes int64) {
 	return bytes
 }
 
-// Gemm returns the product that an operation makes.
+// Gemm returns the product that an operation makes or surveys.
 func (w *Work) Gemm(op *plan.Op) gpu.Gemm {
 	p := &w.Plan.Product
 	g := gpu.Gemm{
-		Type: p.Type, WideC: op.Tile.Wide, M: op.Tile.Rows.Len(), N: op.Tile.Cols.Len(), K: op.K, Alpha: w.Alpha,
+		Type: p.Type, WideC: op.Tile.Holds == plan.Sums && !p.IsExact(), M: op.Tile.Rows.Len(), N: op.Tile.Cols.Len(), K: op.K, Alpha: w.Alpha,
 		A: w.onDevice(op.A), B: w.onDevice(op.B), C: w.onDevice(op.Tile),
 	}
 	switch {
@@ -74,12 +83,12 @@ func (w *Work) onDevice(tile plan.Tile) gpu.Operand {
 	} else if tile.Stride == 0 {
 		tile.Offset, tile.Stride = tile.Rows.From*m.Stride+tile.Cols.From, m.Stride
 	}
-	extent, size := tile.Extent(), p.TypeOf(tile).Size()
+	extent, size := tile.Extent(), p.SizeOf(tile)
 	return gpu.Operand{Buffer: memory.Slice(extent.From*size, extent.To*size), Stride: tile.Stride, Transposed: p.Operands[tile.Of].Transposed}
 }
 
-// buffer returns the memory of a tile that has no gaps.
-func (w *Work) buffer(tile plan.Tile) gpu.Buffer { return w.onDevice(tile).Buffer }
+// Buffer returns the memory of a tile that has no gaps.
+func (w *Work) Buffer(tile plan.Tile) gpu.Buffer { return w.onDevice(tile).Buffer }
 
 // transfer returns the copy of a tile between the host and the device.
 func (w *Work) transfer(tile plan.Tile) Transfer {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/matrix"
@@ -32,6 +33,9 @@ func randomProduct(random *rand.Rand, most float64) Product {
 	p.Near, p.Sharded = 1+random.IntN(p.Ranks()), toss()
 	if p.Sharded {
 		p.Near = p.Ranks()
+	}
+	if !dtype.Of(p.Type).IsNarrow() && random.IntN(4) == 0 {
+		p.Exact = Exact{Findings: 56, Sum: 64}
 	}
 	p.ReadsC = !p.Sharded && !p.Widens() && toss()
 	p.Operands[grid.A].Transposed, p.Operands[grid.B].Transposed = toss(), toss()
@@ -107,8 +111,8 @@ func TestEveryRankKeepsToTheLimit(t *testing.T) {
 			if took := int64(plan.Bytes) + workspace(plan.Largest); took > limits.Bytes {
 				t.Fatalf("%+v, %+v: rank %d takes %d bytes of %d", p, tiling, rank, took, limits.Bytes)
 			}
-			if !p.cutsK() && plan.Largest.K != p.K && plan.Largest.M > 0 {
-				t.Fatalf("%+v, %+v: a 16-bit sum is cut", p, tiling)
+			if !p.cutsK() && plan.Largest.K != max(p.Span(grid.K, rank).Len(), 1) && plan.Largest.M > 0 {
+				t.Fatalf("%+v, %+v: a sum is cut, and so rounded twice", p, tiling)
 			}
 		}
 	}

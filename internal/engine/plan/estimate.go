@@ -56,7 +56,7 @@ func (r *Rates) seconds(p *Product, op *Op) float64 {
 	bytes, home := float64(p.Moves(op)), p.Operands[tile.Of].Home
 	switch op.Kind {
 	case Multiply:
-		return r.multiplying(Shape{tile.Rows.Len(), tile.Cols.Len(), op.K}, p.TypeOf(tile).Size())
+		return r.multiplying(Shape{tile.Rows.Len(), tile.Cols.Len(), op.K}, p.SizeOf(tile))
 	case Upload, Download:
 		if tile.Cols.Len() < p.Whole(tile.Of).TransposedIf(p.Operands[tile.Of].Transposed).Cols.Len() {
 			bytes += float64(tile.Rows.Len()) * rowCost
@@ -68,6 +68,8 @@ func (r *Rates) seconds(p *Product, op *Op) float64 {
 			sharers = r.copiers(p, tile.Of)
 		}
 		return sharers * (r.Latency + bytes/r.Upload[home])
+	case Survey:
+		return sharers * r.Latency // the mode counts it in the product
 	case Round, Copy, Clear:
 		return sharers*r.Latency + r.rivals()*2*bytes/r.Memory
 	case GatherRows:

@@ -86,8 +86,9 @@ func (s *search) bytes(c Tiling) float64 {
 	addIf(onHost(grid.A), ring(panels*slabs, a, size))
 	addIf(onHost(grid.B), ring(tilesOfB, b, size))
 	addIf(onHost(grid.C) && (!s.Reduces() || s.Widens()), ring(panels, ofC, size))
-	sum := ElementBytes(s.Type)[grid.C]
+	sum := s.ElementBytes()[grid.C]
 	addIf(s.Reduces(), ring(panels, ofC, sum)+ring(1, ofC/float64(s.Grid[grid.K]), sum)) // and a run of scratch
+	addIf(s.Reduces(), ring(rotation, float64(height+c.Cols)*float64(s.Grid[grid.K]), s.Exact.Findings))
 	addIf(s.assembles(), ring(panels, ofC*float64(s.Grid[grid.N]), size))
 	if far := float64(s.Ranks() - s.Near); far > 0 {
 		widest := a

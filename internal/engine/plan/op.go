@@ -5,9 +5,8 @@ import "github.com/matmul/matmul/internal/grid"
 // Tile is a block of a matrix as it is stored, and its place on the device.
 type Tile struct {
 	grid.Block
-	Of grid.Name
-	// Wide says that the elements are partial sums in f32; see [Product.Widens].
-	Wide bool
+	Of    grid.Name
+	Holds Content
 	// InPlace says that the tile lies in the matrix's own device memory. Otherwise it lies in a slot, which indexes [Plan.Slots].
 	InPlace bool
 	Slot    uint8
@@ -16,6 +15,16 @@ type Tile struct {
 	// Run, unless 0, makes the tile that many elements from Offset on. The block then only tells what they belong to.
 	Run int
 }
+
+// Content is what a tile's elements are.
+type Content uint8
+
+// The kinds of content.
+const (
+	Elements Content = iota // of the product's type
+	Sums                    // partial, and wider; see [Product.Widens]
+	Findings                // of an exact mode's survey: one for each row of a tile of C, and then each column
+)
 
 // Extent returns the elements of its memory that the tile stretches over.
 func (t Tile) Extent() grid.Span {
@@ -54,6 +63,7 @@ const (
 	Upload   Kind = iota
 	Multiply      // C = A·B, or C += A·B
 	Download      // to the host
+	Survey        // the operands of an exact product that is one of several along K
 	Broadcast
 	Send
 	Receive
@@ -62,13 +72,13 @@ const (
 	ReduceScatter // of equal runs
 	Round         // partial sums, to the product's type
 	Copy          // within the device
-	Clear         // the partial sum of a rank that has no terms
+	Clear         // the partial sums or the findings of a rank that has no terms
 	Barrier
 	Kinds // their number
 )
 
 func (k Kind) String() string {
-	return [...]string{"upload", "multiply", "download", "broadcast", "send", "receive", "gather", "gather", "reduce", "round", "copy", "clear", "barrier"}[k]
+	return [...]string{"upload", "multiply", "download", "survey", "broadcast", "send", "receive", "gather", "gather", "reduce", "round", "copy", "clear", "barrier"}[k]
 }
 
 // Stream is one of a rank's streams.
@@ -88,7 +98,12 @@ func (s Stream) String() string {
 }
 
 // Stream returns the stream that runs operations of this kind.
-func (k Kind) Stream() Stream { return min(Stream(k), Messages) }
+func (k Kind) Stream() Stream {
+	if k == Survey {
+		return Products
+	}
+	return min(Stream(k), Messages)
+}
 
 // Group is the ranks that take part in a collective.
 type Group uint8
@@ -113,7 +128,8 @@ type Op struct {
 	// Panel is the rows that GatherRows takes from every part of M; see [Product.Panel].
 	Panel grid.Span
 
-	// A, B and K are a product's. If Adds is set, C already holds the sum over an earlier part of K, and
+	// A, B and K are a product's or a survey's, and a product's From has any findings.
+	// If Adds is set, C already holds the sum over an earlier part of K, and
 	// if Finishes is, no later part follows.
 	A, B           Tile
 	K              int
@@ -135,7 +151,7 @@ func (p *Product) Moves(op *Op) int64 {
 	case ReduceScatter:
 		elements = op.From.Run - elements
 	}
-	return int64(elements) * int64(p.TypeOf(tile).Size())
+	return int64(elements) * int64(p.SizeOf(tile))
 }
 
 // Subject returns the tile that an operation is about.

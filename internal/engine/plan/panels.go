@@ -65,7 +65,7 @@ func (p Product) stationary(count int) grid.Name {
 
 // sharedBytes returns the size of each of rank 0's blocks that other ranks have too.
 func (p Product) sharedBytes() (bytes [3]float64) {
-	for name, size := range ElementBytes(p.Type) {
+	for name, size := range p.ElementBytes() {
 		if p.Grid.Sharers(grid.Name(name)) > 1 {
 			bytes[name] = float64(p.Block(grid.Name(name), 0).Len()) * float64(size)
 		}

@@ -61,6 +61,7 @@ func TestAShardedStepMovesWhatTheFormulaSays(t *testing.T) {
 	for range 500 {
 		p := randomProduct(random, 100)
 		p.Sharded, p.ReadsC, p.Near = true, false, p.Ranks()
+		p.Exact = Exact{} // whose findings travel too
 		// Parts that differ by one index differ by under 1%, and an axis that isn't cut may be as short as it likes.
 		for axis, size := range []*int{&p.M, &p.N, &p.K} {
 			if p.Grid[axis] > 1 {
@@ -68,7 +69,7 @@ func TestAShardedStepMovesWhatTheFormulaSays(t *testing.T) {
 			}
 		}
 		formula := 0.0
-		for _, bytes := range p.Received(ElementBytes(p.Type)) {
+		for _, bytes := range p.Received(p.ElementBytes()) {
 			formula += bytes
 		}
 		for rank := range p.Ranks() {

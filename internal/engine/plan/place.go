@@ -57,7 +57,7 @@ func (w *writer) place(name grid.Name, slot uint8, offset int, b grid.Block) Til
 // reserve makes a tile's slot large enough for it.
 func (w *writer) reserve(t Tile) Tile {
 	if t.Elements() > 0 && !t.InPlace {
-		w.used[t.Slot] = max(w.used[t.Slot], t.Extent().To*w.TypeOf(t).Size())
+		w.used[t.Slot] = max(w.used[t.Slot], t.Extent().To*w.SizeOf(t))
 	}
 	return t
 }

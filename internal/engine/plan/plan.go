@@ -66,7 +66,7 @@ func New(p Product, tiling Tiling, rank int) *Plan {
 			longest = max(longest, op.Tile.Run)
 		}
 	}
-	plan.Scratch = grid.UpTo(longest * ElementBytes(p.Type)[grid.C]).Plus(plan.Bytes)
+	plan.Scratch = grid.UpTo(longest * p.ElementBytes()[grid.C]).Plus(plan.Bytes)
 	plan.Bytes = plan.Scratch.To
 	return plan
 }

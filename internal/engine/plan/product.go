@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/matrix"
@@ -11,16 +13,21 @@ type Product struct {
 	Type matrix.Type
 	grid.Layout
 	Operands [3]Operand
-	// ReadsC says that the product is added to what C holds. Then it is not Sharded, and a narrow type's K is not cut by the grid.
+	// ReadsC says that the product is added to what C holds. Then it is not Sharded, and [Product.Widens] is false.
 	ReadsC bool
 	// Gathers says that every rank ends with all of C, which is [Resident].
 	Gathers bool
 	// Sharded says that a rank reaches only its own share of each matrix: an equal run of the elements of every tile that
 	// its group has. Otherwise the group's first rank gets each tile of A and B for all.
 	Sharded bool
+	// Exact is set for a math mode whose bits don't depend on the plan. No product then takes only some of a rank's K.
+	Exact Exact
 	// Near is how many ranks, from 0 on, can reach the host's matrices. Rank 0 relays the others' tiles.
 	Near int
 }
+
+// Exact has the sizes, in bytes, of what ranks swap if the grid cuts K: the findings about a row of A or a column of B, and a partial sum.
+type Exact struct{ Findings, Sum int }
 
 // Operand says how a matrix is stored. C is never transposed.
 type Operand struct {
@@ -64,24 +71,30 @@ func (p Product) Sends(from, to int) bool { return min(from, to) == 0 && max(fro
 // Reduces reports whether ranks have partial sums, which they must add up.
 func (p Product) Reduces() bool { return p.Grid[grid.K] > 1 }
 
-// Widens reports whether products write f32 rather than Type, so that their sum is rounded only once.
-func (p Product) Widens() bool { return p.Reduces() && dtype.Of(p.Type).IsNarrow() }
+// IsExact reports whether [Product.Exact] is set.
+func (p Product) IsExact() bool { return p.Exact != Exact{} }
+
+// Widens reports whether products write partial sums that are wider than Type, so that their total is rounded only once.
+func (p Product) Widens() bool { return p.Reduces() && p.ElementBytes()[grid.C] > p.Type.Size() }
 
 // ElementBytes returns the size in which the elements of each matrix travel in a sharded step.
-func ElementBytes(t matrix.Type) [3]int {
-	return [3]int{grid.A: t.Size(), grid.B: t.Size(), grid.C: dtype.Of(t).Accumulator().Size}
+func (p Product) ElementBytes() [3]int {
+	return [3]int{grid.A: p.Type.Size(), grid.B: p.Type.Size(), grid.C: cmp.Or(p.Exact.Sum, dtype.Of(p.Type).Accumulator().Size)}
 }
 
-// TypeOf returns the type of a tile's elements.
-func (p Product) TypeOf(t Tile) matrix.Type {
-	if t.Wide {
-		return matrix.F32
+// SizeOf returns the bytes of one of a tile's elements.
+func (p Product) SizeOf(t Tile) int {
+	switch t.Holds {
+	case Sums:
+		return p.ElementBytes()[grid.C]
+	case Findings:
+		return p.Exact.Findings
 	}
-	return p.Type
+	return p.Type.Size()
 }
 
-// cutsK reports whether a rank's C can hold a partial sum. A narrow type would round it.
-func (p Product) cutsK() bool { return !dtype.Of(p.Type).IsNarrow() || p.Widens() }
+// cutsK reports whether a rank's products may add to C. A narrow type, or an exact mode, would round each sum.
+func (p Product) cutsK() bool { return !p.IsExact() && (!dtype.Of(p.Type).IsNarrow() || p.Widens()) }
 
 // assembles reports whether the gathered tiles of C pass through slots, since they aren't whole rows made by one rank.
 func (p Product) assembles() bool { return p.Gathers && p.Grid[grid.M] < p.Ranks() }

@@ -11,7 +11,9 @@ func (w *writer) startC(rows, cols grid.Span) *panel {
 	switch {
 	case w.Reduces():
 		c.tile = inSlot(grid.C, w.nextSlot(int(grid.C)), 0, block)
-		c.tile.Wide = w.Widens()
+		if w.Widens() {
+			c.tile.Holds = Sums
+		}
 		w.reserve(c.tile)
 	case w.assembles():
 		c.tile = w.reserve(w.assembled(w.nextSlot(results), c.local, w.rank))

@@ -15,6 +15,7 @@ const (
 	relayOut = 3 + iota // what rank 0 relays
 	relayIn
 	results // finished elements of C, if its own ring has partial sums
+	findings
 	rings
 	slots = rings * rotation
 )
@@ -141,16 +142,36 @@ func (w *writer) wholeA(rows grid.Span) Tile {
 
 // multiply writes the columns of c that b has.
 func (w *writer) multiply(a, b, c Tile, depth grid.Span) {
+	c = c.part(grid.Block{Rows: c.Rows, Cols: b.TransposedIf(w.Operands[grid.B].Transposed).Cols})
+	terms := w.Panel(grid.K, w.Grid.Index(grid.K, w.rank), depth)
+	op := &Op{Kind: Multiply, Tile: c, A: a, B: b, K: terms.Len(), Adds: depth.From > 0, Finishes: terms.To == w.Span(grid.K, w.rank).To}
+	if w.IsExact() && w.Reduces() && c.Len() > 0 {
+		op.From = w.survey(op)
+	}
 	w.storeFinished()
 	if w.Operands[grid.B].Home.OnHost() || w.Sharded {
 		w.separate()
 	}
-	c = c.part(grid.Block{Rows: c.Rows, Cols: b.TransposedIf(w.Operands[grid.B].Transposed).Cols})
-	if terms := w.Panel(grid.K, w.Grid.Index(grid.K, w.rank), depth); c.Len() > 0 && terms.Len() > 0 {
-		w.largest = w.largest.Max(Shape{c.Rows.Len(), c.Cols.Len(), terms.Len()})
-		w.emit(&Op{Kind: Multiply, Tile: c, A: a, B: b, K: terms.Len(), Adds: depth.From > 0, Finishes: terms.To == w.Span(grid.K, w.rank).To})
+	if c.Len() > 0 && op.K > 0 {
+		w.largest = w.largest.Max(Shape{c.Rows.Len(), c.Cols.Len(), op.K})
+		w.emit(op)
 	}
 	w.separate()
+}
+
+// survey returns what all the ranks that add to a product's C have found in their operands.
+func (w *writer) survey(product *Op) Tile {
+	lines := product.Tile.Rows.Len() + product.Tile.Cols.Len()
+	place := Tile{Block: product.Tile.Block, Of: grid.C, Holds: Findings, Slot: w.nextSlot(findings)}
+	all, own := w.reserve(place.run(0, w.Grid[grid.K], lines)), place.run(w.Grid.Position(grid.C, w.rank), 1, lines)
+	if product.K > 0 {
+		w.emit(&Op{Kind: Survey, Tile: own, A: product.A, B: product.B, K: product.K})
+	} else {
+		w.emit(&Op{Kind: Clear, Tile: own})
+		w.largest = w.largest.Max(Shape{1, 1, 1}) // it still rounds sums, for which the mode must be ready
+	}
+	w.emit(&Op{Kind: AllGather, Tile: all, From: own, Among: groupOf(grid.C)})
+	return all
 }
 
 // separate keeps the phases of a serial plan apart on all ranks.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/launch"
@@ -38,8 +39,9 @@ func (r *run) collect(ctx context.Context) error {
 			r.Transfers[kind].Bytes += bytes
 		}
 	}
-	r.HostToHost.Arithmetic, r.Arithmetic = r.planner.Arithmetic(pass), r.planner.Arithmetic(step)
-	r.tally, r.interpret = pass, r.planner.Arithmetic
+	planner, product := r.planner, r.product // the result must not keep the run's matrices alive
+	r.interpret = func(t mathmode.Tally) engine.Arithmetic { return planner.Arithmetic(product, t) }
+	r.tally, r.HostToHost.Arithmetic, r.Arithmetic = pass, r.interpret(pass), r.interpret(step)
 	r.HostToHost.Overlap = overlapOf(lastPass, plan.Upload, plan.Download)
 	if r.passesOnly() {
 		r.Steps, r.Arithmetic, lastStep = r.HostToHost.Passes, r.HostToHost.Arithmetic, lastPass

@@ -51,17 +51,6 @@ func newRun(ctx context.Context, world *launch.World, job Job) (_ *run, err erro
 	}
 	places := world.Places()
 	r := &run{Job: job, world: world, logs: make([]log, len(world.Ranks()))}
-	cluster := grid.Cluster{Ranks: len(places), PerHost: ranksOnFirstHost(places), ElementBytes: plan.ElementBytes(job.Type)}
-	if r.Layout, err = job.Grid.Layout(job.M, job.N, job.K, cluster); err != nil {
-		return nil, err
-	}
-	r.product = plan.Product{Type: job.Type, Layout: r.Layout, Sharded: job.Sharded, Near: len(world.Ranks())}
-	if job.Sharded {
-		r.product.Near = len(places)
-	}
-	for name, transposed := range job.Transposed {
-		r.product.Operands[name].Transposed = transposed
-	}
 	config := engine.Config{
 		Type: job.Type, Math: job.Math, Memory: job.Memory, Serial: job.Serial, Pads: world.Comm() == "nccl",
 		Shared: func(a, b int) bool { return places[a].SharesDevice(places[b]) }, Partitioned: places[0].Partitioned,
@@ -70,10 +59,28 @@ func newRun(ctx context.Context, world *launch.World, job Job) (_ *run, err erro
 		config.Devices = append(config.Devices, place.Info)
 	}
 	r.planner = engine.NewPlanner(config)
+	if err := r.cut(places); err != nil {
+		return nil, err
+	}
 	if err := r.checkInjection(); err != nil {
 		return nil, err
 	}
 	return r, r.fit(ctx)
+}
+
+// cut settles the grid, and so the product that is planned.
+func (r *run) cut(places []launch.Place) (err error) {
+	r.product = plan.Product{Type: r.Type, Exact: r.planner.Exact(), Sharded: r.Sharded, Near: len(r.world.Ranks())}
+	if r.Sharded {
+		r.product.Near = len(places)
+	}
+	for name, transposed := range r.Transposed {
+		r.product.Operands[name].Transposed = transposed
+	}
+	r.elementBytes = r.product.ElementBytes()
+	r.Layout, err = r.Grid.Layout(r.M, r.N, r.K, grid.Cluster{Ranks: len(places), PerHost: ranksOnFirstHost(places), ElementBytes: r.elementBytes})
+	r.product.Layout = r.Layout
+	return err
 }
 
 func ranksOnFirstHost(places []launch.Place) (count int) {
@@ -203,5 +210,5 @@ func (r *run) loadsEqualBlocks(rank int) bool {
 // stagingBytes returns the size of the host memory through which a rank reads its device's. It holds a partial sum at least.
 func (r *run) stagingBytes() int {
 	const most = 8 << 20
-	return min(r.M*r.N*plan.ElementBytes(r.Type)[grid.C], most)
+	return min(r.M*r.N*r.elementBytes[grid.C], most)
 }

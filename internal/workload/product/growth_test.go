@@ -27,7 +27,7 @@ func onCluster(t *testing.T, choice string, ranks int) plan.Product {
 	const n = 50_001
 	parsed, err := grid.Parse(choice)
 	gputest.Must(t, err)
-	layout, err := parsed.Layout(n, n, n, grid.Cluster{Ranks: ranks, PerHost: 8, ElementBytes: plan.ElementBytes(matrix.BF16)})
+	layout, err := parsed.Layout(n, n, n, grid.Cluster{Ranks: ranks, PerHost: 8, ElementBytes: plan.Product{Type: matrix.BF16}.ElementBytes()})
 	gputest.Must(t, err)
 	return plan.Product{Type: matrix.BF16, Layout: layout, Sharded: true, Near: ranks}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/fault"
-	"github.com/matmul/matmul/matrix"
 )
 
 // checkInjection refuses a fault that would change nothing, and so seem to be missed.
@@ -39,7 +39,7 @@ func (w *worker) withFault(work *pipeline.Work) *pipeline.Work {
 		case injected == launch.Slow && g.Beta == 0:
 			err = cmp.Or(multiply(ctx, op, g), multiply(ctx, op, g))
 		case (injected == launch.Flip || injected == launch.NaN) && left == 0:
-			err = w.corrupt(ctx, g, w.product.TypeOf(op.Tile))
+			err = w.corrupt(ctx, g, op.Tile)
 		}
 		return err
 	}
@@ -58,8 +58,8 @@ func (w *worker) execute(ctx context.Context, work *pipeline.Work) error {
 // corrupt changes an element in the middle of a product's result, in device memory.
 // It takes the largest of those nearby: in one that is nearly 0, even a high bit
 // is worth less than the rounding of its sum.
-func (w *worker) corrupt(ctx context.Context, g gpu.Gemm, t matrix.Type) error {
-	stream, size := w.rank.Compute(), t.Size()
+func (w *worker) corrupt(ctx context.Context, g gpu.Gemm, tile plan.Tile) error {
+	stream, size := w.rank.Compute(), w.product.SizeOf(tile)
 	gapless := g.C.Buffer.Slice(0, g.M*g.N*size)
 	if g.C.Stride > g.N {
 		gapless = gapless.Slice(0, g.N*size)
@@ -72,11 +72,19 @@ func (w *worker) corrupt(ctx context.Context, g gpu.Gemm, t matrix.Type) error {
 		return err
 	}
 
+	t, numbers := w.asNumbers(tile, staged.Bytes())
 	victim, largest := count/2, 0.0
 	for j := range count {
-		if magnitude := math.Abs(dtype.Of(t).Get(staged.Bytes()[j*size:])); magnitude > largest && !math.IsInf(magnitude, 0) {
-			victim, largest = j, magnitude
+		if value := dtype.Of(t).Get(numbers[j*t.Size():]); math.Abs(value) > math.Abs(largest) && !math.IsInf(value, 0) {
+			victim, largest = j, value
 		}
 	}
-	return fault.Corrupt(ctx, w.rank, stream, nearby.Slice(victim*size, (victim+1)*size), dtype.Of(t), w.staging)
+	element := nearby.Slice(victim*size, victim*size+t.Size())
+	if size > t.Size() && w.rank.Fault() == launch.Flip { // an exact sum: its first word adds what the flip would
+		const topMantissaBit = 1 << 51
+		mem.View[float64](staged.Bytes())[0] = math.Float64frombits(math.Float64bits(largest)^topMantissaBit) - largest
+		stream.Upload(element, staged.Slice(0, t.Size()))
+		return stream.Sync(ctx)
+	}
+	return fault.Corrupt(ctx, w.rank, stream, element, dtype.Of(t), w.staging)
 }

@@ -5,9 +5,12 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/check"
+	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/matrix"
 )
 
 // checksPartials reports whether the check needs checksums of each rank's partial sums. Without them it could
@@ -24,8 +27,8 @@ func (w *worker) withPartials(work *pipeline.Work, partials *check.Partials) *pi
 		if err := multiply(ctx, op, g); err != nil || !op.Finishes {
 			return err
 		}
-		stream, t := w.rank.Compute(), w.product.TypeOf(op.Tile)
-		size, room := t.Size(), len(w.staging.Bytes())/t.Size()
+		stream, size := w.rank.Compute(), w.product.SizeOf(op.Tile)
+		room := len(w.staging.Bytes()) / size
 		height, width := max(room/g.N, 1), min(room, g.N)
 		for row := 0; row < g.M; row += height {
 			for col := 0; col < g.N; col += width {
@@ -35,10 +38,27 @@ func (w *worker) withPartials(work *pipeline.Work, partials *check.Partials) *pi
 				if err := stream.Sync(ctx); err != nil {
 					return err
 				}
-				partials.Add(w.rank.Number(), piece.Plus(op.Tile.Rows.From, op.Tile.Cols.From), t, w.staging.Bytes()[:piece.Len()*size])
+				t, values := w.asNumbers(op.Tile, w.staging.Bytes()[:piece.Len()*size])
+				partials.Add(w.rank.Number(), piece.Plus(op.Tile.Rows.From, op.Tile.Cols.From), t, values)
 			}
 		}
 		return nil
 	}
 	return work
+}
+
+// asNumbers returns some of the elements of a product's tile, and their type. It turns exact partial sums into f64, in place.
+func (r *run) asNumbers(tile plan.Tile, data []byte) (matrix.Type, []byte) {
+	exact, isExact := r.planner.Math.(mathmode.Exact)
+	switch {
+	case tile.Holds != plan.Sums:
+		return r.Type, data
+	case !isExact:
+		return matrix.F32, data
+	}
+	words, each := mem.View[float64](data), exact.SumWords(r.Type)
+	for at := range len(words) / each {
+		words[at] = exact.SumValue(words[at*each:][:each])
+	}
+	return matrix.F64, data[:len(data)/each]
 }

@@ -93,6 +93,9 @@ type Result struct {
 	Spans   []trace.Span
 	// Notes are warnings for the user.
 	Notes []string
+
+	// elementBytes is as for [grid.Layout.Received].
+	elementBytes [3]int
 	// Blocks is the number into which [RunBlocks] cut C.
 	Blocks int
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/matmul/matmul/internal/check"
 	"github.com/matmul/matmul/internal/engine/mathmode"
-	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
@@ -36,7 +35,10 @@ type Report struct {
 	Blocks int `json:"blocks"`
 	// SplitShare is the part of a step's terms that were split into high and low parts.
 	SplitShare float64 `json:"split_share"`
-	Seed       uint64  `json:"seed"`
+	// Moduli is the most that a modular product took, and Reproducible says that any back end, grid and memory limit give its bits.
+	Moduli       int    `json:"moduli"`
+	Reproducible bool   `json:"reproducible"`
+	Seed         uint64 `json:"seed"`
 	// A, B, Output and Trace are file names, where files were used.
 	A      string `json:"a,omitempty"`
 	B      string `json:"b,omitempty"`
@@ -168,7 +170,7 @@ func NewReport(world *launch.World, asked Job, result *Result, notes []string) *
 	}
 	r.addBlocks(result)
 	if asked.Sharded {
-		r.addMessages(asked.Type, result)
+		r.addMessages(result)
 	}
 	r.addMath(asked.Math, result)
 	r.addHostToHost(result.HostToHost)
@@ -194,18 +196,22 @@ func (r *Report) addMiss(mode Check) {
 func (r *Report) addMath(asked mathmode.Mode, result *Result) {
 	step, pass := result.Arithmetic, result.HostToHost.Arithmetic
 	ran, wanted := step.Mode.Traits(), cmp.Or(asked, mathmode.IEEE).Traits()
-	r.Math, r.HostToHost.Math, r.SplitShare = ran.Name, pass.Mode.Traits().Name, step.Emulated
+	r.Math, r.HostToHost.Math, r.Moduli, r.Reproducible = ran.Name, pass.Mode.Traits().Name, step.Moduli, step.Reproducible
+	_, exact := asked.(mathmode.Exact)
+	if !exact {
+		r.SplitShare = step.Emulated
+	}
 	r.Notes.AddIf(step.Note != "", step.Note)
-	r.Notes.AddIf(step.Note != "" && wanted.Emulated && result.Tiled,
+	r.Notes.AddIf(step.Note != "" && wanted.Emulated && !exact && result.Tiled,
 		"each tile is judged on its own, so more device memory may let more be "+wanted.Participle)
 	r.Notes.AddIf(pass.Mode != step.Mode && pass.Note != "", "from host to host, "+pass.Note)
 	r.Notes.AddIf(ran.OnCPU != "" && r.Backend == "cpu", ran.OnCPU)
 }
 
-func (r *Report) addMessages(t matrix.Type, result *Result) {
+func (r *Report) addMessages(result *Result) {
 	r.Messages = &MessageReport{TransferMS: report.Milliseconds(result.Messages.Transfer), HiddenMS: report.Milliseconds(result.Messages.Hidden)}
 	for _, layout := range result.layouts() {
-		for _, bytes := range layout.Received(plan.ElementBytes(t)) {
+		for _, bytes := range layout.Received(result.elementBytes) {
 			r.Messages.FormulaBytes += bytes
 		}
 	}

@@ -47,6 +47,9 @@ func (r *Report) subject() string {
 	if r.Math != "ieee" {
 		arithmetic += " as " + r.Math
 	}
+	if r.Moduli > 0 {
+		arithmetic += " with " + strconv.Itoa(r.Moduli) + " moduli"
+	}
 	if r.A != "" {
 		source = fmt.Sprintf("from %s and %s", r.A, r.B)
 	}
