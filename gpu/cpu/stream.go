@@ -81,6 +81,11 @@ func (s *stream) Gemm(g driver.Gemm) error {
 	return nil
 }
 
+func (s *stream) Int8Gemm(g kernel.Int8Gemm) error {
+	s.queue(nil, func() { cpugemm.MultiplyInt8(g, s.device.threads(), s.proceed) })
+	return nil
+}
+
 func (s *stream) Record(e driver.Event) error {
 	e.(*event).mark.Store(s.queue(nil, func() {}))
 	return nil

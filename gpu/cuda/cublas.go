@@ -18,6 +18,7 @@ import (
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/gpu/internal/native"
 	"github.com/matmul/matmul/internal/binding/dl"
+	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/dtype"
 )
 
@@ -97,6 +98,16 @@ func (blas) Gemm(h native.Handle, g native.Gemm) error {
 	return checkProduct(C.cublasGemmEx(handle, opA, opB, C.int(g.M), C.int(g.N), C.int(g.K),
 		g.Alpha, g.A.Address, data, C.int(g.A.Stride), g.B.Address, data, C.int(g.B.Stride),
 		g.Beta, g.C.Address, result, C.int(g.C.Stride), compute, C.CUBLAS_GEMM_DEFAULT))
+}
+
+// Int8Gemm makes Cᵀ = B·Aᵀ in column-major order, with the only transposes for which cuBLAS uses the matrix units.
+func (blas) Int8Gemm(h native.Handle, g kernel.Int8Gemm) error {
+	one, zero := C.int32_t(1), C.int32_t(0)
+	return checkProduct(C.cublasGemmStridedBatchedEx(C.cublasHandle_t(h), C.CUBLAS_OP_T, C.CUBLAS_OP_N, C.int(g.N), C.int(g.M), C.int(g.K),
+		unsafe.Pointer(&one), g.B.Address, C.CUDA_R_8I, C.int(g.B.Pitch), C.longlong(g.B.Step),
+		g.A.Address, C.CUDA_R_8I, C.int(g.A.Pitch), C.longlong(g.A.Step),
+		unsafe.Pointer(&zero), g.C.Address, C.CUDA_R_32I, C.int(g.C.Pitch/4), C.longlong(g.C.Step/4),
+		C.int(g.Batch), C.CUBLAS_COMPUTE_32I, C.CUBLAS_GEMM_DEFAULT))
 }
 
 func checkProduct(status C.dl_status) error {

@@ -17,9 +17,12 @@ CONSTANT(CUBLAS_OP_T, 1)
 CONSTANT(CUDA_R_32F, 0)
 CONSTANT(CUDA_R_64F, 1)
 CONSTANT(CUDA_R_16F, 2)
+CONSTANT(CUDA_R_8I, 3)
+CONSTANT(CUDA_R_32I, 10)
 CONSTANT(CUDA_R_16BF, 14)
 CONSTANT(CUBLAS_COMPUTE_32F, 68)
 CONSTANT(CUBLAS_COMPUTE_64F, 70)
+CONSTANT(CUBLAS_COMPUTE_32I, 72)
 CONSTANT(CUBLAS_COMPUTE_32F_FAST_TF32, 77)
 CONSTANT(CUBLAS_GEMM_DEFAULT, -1)
 CONSTANT(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
@@ -43,3 +46,10 @@ CALL(cublasStatus_t, cublasSetMathMode, (cublasHandle_t h, cublasMath_t mode), (
   (h, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm)
 CALL(cublasStatus_t, cublasGemmEx, GEMM_PARAMETERS(int), GEMM_ARGUMENTS)
 CALL(cublasStatus_t, cublasGemmEx_64, GEMM_PARAMETERS(int64_t), GEMM_ARGUMENTS)
+CALL(cublasStatus_t, cublasGemmStridedBatchedEx,
+     (cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, const void *alpha,
+      const void *a, cudaDataType a_type, int lda, long long a_step, const void *b, cudaDataType b_type, int ldb,
+      long long b_step, const void *beta, void *c, cudaDataType c_type, int ldc, long long c_step, int batch,
+      cublasComputeType_t compute, cublasGemmAlgo_t algorithm),
+     (h, op_a, op_b, m, n, k, alpha, a, a_type, lda, a_step, b, b_type, ldb, b_step, beta, c, c_type, ldc, c_step, batch,
+      compute, algorithm))

@@ -16,6 +16,7 @@ import (
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/gpu/internal/native"
 	"github.com/matmul/matmul/internal/binding/dl"
+	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/dtype"
 )
 
@@ -113,4 +114,17 @@ func (blas) Gemm(h native.Handle, g native.Gemm) error {
 		g.Alpha, g.A.Address, data, C.rocblas_int(g.A.Stride), g.B.Address, data, C.rocblas_int(g.B.Stride),
 		g.Beta, g.C.Address, result, C.rocblas_int(g.C.Stride), g.C.Address, result, C.rocblas_int(g.C.Stride),
 		compute, C.rocblas_gemm_algo_standard, 0, 0))
+}
+
+// Int8Gemm makes Cᵀ = B·Aᵀ in column-major order. The math mode, which is for f32, doesn't bear on it.
+func (blas) Int8Gemm(h native.Handle, g kernel.Int8Gemm) error {
+	const in, out = C.rocblas_datatype_i8_r, C.rocblas_datatype_i32_r
+	one, zero := C.int32_t(1), C.int32_t(0)
+	ldc, step := C.rocblas_int(g.C.Pitch/4), C.rocblas_stride(g.C.Step/4)
+	return checkBLAS(C.rocblas_gemm_strided_batched_ex(C.rocblas_handle(h), C.rocblas_operation_transpose, C.rocblas_operation_none,
+		C.rocblas_int(g.N), C.rocblas_int(g.M), C.rocblas_int(g.K),
+		unsafe.Pointer(&one), g.B.Address, in, C.rocblas_int(g.B.Pitch), C.rocblas_stride(g.B.Step),
+		g.A.Address, in, C.rocblas_int(g.A.Pitch), C.rocblas_stride(g.A.Step),
+		unsafe.Pointer(&zero), g.C.Address, out, ldc, step, g.C.Address, out, ldc, step,
+		C.rocblas_int(g.Batch), out, C.rocblas_gemm_algo_standard, 0, 0))
 }

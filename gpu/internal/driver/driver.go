@@ -97,6 +97,7 @@ type Stream interface {
 	Launch(l kernel.Launch) error
 	Replay(g Graph) error
 	Gemm(g Gemm) error
+	Int8Gemm(g kernel.Int8Gemm) error
 	Combine(c Combine) error
 	Record(e Event) error
 	Wait(e Event) error

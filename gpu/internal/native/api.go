@@ -155,6 +155,8 @@ type BLAS interface {
 	// Workspace returns the bytes for a handle's scratch memory and the kernels that it loads, on a GPU with that much memory.
 	Workspace(p Properties, memory int64) int64
 	Gemm(h Handle, g Gemm) error
+	// Int8Gemm takes g in row-major order.
+	Int8Gemm(h Handle, g kernel.Int8Gemm) error
 }
 
 // Gemm is a column-major product, with scalars of the type that it accumulates in.

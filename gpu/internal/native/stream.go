@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
+	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/matrix"
 )
@@ -66,24 +67,41 @@ func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
 }
 
 func (s *stream) Gemm(g driver.Gemm) error {
-	return s.Bind(func() error { return s.partition.Within(func() error { return s.multiply(g) }) })
+	return s.withBLAS(func(splits int) error {
+		return queueOrSplit(g, splits, func(piece driver.Gemm) error { return s.blas.Gemm(s.handle, columnMajor(piece)) })
+	})
 }
 
-func (s *stream) multiply(g driver.Gemm) (err error) {
-	if s.handle == nil {
-		if s.handle, err = s.blas.NewHandle(); err != nil {
-			s.handle = nil
-			return err
-		}
-		if err := s.blas.Prepare(s.handle, s.stream); err != nil {
-			return err
-		}
-	}
+func (s *stream) Int8Gemm(g kernel.Int8Gemm) error {
+	return s.withBLAS(func(int) error { return s.blas.Int8Gemm(s.handle, g) })
+}
+
+// withBLAS runs calls that use the stream's handle, and tells them how often they may split a product.
+func (s *stream) withBLAS(calls func(splits int) error) error {
 	splits := maxSplits
 	if _, isWhole := s.partition.(whole); isWhole {
 		splits = 0
 	}
-	return queueOrSplit(g, splits, func(piece driver.Gemm) error { return s.blas.Gemm(s.handle, columnMajor(piece)) })
+	return s.Bind(func() error {
+		return s.partition.Within(func() error {
+			if err := s.openHandle(); err != nil {
+				return err
+			}
+			return calls(splits)
+		})
+	})
+}
+
+func (s *stream) openHandle() error {
+	if s.handle != nil {
+		return nil
+	}
+	handle, err := s.blas.NewHandle()
+	if err != nil {
+		return err
+	}
+	s.handle = handle
+	return s.blas.Prepare(handle, s.stream)
 }
 
 // columnMajor restates g as Cᵀ = op(B)ᵀ·op(A)ᵀ, since a row-major matrix is its own transpose in column-major order.

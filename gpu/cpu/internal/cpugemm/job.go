@@ -20,14 +20,19 @@ type job[T float] struct {
 
 // run multiplies in T. The operands pass through decode, unless that is nil.
 func run[T float](kernel microKernel[T], p Product, decode func([]T, []byte), narrowC *codec[T], threads int, proceed func() bool) {
+	a := newOperand(p.A, p.Type.Size(), p.LDA, p.TransA, decode)
+	b := newOperand(p.B, p.Type.Size(), p.LDB, p.TransB, decode)
+	runOn(kernel, p, a, b, narrowC, threads, proceed)
+}
+
+// runOn multiplies a and b, which stand for p's operands.
+func runOn[T float](kernel microKernel[T], p Product, a, b operand[T], narrowC *codec[T], threads int, proceed func() bool) {
 	workers := kernel.workers(p.M, p.N, p.K, threads)
 	if p.Alpha == 0 {
 		p.K = 0 // one pass of no depth scales C and reads nothing else
 	}
 	j := &job[T]{
-		product: p, kernel: kernel, narrowC: narrowC, proceed: proceed,
-		a:      newOperand(p.A, p.Type.Size(), p.LDA, p.TransA, decode),
-		b:      newOperand(p.B, p.Type.Size(), p.LDB, p.TransB, decode),
+		product: p, kernel: kernel, a: a, b: b, narrowC: narrowC, proceed: proceed,
 		grid:   kernel.cheapestGrid(p.M, p.N, workers),
 		depths: cutAtMost(p.K, min(line, kernel.depth), kernel.depth),
 	}

@@ -21,9 +21,12 @@ VALUE(CUBLAS_OP_T, 1);
 VALUE(CUDA_R_32F, 0);
 VALUE(CUDA_R_64F, 1);
 VALUE(CUDA_R_16F, 2);
+VALUE(CUDA_R_8I, 3);
+VALUE(CUDA_R_32I, 10);
 VALUE(CUDA_R_16BF, 14);
 VALUE(CUBLAS_COMPUTE_32F, 68);
 VALUE(CUBLAS_COMPUTE_64F, 70);
+VALUE(CUBLAS_COMPUTE_32I, 72);
 VALUE(CUBLAS_COMPUTE_32F_FAST_TF32, 77);
 VALUE(CUBLAS_GEMM_DEFAULT, -1);
 VALUE(CUBLAS_DEFAULT_MATH, 0);
@@ -64,9 +67,20 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
                         blas_set_mode(handle, mode)));
 }
 
+static Type cublas_type(cudaDataType type) {
+  switch (type) {
+    case CUDA_R_32F: return F32;
+    case CUDA_R_64F: return F64;
+    case CUDA_R_16F: return F16;
+    case CUDA_R_16BF: return BF16;
+    case CUDA_R_8I: return I8;
+    case CUDA_R_32I: return I32;
+    default: return UNKNOWN_TYPE;
+  }
+}
+
 static Operand cublas_operand(const void *address, cudaDataType data, int64_t stride, cublasOperation_t op) {
-  Type type = data == CUDA_R_32F ? F32 : data == CUDA_R_64F ? F64 : data == CUDA_R_16F ? F16 : data == CUDA_R_16BF ? BF16 : UNKNOWN_TYPE;
-  return (Operand){address, type, stride, op == CUBLAS_OP_T};
+  return (Operand){address, cublas_type(data), stride, op == CUBLAS_OP_T};
 }
 
 static Status cublas_gemm(cublasHandle_t handle, Gemm gemm, cublasComputeType_t compute) {
@@ -89,3 +103,16 @@ static Status cublas_gemm(cublasHandle_t handle, Gemm gemm, cublasComputeType_t 
   }
 CUBLAS_GEMM(cublasGemmEx, int)
 CUBLAS_GEMM(cublasGemmEx_64, int64_t)
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k,
+                                          const void *alpha, const void *a, cudaDataType a_type, int lda, long long a_step,
+                                          const void *b, cudaDataType b_type, int ldb, long long b_step, const void *beta,
+                                          void *c, cudaDataType c_type, int ldc, long long c_step, int count,
+                                          cublasComputeType_t compute, cublasGemmAlgo_t algo) {
+  Operand result = cublas_operand(c, c_type, ldc, CUBLAS_OP_N);
+  Gemm gemm = {.m = m, .n = n, .k = k, .alpha = alpha, .beta = beta, .compute = compute == CUBLAS_COMPUTE_32I ? I32 : UNKNOWN_TYPE,
+               .a = cublas_operand(a, a_type, lda, transa), .b = cublas_operand(b, b_type, ldb, transb), .c = result, .d = result};
+  Batch batch = {count, {a_step, b_step, c_step, c_step}};
+  return CUBLAS(REQUIRE(transa <= CUBLAS_OP_T && transb <= CUBLAS_OP_T && algo == CUBLAS_GEMM_DEFAULT,
+                        nvidia_capability() < 61 ? UNSUPPORTED : blas_int8_gemm(handle, gemm, batch)));
+}

@@ -11,6 +11,7 @@ TYPE(rocblas_gemm_algo, unsigned);
 TYPE(rocblas_math_mode, unsigned);
 TYPE(rocblas_atomics_mode, unsigned);
 TYPE(rocblas_int, int32_t);
+TYPE(rocblas_stride, int64_t);
 TYPE(rocblas_handle, struct _rocblas_handle *);
 TYPE(hipStream_t, struct ihipStream_t *);
 
@@ -22,6 +23,8 @@ VALUE(rocblas_operation_transpose, 112);
 VALUE(rocblas_datatype_f16_r, 150);
 VALUE(rocblas_datatype_f32_r, 151);
 VALUE(rocblas_datatype_f64_r, 152);
+VALUE(rocblas_datatype_i8_r, 160);
+VALUE(rocblas_datatype_i32_r, 162);
 VALUE(rocblas_datatype_bf16_r, 168);
 VALUE(rocblas_gemm_algo_standard, 0x0);
 VALUE(rocblas_xf32_xdl_math_op, 0x1);
@@ -72,17 +75,23 @@ static Type rocblas_type(rocblas_datatype type) {
     case rocblas_datatype_f64_r: return F64;
     case rocblas_datatype_f16_r: return F16;
     case rocblas_datatype_bf16_r: return BF16;
+    case rocblas_datatype_i8_r: return I8;
+    case rocblas_datatype_i32_r: return I32;
     default: return UNKNOWN_TYPE;
   }
 }
 
 static bool is_operation(rocblas_operation op) { return op == rocblas_operation_none || op == rocblas_operation_transpose; }
 
-static Status rocblas_gemm(rocblas_handle handle, Gemm gemm) {
+static void require_kernels(void) {
   if (!strcmp(amd_architecture(device_current()), "gfx1036")) {
     fputs("fake library: rocBLAS has no kernels for gfx1036\n", stderr);
     abort();
   }
+}
+
+static Status rocblas_gemm(rocblas_handle handle, Gemm gemm) {
+  require_kernels();
   unsigned mode;
   Status status = blas_get_mode(handle, &mode);
   if (status != OK) return status;
@@ -109,3 +118,21 @@ ROCBLAS_GEMM(rocblas_gemm_ex, rocblas_int)
 #if RELEASE != 6
 ROCBLAS_GEMM(rocblas_gemm_ex_64, int64_t)
 #endif
+
+rocblas_status rocblas_gemm_strided_batched_ex(rocblas_handle handle, rocblas_operation transa, rocblas_operation transb,
+                                               rocblas_int m, rocblas_int n, rocblas_int k, const void *alpha,
+                                               const void *a, rocblas_datatype a_type, rocblas_int lda, rocblas_stride a_step,
+                                               const void *b, rocblas_datatype b_type, rocblas_int ldb, rocblas_stride b_step,
+                                               const void *beta,
+                                               const void *c, rocblas_datatype c_type, rocblas_int ldc, rocblas_stride c_step,
+                                               void *d, rocblas_datatype d_type, rocblas_int ldd, rocblas_stride d_step,
+                                               rocblas_int count, rocblas_datatype compute, rocblas_gemm_algo algo,
+                                               int32_t solution, uint32_t flags) {
+  Gemm gemm = {.m = m, .n = n, .k = k, .alpha = alpha, .beta = beta, .compute = rocblas_type(compute),
+               .a = {a, rocblas_type(a_type), lda, transa == rocblas_operation_transpose},
+               .b = {b, rocblas_type(b_type), ldb, transb == rocblas_operation_transpose},
+               .c = {c, rocblas_type(c_type), ldc, false}, .d = {d, rocblas_type(d_type), ldd, false}};
+  Batch batch = {count, {a_step, b_step, c_step, d_step}};
+  bool standard = algo == rocblas_gemm_algo_standard && solution == 0 && flags == 0;
+  return ROCBLAS(REQUIRE(is_operation(transa) && is_operation(transb) && standard, (require_kernels(), blas_int8_gemm(handle, gemm, batch))));
+}

@@ -45,13 +45,13 @@ Status blas_get_mode(void *handle, unsigned *mode) {
   return ANSWER(mode, ((Handle *)handle)->mode);
 }
 
-// find_matrix checks that op(operand) can be a matrix of rows × columns.
-static Status find_matrix(Span *span, Operand operand, int64_t rows, int64_t columns) {
+// find_matrix checks that op(operand) can be a matrix of rows × columns, with room for more elements after it.
+static Status find_matrix(Span *span, Operand operand, int64_t rows, int64_t columns, int64_t more) {
   int64_t height = operand.transposed ? columns : rows, width = operand.transposed ? rows : columns;
   size_t element = type_size(operand.type), size;
   if (operand.stride < height) return misuse("a leading dimension is less than its matrix's rows");
   if ((uintptr_t)operand.address % element) return misuse("a matrix is misaligned");
-  if (__builtin_mul_overflow(width - 1, operand.stride, &size) || __builtin_add_overflow(size, height, &size) ||
+  if (__builtin_mul_overflow(width - 1, operand.stride, &size) || __builtin_add_overflow(size, height + more, &size) ||
       __builtin_mul_overflow(size, element, &size)) {
     size = SIZE_MAX;
   }
@@ -70,18 +70,18 @@ static Status check_types(Gemm g) {
   return OK;
 }
 
-Status blas_gemm(void *opaque, Gemm g) {
+// queue_product checks the handle and the matrices.
+static Status queue_product(void *opaque, Product product) {
   TRY(object_own(opaque, "handle"));
   Handle *handle = opaque;
   TRY(object_own(handle->stream, "stream"));
   TRY(partition_require_current(partition_of(handle->stream)));
-  TRY(check_types(g));
-  TRY(REQUIRE(g.m > 0 && g.n > 0 && g.k > 0 && g.alpha && g.beta, OK));
-  Product product = {{.run = product_run}, g, number_load(g.alpha, g.compute, EXACT), number_load(g.beta, g.compute, EXACT)};
-  TRY(find_matrix(&product.work.spans[A], g.a, g.m, g.k));
-  TRY(find_matrix(&product.work.spans[B], g.b, g.k, g.n));
-  TRY(find_matrix(&product.work.spans[C], g.c, g.m, g.n));
-  TRY(find_matrix(&product.work.spans[D], g.d, g.m, g.n));
+  const Gemm g = product.gemm;
+  const int64_t others = product.batch.count - 1, *steps = product.batch.steps;
+  TRY(find_matrix(&product.work.spans[A], g.a, g.m, g.k, others * steps[A]));
+  TRY(find_matrix(&product.work.spans[B], g.b, g.k, g.n, others * steps[B]));
+  TRY(find_matrix(&product.work.spans[C], g.c, g.m, g.n, others * steps[C]));
+  TRY(find_matrix(&product.work.spans[D], g.d, g.m, g.n, others * steps[D]));
   if (g.c.address == g.d.address && g.c.stride != g.d.stride) return misuse("C and D are one matrix with two strides");
   TRY(call_launches());
   if (!handle->has_kernels[g.a.type][g.c.type]) comm_check_deadlock(); // loading them allocates
@@ -89,4 +89,29 @@ Status blas_gemm(void *opaque, Gemm g) {
   partition_note_work(partition_of(handle->stream));
   stream_push(handle->stream, memcpy(zeroed(sizeof product), &product, sizeof product));
   return OK;
+}
+
+static bool is_complete(Gemm g) { return g.m > 0 && g.n > 0 && g.k > 0 && g.alpha && g.beta; }
+
+Status blas_gemm(void *handle, Gemm g) {
+  TRY(check_types(g));
+  TRY(REQUIRE(is_complete(g), OK));
+  double alpha = number_load(g.alpha, g.compute, EXACT), beta = number_load(g.beta, g.compute, EXACT);
+  return queue_product(handle, (Product){{.run = product_run}, g, alpha, beta, {.count = 1}});
+}
+
+static bool is_aligned(Operand operand, int64_t step) {
+  return step >= 0 && ((uintptr_t)operand.address | (size_t)(operand.stride | step) * type_size(operand.type)) % 16 == 0;
+}
+
+Status blas_int8_gemm(void *handle, Gemm g, Batch batch) {
+  TRY(REQUIRE(is_complete(g) && batch.count > 0, OK));
+  if (g.a.type != I8 || g.b.type != I8 || g.c.type != I32 || g.d.type != I32 || g.compute != I32) return misuse("the types don't go together");
+  if (*(const int32_t *)g.alpha != 1 || *(const int32_t *)g.beta != 0) return misuse("an int8 product has scalars other than 1 and 0");
+  if (!g.a.transposed || g.b.transposed || g.m % 4 || g.k % 4) return misuse("an int8 product has no such shape");
+  if (!is_aligned(g.a, batch.steps[A]) || !is_aligned(g.b, batch.steps[B]) || !is_aligned(g.d, batch.steps[D])) {
+    return misuse("a matrix is misaligned");
+  }
+  if (batch.count > 1 && batch.steps[D] < g.n * g.d.stride) return misuse("the results of a batch overlap");
+  return queue_product(handle, (Product){{.run = product_run_int8}, g, 1, 0, batch});
 }

@@ -192,6 +192,12 @@ Status blas_set_stream(void *handle, void *stream);
 Status blas_set_mode(void *handle, unsigned mode);
 Status blas_get_mode(void *handle, unsigned *mode);
 Status blas_gemm(void *handle, Gemm gemm);
+// Batch is how many products to make, and the elements from one to the next in A, B, C and D.
+typedef struct {
+  int64_t count, steps[4];
+} Batch;
+// blas_int8_gemm makes D = Aᵀ·B in int32, by the rules under which cuBLAS uses the matrix units.
+Status blas_int8_gemm(void *handle, Gemm gemm, Batch batch);
 
 // clique.c and comm.c
 Status comm_new_id(char id[128]);

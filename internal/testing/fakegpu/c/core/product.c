@@ -57,3 +57,23 @@ bool product_run(Work *work) {
   free(b);
   return true;
 }
+
+// Sums wrap around, as a GPU's do.
+bool product_run_int8(Work *work) {
+  Product *product = (Product *)work;
+  Gemm g = product->gemm;
+  const int64_t *steps = product->batch.steps;
+  for (int64_t at = 0; at < product->batch.count; at++) {
+    const int8_t *a = (const int8_t *)work->spans[A].bytes + at * steps[A], *b = (const int8_t *)work->spans[B].bytes + at * steps[B];
+    uint32_t *d = (uint32_t *)work->spans[D].bytes + at * steps[D];
+    for (int64_t j = 0; j < g.n; j++) {
+      for (int64_t i = 0; i < g.m; i++) {
+        uint32_t sum = 0;
+        for (int64_t p = 0; p < g.k; p++) sum += (uint32_t)(a[i * g.a.stride + p] * b[j * g.b.stride + p]);
+        d[j * g.d.stride + i] = sum;
+      }
+    }
+  }
+  if (work->corrupt) work->spans[D].bytes[0] ^= 1;
+  return true;
+}

@@ -10,6 +10,8 @@ typedef struct {
   Work work;
   Gemm gemm;
   double alpha, beta;
+  Batch batch; // of int8 products
 } Product;
 
 bool product_run(Work *work);
+bool product_run_int8(Work *work);
