@@ -105,6 +105,9 @@ func TestEveryRankKeepsToTheLimit(t *testing.T) {
 		}
 		workspace := func(s Shape) int64 { return int64(s.M * s.K) }
 		limits := Limits{Bytes: int64(size(300)) << 20, Workspace: workspace, Serial: random.IntN(5) == 0}
+		if !p.cutsK() {
+			limits.Bytes *= 8 // for whole rows and columns
+		}
 		tiling := mustChoose(t, p, limits, hopper)
 		for rank := range p.Ranks() {
 			plan := New(p, tiling, rank)
