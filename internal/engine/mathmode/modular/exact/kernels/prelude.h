@@ -1,0 +1,84 @@
+// What the kernels of package exact share, for CUDA and HIP. Go puts it before
+// each of them, and declares the same structs.
+
+typedef long long i64;
+typedef unsigned long long u64;
+typedef unsigned u32;
+typedef unsigned char u8;
+
+enum { THREADS = 256, MAX_MODULI = 32, STRASSEN_PRODUCTS = 7 };
+
+// A thread that rebuilds reads RUN neighbouring bytes of a plane. B's lines are shuffled within each
+// BAND, so that those are columns BAND / RUN apart, and neighbouring threads store neighbouring elements.
+enum { RUN = 4, BAND = 32 };
+
+template <typename T> struct Format;
+template <> struct Format<float> {
+  typedef u32 Bits;
+  enum { PRECISION = 24, MIN_UNIT = -149, MAX_FIELD = 255, SUM_LIMBS = 4 };
+};
+template <> struct Format<double> {
+  typedef u64 Bits;
+  enum { PRECISION = 53, MIN_UNIT = -1074, MAX_FIELD = 2047, SUM_LIMBS = 6 };
+};
+
+template <typename To, typename From> __device__ inline To bit_cast(From from) {
+  To to;
+#ifdef __HIP__
+  __builtin_memcpy(&to, &from, sizeof to);
+#else
+  memcpy(&to, &from, sizeof to);
+#endif
+  return to;
+}
+
+// Shifts right by 0 to 63 bits, to nearest even. x is below 2^63.
+__device__ inline u64 shift_to_nearest(u64 x, int bits) {
+  const u64 below_half = ((1ull << bits) - 1) >> 1, odd = x >> bits & (bits != 0);
+  return (x + below_half + odd) >> bits;
+}
+
+#if defined(__HIP__) || __CUDA_ARCH__ < 610
+// Adds the products of two words' bytes to a sum.
+__device__ inline u32 dot_bytes(u32 a, u32 b, u32 sum) {
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+  return __builtin_amdgcn_udot4(a, b, sum, false);
+#else
+  for (int at = 0; at < 32; at += 8) sum += (a >> at & 255) * (b >> at & 255);
+  return sum;
+#endif
+}
+// Adds one byte of a word, times a factor of 16 bits, to a sum.
+__device__ inline u32 times_byte(u32 word, int byte, u32 factor, u32 sum) { return sum + (word >> 8 * byte & 255) * (factor & 0xffff); }
+__device__ inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) { return (a & 255) | (b & 255) << 8 | (c & 255) << 16 | d << 24; }
+#else
+__device__ inline u32 dot_bytes(u32 a, u32 b, u32 sum) {
+  asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+__device__ inline u32 times_byte(u32 word, int byte, u32 factor, u32 sum) {
+  if (byte < 2)
+    asm("dp2a.lo.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(factor << byte % 2 * 16), "r"(word));
+  else
+    asm("dp2a.hi.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(factor << byte % 2 * 16), "r"(word));
+  return sum;
+}
+__device__ inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) { return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410); }
+#endif
+
+#ifdef __HIP__
+__device__ inline int leading_zeros(u64 x) { return __builtin_clzll(x); }
+// A product that the compiler can't fuse with a sum.
+template <typename T> __device__ inline T rounded_product(T a, T b) {
+  T product = a * b;
+#ifdef __AMDGCN__
+  asm("" : "+v"(product));
+#endif
+  return product;
+}
+#else
+__device__ inline int leading_zeros(u64 x) { return __clzll(x); }
+__device__ inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+__device__ inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+#endif
+
