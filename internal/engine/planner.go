@@ -79,7 +79,7 @@ func (p *Planner) model(rank int) int {
 // Card returns a rank's device and its rates.
 func (p *Planner) Card(rank int) mathmode.Card {
 	card := p.cards[p.model(rank)]
-	card.Info = p.Devices[rank]
+	card.Info, card.Type = p.Devices[rank], p.Type
 	return card
 }
 

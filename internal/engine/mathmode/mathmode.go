@@ -59,7 +59,9 @@ func (t Traits) TypeNames() string {
 
 // Card is a device with what it was measured to do. Until then its rates are 0.
 type Card struct {
-	Info  gpu.Info `json:"-"`
+	Info gpu.Info `json:"-"`
+	// Type is that of the products.
+	Type  matrix.Type `json:"-"`
 	Rates plan.Rates
 	// PartFlops is the rate of the BLAS's products in [Traits.Parts].
 	PartFlops float64

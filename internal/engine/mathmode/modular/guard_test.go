@@ -1,0 +1,246 @@
+package modular
+
+import (
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/testing/gputest"
+	"github.com/matmul/matmul/matrix"
+)
+
+func TestLogarithmsAreBoundsThatNeverFall(t *testing.T) {
+	for x := int64(1); x < 1<<17; x++ {
+		low, truth := logBelow(x), math.Log2(float64(x))*logOne
+		if float64(low) > truth || float64(low+logGap) < truth || logBelow(x+1) < low {
+			t.Fatalf("log %d is %g, and its bound %d", x, truth, low)
+		}
+	}
+	for y := int64(-5 * logOne); y < 5*logOne; y++ {
+		high, truth := logOfSum(0, y), math.Log2(1+math.Exp2(float64(y)/logOne))*logOne
+		if float64(high) < truth || logOfSum(0, y+1) < high || logOfSum(y, 0) != high {
+			t.Fatalf("log(1 + 2^(%d/%d)) is %g, and its bound %d", y, logOne, truth, high)
+		}
+	}
+}
+
+func tallyOf(typ matrix.Type, entries []float64) tally {
+	t := tally{entries: uint64(len(entries))}
+	for _, entry := range entries {
+		magnitude := math.Float64bits(math.Abs(entry))
+		if typ == matrix.F32 {
+			magnitude = uint64(math.Float32bits(float32(math.Abs(entry))))
+		}
+		if magnitude != 0 {
+			t.add(magnitude, int(formatOf(typ).fractionBits))
+		}
+	}
+	return t
+}
+
+func rowOf(m *matrix.Dense, i int) []float64 {
+	_, cols := m.Dims()
+	row := make([]float64, cols)
+	m.Load(row, i, 0)
+	return row
+}
+
+// Most errors in a tally would change a result's bits only now and then.
+func TestTheSurveyTalliesEveryEntry(t *testing.T) {
+	anyBits := kind{"any", func(e entry) float64 {
+		spread := []int{1, 20, e.pick(2100, 280)}[e.line%3]
+		return where(e.IntN(50) == 0, 0, math.Ldexp(float64(e.Int64()>>e.IntN(63))/0x1p63, e.IntN(spread)-e.line%2*e.pick(1030, 135)))
+	}}
+	eachDevice(t, func(t *testing.T, backend *gpu.Backend) {
+		for _, s := range [][3]int{{300, 5, 3}, {9, 37, 2500}, {1, 2, 80_000}} {
+			f := newFixture(t, backend, Auto, s[0], s[1], s[2])
+			for _, typ := range types {
+				a, b := anyBits.operands(typ, s[0], s[1], s[2], 1)
+				var want []tally
+				for _, lines := range []*matrix.Dense{a, transpose(b)} {
+					count, _ := lines.Dims()
+					for line := range count {
+						want = append(want, tallyOf(typ, rowOf(lines, line)))
+					}
+				}
+				for _, p := range []placement{{}, {1, 1, true}} {
+					findings := f.Alloc(len(want) * tallyBytes)
+					f.of[typ].Survey(f.gemm(a, b, p, p), findings)
+					if got := f.Get(findings); !slices.Equal(unsafe.Slice((*tally)(unsafe.Pointer(&got[0])), len(want)), want) {
+						t.Errorf("%v in %v, placed %v: the tallies differ", s, typ, p)
+					}
+				}
+			}
+		}
+	})
+}
+
+// described is a line, with what the guard makes of it.
+type described struct {
+	line
+	entries      []float64
+	usual, exact int32
+}
+
+// variedLine returns a line with its own spread, zeros and outliers, whose great entries are at one end.
+func variedLine(random *rand.Rand, typ matrix.Type, k int) described {
+	sometimes := func(x float64) float64 { return x * float64(random.IntN(2)) * math.Pow(random.Float64(), 2) }
+	spread, zeros, step, reversed := sometimes(3), sometimes(0.6), math.Exp2(sometimes(12)), random.IntN(2) == 0
+	d := described{entries: rowOf(gputest.Matrix(typ, 1, k, func(int, int) float64 {
+		return where(random.Float64() < zeros, 0, (1+random.Float64()/64)*math.Exp(spread*random.NormFloat64())*where(random.IntN(2) == 0, step, 1))
+	}), 0)}
+	slices.Sort(d.entries)
+	if reversed {
+		slices.Reverse(d.entries)
+	}
+	d.line, d.usual, d.exact = formatOf(typ).describe(tallyOf(typ, d.entries))
+	return d
+}
+
+func TestTheGuardsBoundsHold(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for _, typ := range types {
+		passed, refused, closest := 0, 0, 0.0
+		for _, k := range []int{2, 100, 300, 2048, 20_000} {
+			var lines []described
+			for range 40 {
+				if d := variedLine(random, typ, k); d.k > 0 {
+					lines = append(lines, d)
+					checkSizes(t, d)
+				}
+			}
+			for _, a := range lines {
+				for _, b := range lines {
+					if new(verdict).judge(formatOf(typ), a.line, b.line) == exactUnits {
+						refused++
+						continue
+					}
+					passed++
+					closest = max(closest, shareOfAllowance(typ, a, b))
+				}
+			}
+		}
+		if closest > 1 || closest < 0.6 || passed < 1000 || refused < 1000 {
+			t.Errorf("%v: %d pairs passed and %d didn't; one took %.2f of its allowance", typ, passed, refused, closest)
+		}
+	}
+}
+
+// checkSizes requires that the sizes bound the rounded line, and that only a line with a loss has one.
+func checkSizes(t *testing.T, d described) {
+	t.Helper()
+	inUnits := func(unit int32) (size float64, loses bool) {
+		for _, entry := range d.entries {
+			scaled := math.Ldexp(entry, -int(unit))
+			whole := math.RoundToEven(scaled)
+			size, loses = size+whole*whole, loses || whole != scaled
+		}
+		return math.Log2(size) / 2 * logOne, loses
+	}
+	usualSize, usualLoses := inUnits(d.usual)
+	exactSize, exactLoses := inUnits(d.exact)
+	if usualSize > float64(d.usualSize) || exactSize > float64(d.exactSize) || exactLoses || usualLoses != (d.loss > 0) {
+		t.Errorf("%+v has sizes %.0f and %.0f, and loses: %v and %v", d.line, usualSize, exactSize, usualLoses, exactLoses)
+	}
+}
+
+// shareOfAllowance returns (δa·‖b‖ + δb·‖a‖) / (c·u·Σ|a||b|), for lines with no negative entry.
+func shareOfAllowance(typ matrix.Type, a, b described) float64 {
+	lost := func(a, b described) float64 {
+		return where(a.loss > 0, math.Ldexp(floats.Norm(b.entries, 2), int(a.usual)), 0)
+	}
+	if a.loss == 0 && b.loss == 0 {
+		return 0
+	}
+	allowed := 0x1p-53 * where(a.k >= 256, 4, 2)
+	if typ == matrix.F32 {
+		allowed = 0x1p-24 * min(1, 128/math.Sqrt(float64(a.k)))
+	}
+	return (lost(a, b) + lost(b, a)) / (allowed * floats.Dot(a.entries, b.entries))
+}
+
+func TestWhereTheWorstLinesPassEveryPairDoes(t *testing.T) {
+	random, f := rand.New(rand.NewPCG(3, 0)), formatOf(matrix.F64)
+	var lines []line
+	for range 300 {
+		lines = append(lines, variedLine(random, matrix.F64, 300).line)
+	}
+	passed := 0
+	for range 200_000 {
+		a, b := lines[random.IntN(len(lines))], lines[random.IntN(len(lines))]
+		worstA, worstB := a.worst(lines[random.IntN(len(lines))]), b.worst(lines[random.IntN(len(lines))])
+		if new(verdict).judge(f, worstA, worstB) == usualUnits {
+			passed++
+			if new(verdict).judge(f, a, b) != usualUnits {
+				t.Fatalf("%+v and %+v pass, but not %+v and %+v", worstA, worstB, a, b)
+			}
+		}
+	}
+	if passed < 1000 {
+		t.Errorf("only %d pairs passed", passed)
+	}
+}
+
+func TestOrdinaryDataTakesOnePassOfFewModuli(t *testing.T) {
+	const side = 12
+	f := onCPU(t, side, side, 16384)
+	for _, typ := range types {
+		usual := typ.Size() / 4 * 7
+		for _, c := range []struct {
+			kind
+			ks        []int
+			maxModuli int
+		}{
+			{uniform, []int{4096, 8192, 16384}, usual},
+			{positive, []int{4096, 8192, 16384}, usual},
+			{normal, []int{256, 1000, 2048, 4096, 8192}, usual + 1},
+			{normal, []int{1, 2, 3, 5, 10, 30, 255}, usual + 4},
+			{kind{"small integers", func(e entry) float64 { return float64(e.IntN(15) - 7) }}, []int{1, 4096}, 3},
+		} {
+			for _, k := range c.ks {
+				got := f.product(c.operands(typ, side, side, k, 4))
+				if v := f.of[typ].received(); got.Native != 0 || got.Moduli > c.maxModuli || v.judge(formatOf(typ), v.worstOfA, v.worstOfB) != usualUnits {
+					t.Errorf("%s in %v, k = %d: %+v after %+v", c.name, typ, k, got.Outcome, v)
+				}
+			}
+		}
+	}
+}
+
+// The guard assumes that f64's rounding errors aren't all at their greatest and all of one sign. These lines have such errors,
+// their large entries meet small ones, and their terms cancel in every order that the check knows, which makes its limit least.
+func TestTheWorstRoundingLosesAtMostTwiceTheAllowance(t *testing.T) {
+	const k = 8192
+	f, worst := onCPU(t, 1, 1, k), 0.0
+	for small := 0.1; small < 1; small *= 1.3 {
+		for scale := 1.0; scale < 2; scale += 0.25 {
+			a, b := make([]float64, k), make([]float64, k)
+			for t := range k {
+				a[t], b[t] = scale, scale*small
+				if bits.OnesCount(uint(t))%2 == 1 {
+					a[t], b[t] = scale*small, -scale
+				}
+			}
+			_, exponent, _ := formatOf(matrix.F64).describe(tallyOf(matrix.F64, a))
+			unit := math.Ldexp(1, int(exponent))
+			for t := range k {
+				grid := func(x float64) float64 { return math.Round(x/unit) * unit }
+				a[t], b[t] = grid(a[t])+math.Copysign(unit*7/16, b[t]), grid(b[t])+unit*7/16
+			}
+			left := gputest.Matrix(matrix.F64, 1, k, func(_, t int) float64 { return a[t] })
+			right := gputest.Matrix(matrix.F64, k, 1, func(t, _ int) float64 { return b[t] })
+			lost, _ := errorOf(f.product(left, right).c.At(0, 0), a, b)
+			worst = max(worst, math.Abs(lost)/(0x1p-53*math.Sqrt(k)*k*scale*scale*small))
+		}
+	}
+	t.Logf("the worst loss is %.2f·u·√t·Σ|a||b|", worst)
+	if worst > 2 || worst < 0.5 {
+		t.Errorf("the worst loss is %.2f·u·√t·Σ|a||b|", worst)
+	}
+}
