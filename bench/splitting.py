@@ -1,4 +1,4 @@
-"""-math split beside PyTorch's f32 in speed and in error, and beside -math ieee on a list of shapes."""
+"""-math split beside PyTorch's f32 in speed and in error, on everyday data too, and beside -math ieee on a list of shapes."""
 
 import os
 import tempfile
@@ -14,6 +14,35 @@ DATA: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "(-1, 1)": lambda t: t.uniform_(-1, 1),
     "(0, 1)": lambda t: t.uniform_(0, 1),
     "normal": lambda t: t.normal_(),
+}
+
+SIDE = 4096
+
+
+def normal(columns: int = SIDE) -> torch.Tensor:
+    return torch.randn(SIDE, columns, device="cuda")
+
+
+def gaussian_kernel(dimensions: int) -> torch.Tensor:
+    points = normal(dimensions)
+    return torch.exp(-torch.cdist(points, points).square() / 2)
+
+
+def one_thin_row() -> torch.Tensor:
+    a = normal()
+    a[1234, 1:] = 0
+    return a
+
+
+EVERYDAY: dict[str, Callable[[], torch.Tensor]] = {
+    "normal": normal,
+    "ReLU": lambda: (normal() - 1).relu(),  # 84% zeros
+    "softmax": lambda: (4 * normal()).softmax(1),
+    "Student's t": lambda: normal() / torch.empty(SIDE, SIDE, device="cuda").exponential_().clamp(1e-9).sqrt(),  # ν = 2
+    "Gaussian kernel": lambda: gaussian_kernel(16),
+    "counts": lambda: torch.poisson(torch.full((SIDE, SIDE), 0.02, device="cuda")),
+    "triangle": lambda: normal().tril(),
+    "one thin row": one_thin_row,
 }
 
 
@@ -41,6 +70,23 @@ def errors(name: str) -> Iterator[Row]:
             yield Row(f"{route}, error on {name}", "", error(c), error(a @ b), at_most=1)
 
 
+def everyday() -> Iterator[Row]:
+    """Multiplies one kind by the transpose of another, so that both have their own rows as lines."""
+    torch.manual_seed(1)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def step_ms(left: str, right: str, math: str = "split") -> float:
+            numpy.save(f"{folder}/a.npy", EVERYDAY[left]().cpu().numpy())
+            numpy.save(f"{folder}/b.npy", EVERYDAY[right]().T.contiguous().cpu().numpy())
+            return matmul(f"-gpus 1 -math {math} -a {folder}/a.npy -b {folder}/b.npy").figure("ms.step")
+
+        peer = mm_ms("f32", SIDE)
+        for left, right in [*((kind, "normal") for kind in EVERYDAY), ("normal", "softmax"), ("triangle", "triangle")]:
+            # Normal data needs no review, so it must keep within 2% of the 4.2 that it made before there was one.
+            yield Row(f"split, {left} × {right}", "ms", step_ms(left, right), peer, speedup=4.1 if left == right == "normal" else 2.9)
+        yield Row("refused, ReLU × ReLU, against ieee", "ms", step_ms("ReLU", "ReLU"), step_ms("ReLU", "ReLU", "ieee"), at_most=1.1)
+
+
 def rows() -> Iterator[Row]:
     for title, arguments, n, factor in (
         ("split, one rank", "-gpus 1", N, 3.5),
@@ -52,6 +98,7 @@ def rows() -> Iterator[Row]:
         yield Row(title, "ms", *times, speedup=factor)
     for name in DATA:
         yield from errors(name)
+    yield from everyday()
 
     if "MATMUL_SHAPES" not in os.environ:
         print("shapes: skipped, since MATMUL_SHAPES names no file")

@@ -45,7 +45,7 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{cuda13, "internal/engine/mathmode/split", "-test.run=Ragged//vendor", []string{"FAKE_ARCHITECTURE=sm_80"}},
 		{cuda13, "internal/engine/mathmode/split", "-test.run=Ragged//always", nil}, // through split_fused.h
 		{rocm7, "internal/engine/mathmode/split", splitSkips, nil},
-		{rocm6, "internal/engine/mathmode/split", "-test.run=EveryPattern//vendor", []string{"FAKE_OLD_GPUS=1"}}, // which flush subnormal halves
+		{rocm6, "internal/engine/mathmode/split", "-test.run=(EveryPattern|Everyday)//vendor", []string{"FAKE_OLD_GPUS=1"}}, // which flush subnormal halves
 	} {
 		t.Run(c.String()+"/"+c.suite, func(t *testing.T) {
 			t.Parallel()

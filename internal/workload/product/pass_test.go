@@ -115,9 +115,15 @@ func TestSplitSaysWhatRan(t *testing.T) {
 		if ran := mustPass(t, world, job, "split").Arithmetic; ran.Mode != job.Math || ran.Note != "" {
 			t.Errorf("%+v ran", ran)
 		}
-		a.Set(0, 0, 1e-40)
-		if note := mustPass(t, world, job, "subnormal").Arithmetic.Note; !strings.Contains(note, "50% of the product was split") {
-			t.Errorf("with a subnormal in rank 0's rows: %s", note)
+		for column := 1; column < 1024; column++ {
+			a.Set(0, column, 0)
+		}
+		if note := mustPass(t, world, job, "thin").Arithmetic.Note; !strings.Contains(note, "99.2% of the product was split") {
+			t.Errorf("with one thin row of 130: %s", note)
+		}
+		a.Set(0, 0, 1e38)
+		if note := mustPass(t, world, job, "huge").Arithmetic.Note; !strings.Contains(note, "50% of the product was split") {
+			t.Errorf("with a huge entry in rank 0's rows: %s", note)
 		}
 	})
 }

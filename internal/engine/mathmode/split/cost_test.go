@@ -65,8 +65,10 @@ func TestNoPartOfTheWorkspaceShrinksAsASizeGrows(t *testing.T) {
 		before := sizesFor(card, route, size[0], size[1], size[2])
 		size[r.IntN(3)] += 1 + r.IntN(300)
 		after := sizesFor(card, route, size[0], size[1], size[2])
-		if after.findings < before.findings || after.halvesA < before.halvesA || after.preparedB < before.preparedB || after.sums < before.sums {
-			t.Fatalf("%q, %s: %v needs %+v, but something smaller %+v", card.Info.Architecture, routeNames[route], size, after, before)
+		for part := range after {
+			if after[part] < before[part] {
+				t.Fatalf("%q, %s: %v needs %+v, but something smaller %+v", card.Info.Architecture, routeNames[route], size, after, before)
+			}
 		}
 	}
 }

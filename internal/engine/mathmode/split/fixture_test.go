@@ -21,6 +21,8 @@ type fixture struct {
 	*gputest.Rig
 	*multiplier
 	t *testing.T
+	// native is the share of the last product that ran natively.
+	native *float64
 }
 
 func newFixture(t *testing.T, backend *gpu.Backend, route Route, m, n, k int) fixture {
@@ -32,7 +34,7 @@ func newFixture(t *testing.T, backend *gpu.Backend, route Route, m, n, k int) fi
 		gputest.Must(t, gpu.Drain(context.WithoutCancel(t.Context()), rig.Stream))
 		gputest.Must(t, x.Close())
 	})
-	return fixture{rig, x, t}
+	return fixture{rig, x, t, new(float64)}
 }
 
 var routeNames = [...]string{Auto: "auto", Vendor: "vendor", Always: "always"}
@@ -102,8 +104,9 @@ func (f fixture) plain(left, right *matrix.Dense) gpu.Gemm {
 
 func (f fixture) run(g gpu.Gemm) (Outcome, *matrix.Dense) {
 	f.t.Helper()
-	outcome, err := f.multiply(f.t.Context(), g)
+	outcome, native, err := f.multiply(f.t.Context(), g)
 	gputest.Must(f.t, err)
+	*f.native = native
 	return outcome, f.get(g.C, g.M, g.N)
 }
 

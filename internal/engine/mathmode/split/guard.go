@@ -8,7 +8,7 @@ import (
 )
 
 // MinTerms is the fewest nonzero terms that each element of a split product must
-// have, unless its row or column is all zeros. Halves may be off by 8u a term,
+// have, unless it has none or its entries have few bits. Halves may be off by 8u a term,
 // which f32's own rounding excuses only in a sum this long.
 const MinTerms = 256
 
@@ -26,11 +26,28 @@ const (
 	// probes is the number of elements whose error is worked out beforehand.
 	probes = 32
 	// maxDrift is how many units of its largest partial sum a probe may lose, beyond half a unit
-	// of Σ|a||b|. It is half of what the check allows MinTerms terms.
+	// of Σ|a||b|. It is half of what the check allows MinTerms terms. Fewer terms get 2√t.
 	maxDrift = 32
 
 	guardThreads = 1024
 )
+
+// verdict is what the guard and the review find, and the kernels' struct Verdict.
+type verdict struct {
+	// outcome is Done if the halves are to be multiplied.
+	outcome uint32
+	// biased is 1 if a probe failed, which a weightier outcome would hide.
+	biased uint32
+	// reason is the Outcome for which the review rejected lines.
+	reason uint32
+	// rejects are those of A and of B.
+	rejects [2]rejects
+}
+
+// needsReview reports whether the guard refused for no reason but those on which the review knows better.
+func (v verdict) needsReview() bool {
+	return v.biased == 0 && (v.outcome == uint32(Wide) || v.outcome == uint32(Sparse))
+}
 
 // guardArguments is the kernel's struct GuardArguments.
 type guardArguments struct {
@@ -43,14 +60,14 @@ type guardArguments struct {
 type limits struct {
 	minTerms, maxDepth                          int32 // the depth in logUnits
 	minExponent, minExponentSum, maxExponentSum int32
-	maxDrift                                    float32
+	maxDrift, minProbedTerms                    float32
 }
 
 // guard decides from the tallies, and from a few probes, whether halves will do.
 func (p *product) guard() {
 	l := limits{
 		minTerms: MinTerms, maxDepth: maxDepth * logUnits, minExponent: minExponent, minExponentSum: minExponentSum,
-		maxExponentSum: int32(exponentBias - 2 - bits.Len(uint(p.a.k))), maxDrift: maxDrift,
+		maxExponentSum: int32(exponentBias - 2 - bits.Len(uint(p.a.k))), maxDrift: maxDrift, minProbedTerms: minTermsIfExact,
 	}
 	// A product that is added to C may be one of many runs along k. Their losses add up,
 	// and so does Σ|a||b|, but the largest partial sum need not.
@@ -65,13 +82,13 @@ func (p *product) guard() {
 		Arguments: kernel.Bytes(&guardArguments{p.a.arguments(), p.b.arguments(), addressOf(p.verdict), l}),
 		OnHost: func(proceed func() bool) {
 			outcome := l.judge(l.worstOf(p.a), l.worstOf(p.b), int64(p.a.k))
-			for probe := 0; probe < probes && outcome == Done && proceed(); probe++ {
+			v := p.verdictOnHost()
+			for probe := 0; probe < probes && proceed(); probe++ {
 				if p.isBiased(probe, float64(l.maxDrift)) {
-					outcome = Biased
+					outcome, v.biased = max(outcome, Biased), 1
 				}
 			}
-			verdict := &view[uint32](p.verdict)[0]
-			*verdict = max(*verdict, uint32(outcome))
+			v.outcome = max(v.outcome, uint32(outcome))
 		},
 	})
 }
@@ -126,7 +143,7 @@ func (p *product) isBiased(probe int, maxDrift float64) bool {
 	// Multiples of 1/ρ and 1/ρ², for the plastic number ρ, spread evenly over a square.
 	row, rowScale := load(p.a, 0xc13fa9a9)
 	column, columnScale := load(p.b, 0x91e10da5)
-	var lost, sum, mass, largest float64
+	var lost, sum, mass, largest, terms float64
 	for t := range row {
 		a, b := row[t]*rowScale, column[t]*columnScale
 		highA, lowA := halfValues(a)
@@ -134,6 +151,11 @@ func (p *product) isBiased(probe int, maxDrift float64) bool {
 		term := float64(a) * float64(b)
 		lost += float64(lowA*lowB + (a-highA-lowA)*b + a*(b-highB-lowB))
 		sum, mass, largest = sum+term, mass+math.Abs(term), max(largest, math.Abs(term))
+		if term != 0 {
+			terms++
+		}
 	}
-	return math.Abs(lost) > 0x1p-24*(mass/2+maxDrift*max(math.Abs(sum), largest))
+	drift := min(maxDrift, 2*math.Sqrt(terms)) * max(math.Abs(sum), largest)
+	// With fewer terms an element is either exact or rejected.
+	return terms >= minTermsIfExact && math.Abs(lost) > 0x1p-24*(mass/2+drift)
 }

@@ -103,8 +103,8 @@ func TestTheGuardGivesItsReason(t *testing.T) {
 		{"overflowing", scaled(1e19), scaled(1e19), Extreme},
 		{"underflowing", scaled(1e-20), scaled(1e-20), Extreme},
 		{"too small to scale", within(0, guardK), repeating(1e-36), Extreme},
-		{"a subnormal in A", once(guardM, 1e-40), uniform, Subnormal},
-		{"a subnormal in B", uniform, once(guardN, -0x1p-149), Subnormal},
+		{"a subnormal in A", once(guardM, 1e-40), uniform, Done},
+		{"a subnormal in B", uniform, once(guardN, -0x1p-149), Done},
 		{"Inf", once(guardM, math.Inf(-1)), uniform, NotFinite},
 		{"NaN", repeating(0), once(guardN, math.NaN()), NotFinite},
 	}
@@ -199,12 +199,14 @@ func TestTheGuardAgreesWithItsCPUKernelAcrossItsLimit(t *testing.T) {
 		device, onCPU := newFixture(t, backend, Always, guardM, guardN, guardK), newFixture(t, cpu.Open(), Always, guardM, guardN, guardK)
 		onCPU.card.Info.FlushesF16 = device.card.Info.FlushesF16
 		seen := map[Outcome]int{}
-		for binades := 0.0; binades < 16; binades += 0.5 {
+		for binades := 0.0; binades < 32; binades++ {
 			left, right := operands(graded(binades), graded(-binades), guardM, guardN, guardK)
 			seen[device.checked(fmt.Sprint(binades, " binades"), left, right)]++
 			onCPU.run(onCPU.plain(left, right))
+			// A review that gives up leaves counts that depend on the order of its threads.
 			const used = alignment + tallyBytes*(guardM+guardN)
-			if got, want := device.Get(device.findings)[:used], onCPU.Get(onCPU.findings)[:used]; !slices.Equal(got, want) {
+			got, want := device.Get(device.findings)[:used], onCPU.Get(onCPU.findings)[:used]
+			if got[0] != want[0] || !slices.Equal(got[alignment:], want[alignment:]) {
 				t.Errorf("%v binades: the tallies differ, or the verdicts %q and %q", binades, Outcome(got[0]), Outcome(want[0]))
 			}
 		}
@@ -217,7 +219,7 @@ func TestTheGuardAgreesWithItsCPUKernelAcrossItsLimit(t *testing.T) {
 func TestADeviceThatFlushesGetsANarrowerRange(t *testing.T) {
 	f := newFixture(t, cpu.Open(), Vendor, guardM, guardN, guardK)
 	f.card.Info.FlushesF16 = true
-	for binades, want := range map[float64]Outcome{0: Done, 4: Wide} {
+	for binades, want := range map[float64]Outcome{0: Done, 12: Wide} {
 		left, right := operands(graded(binades), graded(-binades), guardM, guardN, guardK)
 		if got := f.checked("flushing", left, right); got != want {
 			t.Errorf("%v binades: got %q, want %q", binades, got, want)

@@ -48,9 +48,9 @@ func (r Route) New(s *gpu.Stream, card mathmode.Card, largest plan.Shape) (mathm
 
 // Gemm implements [mathmode.Multiplier].
 func (x *multiplier) Gemm(ctx context.Context, g gpu.Gemm) (mathmode.Outcome, error) {
-	outcome, err := x.multiply(ctx, g)
+	outcome, native, err := x.multiply(ctx, g)
 	if outcome == Done {
 		return mathmode.Outcome{}, err
 	}
-	return mathmode.Outcome{Native: 1, Reason: outcome.String(), Weight: int(outcome)}, err
+	return mathmode.Outcome{Native: native, Reason: outcome.String(), Weight: int(outcome)}, err
 }

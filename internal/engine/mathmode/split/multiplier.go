@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
@@ -69,43 +70,52 @@ func (x *multiplier) acquire(d *gpu.Device, needed sizes) (err error) {
 	return err
 }
 
-// multiply queues g, an f32 product, and says how it is made. It waits for the guard's
-// verdict, and so for the stream's earlier work, but not for the product.
-func (x *multiplier) multiply(ctx context.Context, g gpu.Gemm) (Outcome, error) {
+// multiply queues g, an f32 product, and says how it is made and what share of it natively.
+// It waits for the verdict, and so for the stream's earlier work, but not for the product.
+func (x *multiplier) multiply(ctx context.Context, g gpu.Gemm) (outcome Outcome, native float64, err error) {
 	switch {
 	case g.Type != matrix.F32 || g.TF32:
-		return 0, errors.New("split: only a plain f32 product can be split")
+		return 0, 0, errors.New("split: only a plain f32 product can be split")
 	case g.M > x.m || g.N > x.n || g.K > x.k:
-		return 0, fmt.Errorf("split: m = %d, n = %d, k = %d exceed the prepared %d, %d, %d", g.M, g.N, g.K, x.m, x.n, x.k)
+		return 0, 0, fmt.Errorf("split: m = %d, n = %d, k = %d exceed the prepared %d, %d, %d", g.M, g.N, g.K, x.m, x.n, x.k)
 	case !pays(x.card, x.route, g.M, g.N, g.K):
 		x.stream.Gemm(g)
-		return Small, x.stream.Err()
+		return Small, 1, x.stream.Err()
 	}
 	if err := g.Validate(x.stream.Device()); err != nil {
-		return 0, fmt.Errorf("split: %w", err)
+		return 0, 0, fmt.Errorf("split: %w", err)
 	}
 
 	p := x.newProduct(g)
 	p.survey()
 	p.guard()
-	x.sendVerdict()
-	// These kernels read the verdict themselves, so the device needn't wait for the host.
-	fused := fuses(x.card.Info, x.route)
-	if !fused {
-		p.splitForChunks()
-	} else if err := p.multiplyFused(); err != nil {
-		return 0, fmt.Errorf("split: %w", err)
+	v, err := p.attempt(ctx)
+	if err == nil && v.needsReview() {
+		p.review()
+		p.saveRejects()
+		v, err = p.attempt(ctx)
 	}
-	outcome, err := x.awaitVerdict(ctx)
 	switch {
 	case err != nil:
-		return 0, err
-	case outcome != Done:
+		return 0, 0, err
+	case v.outcome != uint32(Done):
 		x.stream.Gemm(g)
-	case !fused:
+		return Outcome(v.outcome), 1, x.stream.Err()
+	case !fuses(x.card.Info, x.route):
 		p.multiplyInChunks()
 	}
-	return outcome, x.stream.Err()
+	return Outcome(v.reason), p.repair(v.rejects), x.stream.Err()
+}
+
+// attempt returns the verdict. It first queues the kernels that read it themselves, so the device needn't wait for the host.
+func (p *product) attempt(ctx context.Context) (verdict, error) {
+	p.sendVerdict()
+	if !fuses(p.card.Info, p.route) {
+		p.splitForChunks()
+	} else if err := p.multiplyFused(); err != nil {
+		return verdict{}, fmt.Errorf("split: %w", err)
+	}
+	return p.awaitVerdict(ctx)
 }
 
 func (x *multiplier) sendVerdict() {
@@ -115,14 +125,14 @@ func (x *multiplier) sendVerdict() {
 	x.verdictStream.Record(x.delivered)
 }
 
-func (x *multiplier) awaitVerdict(ctx context.Context) (Outcome, error) {
+func (x *multiplier) awaitVerdict(ctx context.Context) (verdict, error) {
 	if err := errors.Join(x.stream.Err(), x.verdictStream.Err()); err != nil {
-		return 0, err
+		return verdict{}, err
 	}
 	if err := x.delivered.Sync(ctx); err != nil {
-		return 0, err
+		return verdict{}, err
 	}
-	return Outcome(mem.View[uint32](x.mailbox.Bytes())[0]), nil
+	return *(*verdict)(unsafe.Pointer(&x.mailbox.Bytes()[0])), nil
 }
 
 // Close implements [mathmode.Multiplier].

@@ -60,11 +60,11 @@ func TestRaggedShapesInAnyPlacement(t *testing.T) {
 func TestARefusedProductAddsToCOnce(t *testing.T) {
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
 		f := newFixture(t, backend, route, 2, 2, 8)
-		g := f.plain(operands(repeating(2), repeating(3), 2, 2, 8))
+		g := f.plain(operands(repeating(2), repeating(4097), 2, 2, 8))
 		f.run(g)
 		g.Beta = 1
-		if outcome, c := f.run(g); outcome != Sparse || c.At(1, 1) != 96 {
-			t.Errorf("got %v with %q, want 96 with %q", c.At(1, 1), outcome, Sparse)
+		if outcome, c := f.run(g); outcome != Sparse || c.At(1, 1) != 32*4097 {
+			t.Errorf("got %v with %q, want %d with %q", c.At(1, 1), outcome, 32*4097, Sparse)
 		}
 	})
 }
@@ -149,7 +149,7 @@ func TestWhatCannotPayRunsNativelyWithNoWorkspace(t *testing.T) {
 		if outcome := f.checked("small", left, right); outcome != Small || f.memory.Len() != 0 {
 			t.Errorf("got %q, with %d bytes", outcome, f.memory.Len())
 		}
-		if outcome, err := f.multiply(t.Context(), gpu.Gemm{N: 8, K: 1}); outcome != Small || err != nil {
+		if outcome, _, err := f.multiply(t.Context(), gpu.Gemm{N: 8, K: 1}); outcome != Small || err != nil {
 			t.Errorf("no rows: got %q and %v", outcome, err)
 		}
 	})
@@ -175,7 +175,7 @@ func TestBadProductsAreRefused(t *testing.T) {
 	} {
 		g := good
 		corrupt(&g)
-		_, err := f.multiply(t.Context(), g)
+		_, _, err := f.multiply(t.Context(), g)
 		gputest.Fails(t, err, want)
 	}
 	_, err := newMultiplier(f.Stream, f.card, Always+1, 1, 1, 1)
@@ -188,7 +188,7 @@ func TestGemmEndsWithItsContext(t *testing.T) {
 		g := f.plain(operands(uniform, uniform, 4, 4, 300))
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if _, err := f.multiply(ctx, g); !errors.Is(err, context.Canceled) {
+		if _, _, err := f.multiply(ctx, g); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -27,20 +27,23 @@ func (x *multiplier) newProduct(g gpu.Gemm) *product {
 	}
 }
 
-// refused reads the verdict, for a CPU kernel.
-func (p *product) refused() bool { return view[uint32](p.verdict)[0] != uint32(Done) }
+// verdictOnHost and refused read the verdict, for a CPU kernel.
+func (p *product) verdictOnHost() *verdict { return &view[verdict](p.verdict)[0] }
+
+func (p *product) refused() bool { return p.verdictOnHost().outcome != uint32(Done) }
 
 // operand is A or B as lines of k entries. Entry t of line l is element l·lineStep + t·entryStep.
 type operand struct {
 	entries, tallies              gpu.Buffer
 	lines, k, lineStep, entryStep int
+	linesAreRows                  bool // in memory
 }
 
 func newOperand(o gpu.Operand, lines, k int, linesAreRows bool, tallies gpu.Buffer) operand {
 	if linesAreRows {
-		return operand{o.Buffer, tallies, lines, k, cmp.Or(o.Stride, k), 1}
+		return operand{o.Buffer, tallies, lines, k, cmp.Or(o.Stride, k), 1, true}
 	}
-	return operand{o.Buffer, tallies, lines, k, 1, cmp.Or(o.Stride, lines)}
+	return operand{o.Buffer, tallies, lines, k, 1, cmp.Or(o.Stride, lines), false}
 }
 
 // operandArguments is the kernels' struct Operand.
@@ -53,6 +56,11 @@ func (o operand) arguments() operandArguments {
 	return operandArguments{
 		addressOf(o.entries), addressOf(o.tallies), int64(o.lines), int64(o.k), int64(o.lineStep), int64(o.entryStep),
 	}
+}
+
+// at points to an entry, for a CPU kernel.
+func (o operand) at(line, t int) *float32 {
+	return &view[float32](o.entries)[line*o.lineStep+t*o.entryStep]
 }
 
 // load copies the entries of a line, for a CPU kernel.

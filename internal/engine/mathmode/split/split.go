@@ -5,6 +5,9 @@
 // guard whether halves will do, scales each line and cuts its entries into a high
 // and a low f16 half, and adds low·high + high·low + high·high in short runs.
 //
+// The guard speaks for all lines at once. If it fears few terms or a wide range, a review
+// profiles the lines and judges each element. The lines that it rejects are repaired in native f32.
+//
 // Beside each GPU kernel's launch is a CPU kernel in Go, which the CPU back end runs.
 package split
 
@@ -23,7 +26,7 @@ const (
 	Always
 )
 
-// Outcome says how a product was made. With any but Done, native f32 ran.
+// Outcome says how a product was made. With any but Done, native f32 made some or all of it.
 type Outcome uint8
 
 // Where the guard has several reasons it gives the last. kernels/prelude.h repeats the values.
@@ -36,12 +39,10 @@ const (
 	Biased
 	// Wide means that entries far below their line's largest may decide an element.
 	Wide
-	// Sparse means that an element may have fewer than [MinTerms] nonzero terms.
+	// Sparse means that an element may have too few nonzero terms; see [MinTerms].
 	Sparse
 	// Extreme means that a result or a scale may leave the normal range of f32.
 	Extreme
-	// Subnormal means that an operand holds a subnormal number.
-	Subnormal
 	// NotFinite means that an operand holds Inf or NaN.
 	NotFinite
 )
@@ -55,7 +56,6 @@ func (o Outcome) String() string {
 		Wide:      "a row or column spans too wide a range",
 		Sparse:    "too few nonzero terms",
 		Extreme:   "values near overflow or underflow",
-		Subnormal: "an operand holds subnormal numbers",
 		NotFinite: "an operand holds Inf or NaN",
 	}
 	if int(o) >= len(phrases) {

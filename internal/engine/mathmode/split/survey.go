@@ -86,8 +86,8 @@ func (p *product) surveyOnHost(o operand, proceed func() bool) {
 				continue
 			}
 			t = tally{max(t.largest, magnitude), t.nonzeros + 1, t.logs + uint64(magnitude>>logShift)}
-			if magnitude < minNormalBits {
-				atomic.StoreUint32(&view[uint32](p.verdict)[0], uint32(Subnormal))
+			if magnitude < minNormalBits { // its bits don't bound its logarithm
+				atomic.StoreUint32(&p.verdictOnHost().outcome, uint32(Wide))
 			}
 		}
 		view[tally](o.tallies)[line] = t

@@ -1,12 +1,14 @@
 package split
 
 import (
+	"unsafe"
+
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 )
 
 const (
-	verdictBytes = 4
+	verdictBytes = int(unsafe.Sizeof(verdict{}))
 	tallyBytes   = 16
 	// alignment is where each part of the workspace starts, as an allocation would.
 	alignment = 256
@@ -21,10 +23,13 @@ type workspace struct {
 	preparedB gpu.Buffer
 	// sums is the scaled product, while chunks are added to it.
 	sums gpu.Buffer
+	// The rest serves the review, with A's part before B's. See [side].
+	profiles, masks, lists gpu.Buffer
+	patches                [2]gpu.Buffer
 }
 
-// sizes are the bytes of a workspace's parts.
-type sizes struct{ findings, halvesA, preparedB, sums int64 }
+// sizes are the bytes of a workspace's parts, in their order.
+type sizes [9]int64
 
 // sizesFor returns zeros if no product within the given sizes pays.
 func sizesFor(card mathmode.Card, route Route, rows, cols, terms int) sizes {
@@ -33,24 +38,36 @@ func sizesFor(card mathmode.Card, route Route, rows, cols, terms int) sizes {
 		return sizes{}
 	}
 	m, n, k := int64(rows), int64(cols), int64(terms)
-	s := sizes{findings: alignment + tallyBytes*(m+n)}
+	var halvesA, preparedB, sums int64
 	if fuses(card.Info, route) {
-		s.halvesA, s.preparedB = 2*2*m*roundUp(k, fusedRun), 4*k*roundUp(n, copyAlignment)
+		halvesA, preparedB = 2*2*m*roundUp(k, fusedRun), 4*k*roundUp(n, copyAlignment)
 	} else {
 		padded := k + int64(chunkFor(terms)) // at least what any shorter k is padded to
-		s.halvesA, s.preparedB, s.sums = 3*2*m*padded, 3*2*n*padded, 4*m*n
+		halvesA, preparedB, sums = 3*2*m*padded, 3*2*n*padded, 4*m*n
 	}
-	return sizes{roundUp(s.findings, alignment), roundUp(s.halvesA, alignment), roundUp(s.preparedB, alignment), s.sums}
+	mostRows, mostCols := int64(maxRejects(rows, terms)), int64(maxRejects(cols, terms))
+	s := sizes{
+		alignment + tallyBytes*(m+n), halvesA, preparedB, sums,
+		int64(profileBytes) * (m + n), maskBytes * ceilDiv(k, tileSide) * (m + n), 4 * (mostRows + mostCols), 4 * mostRows * n, 4 * m * mostCols,
+	}
+	for part, size := range s {
+		s[part] = roundUp(size, alignment)
+	}
+	return s
 }
 
-func (s sizes) total() int64 { return s.findings + s.halvesA + s.preparedB + s.sums }
-
-func (s sizes) carve(memory gpu.Buffer) workspace {
-	take := func(size int64) (part gpu.Buffer) {
-		part, memory = memory.Slice(0, int(size)), memory.Slice(int(size), memory.Len())
-		return part
+func (s sizes) total() (sum int64) {
+	for _, size := range s {
+		sum += size
 	}
-	w := workspace{findings: take(s.findings), halvesA: take(s.halvesA), preparedB: take(s.preparedB), sums: take(s.sums)}
+	return sum
+}
+
+func (s sizes) carve(memory gpu.Buffer) (w workspace) {
+	parts := [len(s)]*gpu.Buffer{&w.findings, &w.halvesA, &w.preparedB, &w.sums, &w.profiles, &w.masks, &w.lists, &w.patches[0], &w.patches[1]}
+	for at, part := range parts {
+		*part, memory = memory.Slice(0, int(s[at])), memory.Slice(int(s[at]), memory.Len())
+	}
 	w.verdict = w.findings.Slice(0, verdictBytes)
 	return w
 }

@@ -1,7 +1,5 @@
 // The passes that change a matrix's form: into halves, into aligned rows, and from
-// scaled sums into C. A block takes one square tile.
-
-constexpr int SIDE = 64, PASSES = SIDE * SIDE / THREADS;
+// scaled sums into C, where a block takes one square tile; and the moving of chosen lines.
 
 // A tile's corner. Consecutive blocks go along the second coordinate.
 struct Corner {
@@ -13,30 +11,9 @@ struct Corner {
   }
 };
 
-// Lines by entries. The odd pitch spreads both rows and columns over the banks.
-typedef float Tile[SIDE][SIDE + 1];
-
-// Reads along whichever way the operand is contiguous. What lies outside it is 0.
-__device__ void load_tile(Tile &tile, const Operand &operand, i64 first_line, i64 first_entry) {
-  const bool along_lines = operand.entry_step == 1;
-  const int fast = threadIdx.x % SIDE, slow = threadIdx.x / SIDE;
-  const int line = along_lines ? slow : fast, t = along_lines ? fast : slow;
-  const int line_step = along_lines ? THREADS / SIDE : 0, t_step = THREADS / SIDE - line_step;
-  const int lines_left = operand.lines - first_line, entries_left = operand.k - first_entry;
-  const float *entry = operand.at(first_line + line, first_entry + t);
-  const i64 step = line_step * operand.line_step + t_step * operand.entry_step;
-  float values[PASSES];
-#pragma unroll
-  for (int i = 0; i < PASSES; i++, entry += step)
-    values[i] = line + i * line_step < lines_left && t + i * t_step < entries_left ? *entry : 0;
-#pragma unroll
-  for (int i = 0; i < PASSES; i++) tile[line + i * line_step][t + i * t_step] = values[i];
-  __syncthreads();
-}
-
 struct HighLowArguments {
   Operand operand;
-  const u32 *verdict;
+  const Verdict *verdict;
   unsigned short *halves;
   int piece, pieces, parts, low_part;  // see packing in highlow.go
 };
@@ -47,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) split_high_low(HighLowArgu
     u32 pairs[GROUP / 2];
   };
   __shared__ Tile tile;
-  if (*args.verdict != DONE) return;
+  if (args.verdict->outcome != DONE) return;
   const int padded = args.pieces * args.piece;
   const Corner corner(padded);
   load_tile(tile, args.operand, corner.first, corner.second);
@@ -112,5 +89,25 @@ extern "C" __global__ void __launch_bounds__(THREADS) split_finish(FinishArgumen
   for (int i = 0; i < PASSES; i++) {
     const i64 row = first_row + i * (THREADS / SIDE);
     if (row < args.a.lines) args.c.store(args.c.at(row, column), products[i]);
+  }
+}
+
+struct MoveArguments {
+  Operand whole, packed;
+  const u32 *list;
+  const Verdict *verdict;
+  i64 side, scatters;
+};
+
+// Gathers the listed lines side by side, or scatters them back. Both matrices are contiguous in the same direction.
+extern "C" __global__ void __launch_bounds__(THREADS) split_move(MoveArguments args) {
+  if (args.verdict->outcome != DONE) return;
+  const i64 count = args.verdict->rejects[args.side].count, k = args.whole.k;
+  const bool along_lines = args.whole.entry_step == 1;
+  const i64 width = along_lines ? k : count;
+  for (i64 index = (i64)blockIdx.x * THREADS + threadIdx.x; index < count * k; index += (i64)gridDim.x * THREADS) {
+    const i64 slow = index / width, fast = index % width, place = along_lines ? slow : fast, t = along_lines ? fast : slow;
+    float *in_whole = args.whole.at(args.list[place], t), *in_packed = args.packed.at(place, t);
+    *(args.scatters ? in_whole : in_packed) = *(args.scatters ? in_packed : in_whole);
   }
 }

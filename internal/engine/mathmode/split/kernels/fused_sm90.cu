@@ -43,7 +43,7 @@ struct FusedArguments {
   TensorMap halves_a, entries_b;
   Operand a, b;
   Result c;
-  const u32 *verdict;
+  const Verdict *verdict;
 };
 
 __device__ inline u32 address_of(const void *shared) { return (u32)__cvta_generic_to_shared(shared); }
@@ -239,7 +239,7 @@ __device__ inline void multiply(const FusedArguments &args, Shared &shared, Corn
 extern "C" __global__ void __launch_bounds__((MULTIPLIERS + 1) * WARPGROUP, 1) split_fused(const __grid_constant__ FusedArguments args) {
   extern __shared__ __align__(SWIZZLE_PERIOD) char memory[];
   Shared &shared = *(Shared *)memory;
-  if (*args.verdict != DONE) return;
+  if (args.verdict->outcome != DONE) return;
   const Corner corner(args);
   if (threadIdx.x < ROWS) shared.row_unscales[threadIdx.x] = args.a.tallies[min(corner.row + (int)threadIdx.x, (int)args.a.lines - 1)].unscale();
   if (threadIdx.x == 0) {

@@ -7,13 +7,13 @@ constexpr int ENTRIES_PER_THREAD = 128, THREADS_ALONG_ROW = 32, LOADS_IN_FLIGHT 
 
 struct SurveyArguments {
   Operand a, b;
-  u32 *verdict;
+  Verdict *verdict;
   i64 blocks_of_a;
 };
 
 // Neighbouring threads read neighbouring addresses: SHARERS of them share a line.
 template <int SHARERS>
-__device__ void survey(const Operand &operand, u32 block, u32 *verdict) {
+__device__ void survey(const Operand &operand, u32 block, Verdict *verdict) {
   constexpr int LINES = THREADS / SHARERS, SPAN = ENTRIES_PER_THREAD * SHARERS;
   const u32 groups = (operand.lines + LINES - 1) / LINES;
   const i64 line = (i64)(block % groups) * LINES + threadIdx.x / SHARERS;
@@ -37,7 +37,7 @@ __device__ void survey(const Operand &operand, u32 block, u32 *verdict) {
       logs += magnitude >> LOG_SHIFT;
     }
   }
-  if (below_least < MIN_NORMAL_BITS - 1) atomicMax(verdict, (u32)SUBNORMAL);
+  if (below_least < MIN_NORMAL_BITS - 1) atomicMax(&verdict->outcome, (u32)WIDE);
 
   if (SHARERS > 1) {
     __shared__ u32 shares[3][THREADS];
@@ -68,9 +68,9 @@ constexpr int GUARD_THREADS = 1024, PROBES = 32;
 
 struct GuardArguments {
   Operand a, b;
-  u32 *verdict;
+  Verdict *verdict;
   int min_terms, max_depth, min_exponent, min_exponent_sum, max_exponent_sum;
-  float max_drift;
+  float max_drift, min_probed_terms;
 };
 
 // Returns the merger of all the block's values.
@@ -121,14 +121,14 @@ __device__ Outcome judge(const GuardArguments &args) {
 }
 
 struct Probe {
-  float lost, sum, mass, largest;
+  float lost, sum, mass, largest, terms;
 
   __device__ void merge(const Probe &other) {
-    lost += other.lost, sum += other.sum, mass += other.mass, largest = fmaxf(largest, other.largest);
+    lost += other.lost, sum += other.sum, mass += other.mass, largest = fmaxf(largest, other.largest), terms += other.terms;
   }
 };
 
-__device__ Outcome probe(const GuardArguments &args, u32 index) {
+__device__ bool is_biased(const GuardArguments &args, u32 index) {
   const i64 row = (u64)(index * 0xc13fa9a9u) * args.a.lines >> 32, column = (u64)(index * 0x91e10da5u) * args.b.lines >> 32;
   const float row_scale = args.a.tallies[row].scale(), column_scale = args.b.tallies[column].scale();
   Probe own = {};
@@ -139,13 +139,16 @@ __device__ Outcome probe(const GuardArguments &args, u32 index) {
     split_pair(a, b, high, low);
     const float low_a = widen(low), low_b = widen(low >> 16);
     const float lost = low_a * low_b + (a - widen(high) - low_a) * b + a * (b - widen(high >> 16) - low_b);
-    own.merge({lost, a * b, fabsf(a * b), fabsf(a * b)});
+    own.merge({lost, a * b, fabsf(a * b), fabsf(a * b), a != 0 && b != 0 ? 1.0f : 0.0f});
   }
   const Probe all = merge_block(own);
-  return fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + args.max_drift * fmaxf(fabsf(all.sum), all.largest)) ? BIASED : DONE;
+  const float drift = fminf(args.max_drift, 2 * sqrtf(all.terms)) * fmaxf(fabsf(all.sum), all.largest);
+  return all.terms >= args.min_probed_terms && fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + drift);
 }
 
 extern "C" __global__ void __launch_bounds__(GUARD_THREADS) split_guard(GuardArguments args) {
-  const Outcome outcome = blockIdx.x < PROBES ? probe(args, blockIdx.x) : judge(args);
-  if (threadIdx.x == 0) atomicMax(args.verdict, (u32)outcome);
+  const Outcome outcome = blockIdx.x == PROBES ? judge(args) : is_biased(args, blockIdx.x) ? BIASED : DONE;
+  if (threadIdx.x > 0) return;
+  atomicMax(&args.verdict->outcome, (u32)outcome);
+  if (outcome == BIASED) args.verdict->biased = 1;
 }

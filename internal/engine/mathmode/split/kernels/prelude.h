@@ -5,7 +5,17 @@ typedef long long i64;
 typedef unsigned long long u64;
 typedef unsigned u32;
 
-enum Outcome : u32 { DONE, SMALL, BIASED, WIDE, SPARSE, EXTREME, SUBNORMAL, NOT_FINITE };
+enum Outcome : u32 { DONE, SMALL, BIASED, WIDE, SPARSE, EXTREME, NOT_FINITE };
+
+// The lines of one operand that run natively, and the entries [from, to) outside which they are zero.
+struct Rejects {
+  u32 count, from, to;
+};
+
+struct Verdict {
+  u32 outcome, biased, reason;
+  Rejects rejects[2];
+};
 
 enum { THREADS = 256 };  // in a block, unless a kernel has its own number
 constexpr int FRACTION_BITS = 23, EXPONENT_BIAS = 127;
@@ -25,12 +35,35 @@ struct Tally {
 };
 
 struct Operand {
-  const float *entries;
+  float *entries;
   Tally *tallies;
   i64 lines, k, line_step, entry_step;
 
-  __device__ const float *at(i64 line, i64 t) const { return entries + line * line_step + t * entry_step; }
+  __device__ float *at(i64 line, i64 t) const { return entries + line * line_step + t * entry_step; }
 };
+
+constexpr int SIDE = 64, PASSES = SIDE * SIDE / THREADS;
+
+// Lines by entries. The odd pitch spreads both rows and columns over the banks.
+typedef float Tile[SIDE][SIDE + 1];
+
+// Reads along whichever way the operand is contiguous. What lies outside it is 0.
+__device__ inline void load_tile(Tile &tile, const Operand &operand, i64 first_line, i64 first_entry) {
+  const bool along_lines = operand.entry_step == 1;
+  const int fast = threadIdx.x % SIDE, slow = threadIdx.x / SIDE;
+  const int line = along_lines ? slow : fast, t = along_lines ? fast : slow;
+  const int line_step = along_lines ? THREADS / SIDE : 0, t_step = THREADS / SIDE - line_step;
+  const int lines_left = operand.lines - first_line, entries_left = operand.k - first_entry;
+  const float *entry = operand.at(first_line + line, first_entry + t);
+  const i64 step = line_step * operand.line_step + t_step * operand.entry_step;
+  float values[PASSES];
+#pragma unroll
+  for (int i = 0; i < PASSES; i++, entry += step)
+    values[i] = line + i * line_step < lines_left && t + i * t_step < entries_left ? *entry : 0;
+#pragma unroll
+  for (int i = 0; i < PASSES; i++) tile[line + i * line_step][t + i * t_step] = values[i];
+  __syncthreads();
+}
 
 struct Result {
   float *elements;

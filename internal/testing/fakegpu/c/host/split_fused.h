@@ -11,7 +11,7 @@ static T mapped(const TensorMap &map, u64 row, u64 column) {
 
 // A block's first thread makes the whole tile.
 extern "C" __attribute__((optimize("O3"))) void split_fused(const FusedArguments args) {
-  if (*args.verdict != DONE || threadIdx.x > 0) return;
+  if (args.verdict->outcome != DONE || threadIdx.x > 0) return;
   const i64 across = (args.b.lines + COLUMNS - 1) / COLUMNS, top = blockIdx.x / across * ROWS, left = blockIdx.x % across * COLUMNS;
   const int rows = min<i64>(ROWS, args.a.lines - top), columns = min<i64>(COLUMNS, args.b.lines - left);
   static float totals[ROWS][COLUMNS], b[RUN][COLUMNS];
