@@ -29,7 +29,7 @@ func checkKernel(k kernel.Kernel) error {
 
 // TensorMap describes a matrix to the bulk copies of a Hopper GPU. Only this module can call it.
 func (d *Device) TensorMap(t kernel.Tiling) (m kernel.TensorMap, err error) {
-	if t.ElementSize != 2 && t.ElementSize != 4 {
+	if t.ElementSize != 1 && t.ElementSize != 2 && t.ElementSize != 4 {
 		return m, fmt.Errorf("no tensor map has elements of %d bytes", t.ElementSize)
 	}
 	return get(d, func() (kernel.TensorMap, error) { return d.driver.TensorMap(t) })

@@ -341,7 +341,9 @@ func (runtime) Launch(f native.Function, blocks, threads, shared int, parameters
 func (runtime) TensorMap(t kernel.Tiling) (kernel.TensorMap, error) {
 	aligned := C.aligned_alloc(128, 128)
 	defer C.free(aligned)
-	element := map[int]C.CUtensorMapDataType{2: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT32}[t.ElementSize]
+	element := map[int]C.CUtensorMapDataType{
+		1: C.CU_TENSOR_MAP_DATA_TYPE_UINT8, 2: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4: C.CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+	}[t.ElementSize]
 	sizes, pitch := [2]C.uint64_t{C.uint64_t(t.Cols), C.uint64_t(t.Rows)}, C.uint64_t(t.Pitch)
 	tile, steps := [2]C.uint32_t{C.uint32_t(t.TileCols), C.uint32_t(t.TileRows)}, [2]C.uint32_t{1, 1}
 	err := check(C.cuTensorMapEncodeTiled((*C.CUtensorMap)(aligned), element, 2, t.Address, &sizes[0], &pitch, &tile[0], &steps[0],

@@ -67,27 +67,27 @@ func (s *stream) Fill(dst unsafe.Pointer, value byte, size int) error {
 }
 
 func (s *stream) Gemm(g driver.Gemm) error {
-	return s.withBLAS(func(splits int) error {
+	splits := maxSplits
+	if _, isWhole := s.partition.(whole); isWhole {
+		splits = 0
+	}
+	return s.withHandle(func() error {
 		return queueOrSplit(g, splits, func(piece driver.Gemm) error { return s.blas.Gemm(s.handle, columnMajor(piece)) })
 	})
 }
 
 func (s *stream) Int8Gemm(g kernel.Int8Gemm) error {
-	return s.withBLAS(func(int) error { return s.blas.Int8Gemm(s.handle, g) })
+	return s.withHandle(func() error { return s.blas.Int8Gemm(s.handle, g) })
 }
 
-// withBLAS runs calls that use the stream's handle, and tells them how often they may split a product.
-func (s *stream) withBLAS(calls func(splits int) error) error {
-	splits := maxSplits
-	if _, isWhole := s.partition.(whole); isWhole {
-		splits = 0
-	}
+// withHandle runs calls to the BLAS.
+func (s *stream) withHandle(calls func() error) error {
 	return s.Bind(func() error {
 		return s.partition.Within(func() error {
 			if err := s.openHandle(); err != nil {
 				return err
 			}
-			return calls(splits)
+			return calls()
 		})
 	})
 }

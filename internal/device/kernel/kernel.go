@@ -52,7 +52,7 @@ type Tiling struct {
 	// Address and Pitch, the bytes between rows, are multiples of 16.
 	Address     unsafe.Pointer
 	Pitch       int
-	ElementSize int // 2 or 4
+	ElementSize int // 1, 2 or 4
 	Rows, Cols  int
 	// TileRows is at most 256, and TileCols elements take a multiple of 16 bytes up to 128.
 	TileRows, TileCols int

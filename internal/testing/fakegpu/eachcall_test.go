@@ -105,6 +105,7 @@ func (s stack) requireCovered(t *testing.T, targets map[string]target) {
 		"nvrtcGetProgramLogSize", "nvrtcGetProgramLog",
 		"hiprtcGetProgramLogSize", "hiprtcGetProgramLog", // see TestCompilerLogIsShown
 		"cublasGemmEx_64", "rocblas_gemm_ex_64", // see TestStridesBeyond32Bits
+		"cublasGemmStridedBatchedEx", "rocblas_gemm_strided_batched_ex", // see TestInt8ProductFails
 		"ncclCommAbort", // see TestHangs
 		"ncclCommSplit", // see TestSplittingFails
 	}

@@ -46,6 +46,8 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{cuda13, "internal/engine/mathmode/split", "-test.run=Ragged//always", nil}, // through split_fused.h
 		{rocm7, "internal/engine/mathmode/split", splitSkips, nil},
 		{rocm6, "internal/engine/mathmode/split", "-test.run=(EveryPattern|Everyday)//vendor", []string{"FAKE_OLD_GPUS=1"}}, // which flush subnormal halves
+		{cuda13, "internal/engine/mathmode/modular/planes", "-test.run=.", nil},                                             // also through planes_fused.h
+		{rocm6, "internal/engine/mathmode/modular/planes", "-test.run=Ragged|Longest", nil},
 	} {
 		t.Run(c.String()+"/"+c.suite, func(t *testing.T) {
 			t.Parallel()

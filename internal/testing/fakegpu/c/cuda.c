@@ -108,6 +108,7 @@ VALUE(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9);
 VALUE(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11);
 VALUE(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12);
 VALUE(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8);
+VALUE(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0);
 VALUE(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6);
 VALUE(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7);
 VALUE(CU_TENSOR_MAP_INTERLEAVE_NONE, 0);
@@ -402,7 +403,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint
                                 const uint64_t *pitches, const uint32_t *tile, const uint32_t *steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
                                 CUtensorMapFloatOOBfill fill) {
-  uint64_t element = type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? 2 : type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 ? 4 : 0;
+  uint64_t element = type == CU_TENSOR_MAP_DATA_TYPE_UINT8 ? 1 : type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? 2 :
+                     type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 ? 4 : 0;
   bool plain_matrix = element && rank == 2 && steps[0] == 1 && steps[1] == 1 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
                       swizzle == CU_TENSOR_MAP_SWIZZLE_128B && promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B &&
                       fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;

@@ -12,7 +12,8 @@ import (
 
 const (
 	sumBytes = 4
-	// blasSide limits a piece to a square whose sums are worth a launch, and smaller ones go in batches of that size.
+	// blasSide limits a piece, and smaller ones go in batches with as many sums. On an H100, cuBLAS loses more
+	// on smaller pieces than is won by keeping their sums in L2, and up to a third of its speed on larger batches.
 	blasSide = 4096
 	maxSums  = blasSide * blasSide
 
@@ -36,7 +37,7 @@ func sumsBytes(m, n, count int) int {
 func queueBLAS(s *gpu.Stream, p Product, scratch gpu.Buffer) {
 	a, b, c := p.layouts()
 	batch := min(maxSums/(min(p.M, blasSide)*sumsPitch(min(p.N, blasSide))), maxPlanes)
-	p.eachPiece(batch, blasSide, blasSide, func(at piece) {
+	for at := range p.pieces(batch, blasSide) {
 		pitch := sumBytes * sumsPitch(at.cols.count)
 		sums := kernel.Matrices{Address: scratch.Address(), Pitch: pitch, Step: at.rows.count * pitch}
 		s.Int8Gemm(kernel.Int8Gemm{
@@ -50,7 +51,7 @@ func queueBLAS(s *gpu.Stream, p Product, scratch gpu.Buffer) {
 			Blocks: at.planes.count * ceilDiv(sums.Step/sumBytes, reduceThreads*sumsPerThread),
 			OnHost: func(func() bool) { reduceOnHost(dst, sums, &arguments.c) },
 		})
-	})
+	}
 }
 
 // reduceOnHost is the CPU version of the kernel planes_reduce.

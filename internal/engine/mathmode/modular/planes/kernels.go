@@ -11,8 +11,14 @@ var (
 	prelude string
 	//go:embed kernels/reduce.cu
 	reduceText string
+	//go:embed kernels/fused_sm90.cu
+	fusedText string
 
-	reduceKernel = kernel.Kernel{Source: &kernel.Source{Name: "reduce", Text: prelude + reduceText}, Name: "planes_reduce"}
+	reduceSource = &kernel.Source{Name: "reduce", Text: prelude + reduceText}
+	fusedSource  = &kernel.Source{Name: "fused_sm90", Text: prelude + fusedText}
+
+	reduceKernel = kernel.Kernel{Source: reduceSource, Name: "planes_reduce"}
+	fusedKernel  = kernel.Kernel{Source: fusedSource, Name: "planes_fused", Shared: fusedShared}
 )
 
 // maxPlanes is the most planes in a launch, as in kernels/prelude.h.

@@ -27,13 +27,17 @@ type piece struct{ planes, rows, cols, terms span }
 // tileSide is a multiple of the tiles of the vendors' kernels and of ours.
 const tileSide = 256
 
-// eachPiece cuts p into pieces of up to rows×cols in up to count planes. A side that is cut has a limit that tileSide divides.
-func (p Product) eachPiece(count, rows, cols int, do func(piece)) {
-	for planes := range spans(len(p.Moduli), count, 1) {
-		for down := range spans(p.M, rows, tileSide) {
-			for across := range spans(p.N, cols, tileSide) {
-				for terms := range spans(roundUp(p.K, Alignment), kernel.MaxInt8Terms, cacheLine) {
-					do(piece{planes, down, across, terms})
+// pieces cuts p into pieces of up to side×side, a multiple of tileSide, in up to count planes.
+func (p Product) pieces(count, side int) iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for planes := range spans(len(p.Moduli), count, 1) {
+			for rows := range spans(p.M, side, tileSide) {
+				for cols := range spans(p.N, side, tileSide) {
+					for terms := range spans(roundUp(p.K, Alignment), kernel.MaxInt8Terms, cacheLine) {
+						if !yield(piece{planes, rows, cols, terms}) {
+							return
+						}
+					}
 				}
 			}
 		}

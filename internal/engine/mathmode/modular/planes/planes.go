@@ -2,6 +2,7 @@
 package planes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -17,7 +18,7 @@ const (
 	// MaxModulus is the largest modulus.
 	MaxModulus = 256
 	// maxSide keeps rows and pitches within the 32 bits in which libraries and kernels count them.
-	maxSide = math.MaxInt32 &^ (cacheLine - 1)
+	maxSide = math.MaxInt32 &^ (tileSide - 1)
 
 	cacheLine = 128
 )
@@ -59,7 +60,28 @@ const (
 )
 
 // RouteFor returns the fastest route on a device. [BLAS] works wherever [Supports] has no objection.
-func RouteFor(gpu.Info) Route { return BLAS }
+func RouteFor(info gpu.Info) Route {
+	if info.Architecture == "sm_90" {
+		return Fused
+	}
+	return BLAS
+}
+
+// String returns "blas" or "fused".
+func (r Route) String() string {
+	if r == Fused {
+		return "fused"
+	}
+	return "blas"
+}
+
+// check returns an error if a device can't take the route.
+func (r Route) check(info gpu.Info) error {
+	if r == Fused && RouteFor(info) != Fused {
+		return fmt.Errorf("the fused kernel needs a Hopper GPU, which %s is not", info.Name)
+	}
+	return Supports(info)
+}
 
 // Supports returns an error if the device can't multiply int8.
 func Supports(info gpu.Info) error {
@@ -80,17 +102,23 @@ func Workspace(route Route, m, n, count int) int {
 }
 
 // Load compiles and loads a route's kernels.
-func Load(d *gpu.Device, _ Route) error {
-	if err := Supports(d.Info()); err != nil {
+func Load(d *gpu.Device, route Route) error {
+	if err := route.check(d.Info()); err != nil {
 		return err
+	}
+	if route == Fused {
+		return d.Load(fusedKernel)
 	}
 	return d.Load(reduceKernel)
 }
 
 // Queue queues p, and doesn't wait. Errors of the device stick to the stream.
 func Queue(s *gpu.Stream, route Route, p Product, scratch gpu.Buffer) error {
-	if err := p.check(route, scratch); err != nil {
+	if err := cmp.Or(route.check(s.Device().Info()), p.check(route, scratch)); err != nil {
 		return fmt.Errorf("product of residues: %w", err)
+	}
+	if route == Fused {
+		return cmp.Or(queueFused(s, p), s.Err())
 	}
 	queueBLAS(s, p, scratch)
 	return s.Err()

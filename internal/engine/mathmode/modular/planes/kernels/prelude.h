@@ -16,14 +16,14 @@ struct Result {
 };
 
 struct Modulus {
-  u32 p, inverse, offset;  // offset is a multiple of p near 2³¹
+  u32 minus_p, inverse, offset;  // offset is a multiple of p near 2³¹
 
-  __device__ Modulus(u32 largest) : p(largest + 1), inverse(~0u / p), offset(inverse / 2 * p) {}
+  __device__ Modulus(u32 largest) : minus_p(~largest), inverse(~0u / -minus_p), offset(inverse / 2 * -minus_p) {}
 
   // Returns sum mod p, for a sum within about ±2³⁰. The quotient is right or 1 too small.
   __device__ u32 reduce(int sum) const {
     u32 x = (u32)sum + offset;
-    x -= (u32)((u64)x * inverse >> 32) * p;
-    return x < x - p ? x : x - p;
+    x += __umulhi(x, inverse) * minus_p;
+    return min(x, x + minus_p);
   }
 };
