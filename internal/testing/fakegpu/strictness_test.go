@@ -74,6 +74,12 @@ var violations = map[stack]map[string]string{
 		"wrong_compute_type": "cublasGemmEx: the types don't go together",
 		"foreign_handle":     "cublasGemmEx: the handle belongs to another device",
 
+		"int8_by_the_rules":       "",
+		"int8_untransposed":       "cublasGemmStridedBatchedEx: an int8 product has no such shape",
+		"int8_with_odd_rows":      "cublasGemmStridedBatchedEx: an int8 product has no such shape",
+		"int8_with_an_odd_stride": "cublasGemmStridedBatchedEx: a matrix is misaligned",
+		"int8_batch_too_large":    "cublasGemmStridedBatchedEx: the range runs past the end of its memory",
+
 		"duplicate_gpu":               "ncclCommInitRankConfig: two ranks are on one GPU",
 		"unequal_counts":              "ncclCommGetAsyncError: " + disagreement,
 		"call_before_success":         "ncclBroadcast: the communicator is finalized, or was not polled to success",

@@ -47,3 +47,21 @@ SCENARIO(foreign_handle) {
   r.handle = other.handle;
   FAILS(multiply(r, CUBLAS_OP_N, 1, 1, 1, 1, CUBLAS_COMPUTE_32F));
 }
+
+// multiply_int8 queues a batch of products of one column and 4 terms, all within the rig's memory but for the batch's later ones.
+static cublasStatus_t multiply_int8(cublasOperation_t op, int m, int ldb, int count) {
+  Rig r = new_rig(0);
+  int32_t one = 1, zero = 0;
+  return cublasGemmStridedBatchedEx(r.handle, op, CUBLAS_OP_N, m, 1, 4, &one, at(r, 0), CUDA_R_8I, 16, 0, at(r, 0), CUDA_R_8I, ldb, 0,
+                                    &zero, at(r, 12), CUDA_R_32I, 4, 1 << 20, count, CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT);
+}
+
+SCENARIO(int8_by_the_rules) { WORKS(multiply_int8(CUBLAS_OP_T, 4, 16, 1)); }
+
+SCENARIO(int8_untransposed) { FAILS(multiply_int8(CUBLAS_OP_N, 4, 16, 1)); }
+
+SCENARIO(int8_with_odd_rows) { FAILS(multiply_int8(CUBLAS_OP_T, 3, 16, 1)); }
+
+SCENARIO(int8_with_an_odd_stride) { FAILS(multiply_int8(CUBLAS_OP_T, 4, 5, 1)); }
+
+SCENARIO(int8_batch_too_large) { FAILS(multiply_int8(CUBLAS_OP_T, 4, 16, 2)); }

@@ -92,14 +92,15 @@ func TestRaggedShapes(t *testing.T) {
 	})
 }
 
-// The sums go as far as they can each way, beyond int32. Those near 127² are odd, which f32 can't hold for long.
+// The sums go as far as they can each way, beyond int32. Others are nearly as large and often odd, which f32 can't hold for long.
 func TestLongestSums(t *testing.T) {
 	eachRoute(t, func(t *testing.T, r *gputest.Rig, route Route) {
 		for _, k := range []int{1 << 16, 1<<17 + 5} {
-			e := newExample(2, 2, k, 1, true)
-			for term := range k {
-				second := LayoutOf(2, k).Pitch + term
-				e.a[term], e.b[term], e.a[second], e.b[second] = 0x80, 0x80, 0x7f, 0x7f
+			e, pitch := newExample(3, 3, k, 1, k%2 == 0), LayoutOf(3, k).Pitch
+			for _, rows := range [][]byte{e.a, e.b} {
+				for term := range k {
+					rows[term], rows[pitch+term], rows[2*pitch+term] = 0x80, 0x7f, 0x7e+rows[2*pitch+term]%2
+				}
 			}
 			e.check(t, r, route, 1)
 		}
