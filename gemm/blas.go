@@ -23,8 +23,8 @@ type BLAS interface {
 }
 
 // BLAS returns gonum's own BLAS, except that Sgemm and Dgemm run on the devices
-// where that is faster. It first times both, which takes a moment. To speed up
-// mat.Dense.Mul, and the LAPACK routines that are built on products:
+// where that is faster. It first times both, which takes a moment. With [Modular] they
+// always do, for the sake of its bits. To speed up mat.Dense.Mul, and the LAPACK routines that are built on products:
 //
 //	blas64.Use(devices.BLAS())
 //
@@ -32,8 +32,10 @@ type BLAS interface {
 // fails, as gonum does for bad arguments. While the devices have no room, and
 // after [Devices.Close], all runs on gonum.
 func (d *Devices) BLAS() BLAS {
-	a := &adapter{devices: d}
-	a.costs = [...]costs{calibrate(d, a.Implementation.Sgemm), calibrate(d, a.Implementation.Dgemm)}
+	a := &adapter{devices: d, forced: d.config.Math == Modular}
+	if !a.forced {
+		a.costs = [...]costs{calibrate(d, a.Implementation.Sgemm), calibrate(d, a.Implementation.Dgemm)}
+	}
 	return a
 }
 

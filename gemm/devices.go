@@ -38,25 +38,28 @@ type Config struct {
 	Devices []int
 	// Memory, unless 0, is the bytes that a product may use on each device. Matrices from [Alloc] don't count.
 	Memory int64
-	// Math is the arithmetic of float32 products.
+	// Math is the arithmetic. A type that it doesn't serve gets [IEEE].
 	Math Math
 }
 
-// Math is a way to multiply float32.
+// Math is a way to multiply. TF32 and Split serve only float32.
 type Math uint8
 
 // The ways.
 const (
-	// IEEE is ordinary float32 arithmetic.
+	// IEEE is each type's ordinary arithmetic.
 	IEEE Math = iota
 	// TF32 rounds the operands to 11 bits, on devices whose matrix units can.
 	TF32
 	// Split is about as accurate as IEEE, and several times faster: it multiplies f16
 	// halves on the matrix units. Where that would be inexact or slower, IEEE runs.
 	Split
+	// Modular makes float64 or float32 from exact int8 products. Its bits depend on the operands alone,
+	// so it runs at any size, also where it is slower. Only for Inf, NaN or an extreme range does IEEE run.
+	Modular
 )
 
-// String returns "ieee", "tf32" or "split".
+// String returns "ieee", "tf32", "split" or "modular".
 func (m Math) String() string {
 	if int(m) >= len(engine.Modes) {
 		return fmt.Sprintf("Math(%d)", uint8(m))

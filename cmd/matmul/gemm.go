@@ -13,6 +13,7 @@ import (
 	"github.com/matmul/matmul/cmd/matmul/internal/progress"
 	"github.com/matmul/matmul/internal/engine"
 	"github.com/matmul/matmul/internal/engine/mathmode"
+	"github.com/matmul/matmul/internal/engine/mathmode/modular"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/shardfile"
@@ -33,6 +34,7 @@ Examples:
   matmul -gpus 8 -n 8192              8 GPUs, or 8 virtual devices on one
   matmul -n 16384 -dtype bf16 -json   tensor cores, with a result for scripts
   matmul -n 8192 -math split          f32 accuracy from the tensor cores
+  matmul -dtype f64 -math modular     fast f64, with the same bits anywhere
   matmul -n 32768 -mem 2GiB           stream tiles through less memory
   matmul -scale 1,2,4,8 -partition    the speed-up, on eighths of one GPU
   matmul -gpus 8 -report run.html     a page with the verdict and charts
@@ -45,6 +47,9 @@ Examples:
 `
 
 var checks = map[string]product.Check{"full": product.CheckFull, "spot": product.CheckSpot, "off": product.CheckOff}
+
+// byVendor has the math modes that -by-vendor makes of others.
+var byVendor = map[string]mathmode.Mode{"split": split.Vendor, "modular": modular.Vendor}
 
 type gemmOptions struct {
 	common
@@ -62,8 +67,9 @@ func gemmFlags(set flags.Set) options {
 	o := &gemmOptions{math: "ieee", check: "full", overlap: true, runs: -1, memory: -1}
 	o.addOperandFlags(set)
 	set.PerProcess().Output(&o.output, "o", "`FILE` write C as .npy, .mtx, .csv or .tsv, each also with .gz")
-	set.Choice(&o.math, "math", "for f32; tf32 is faster and less exact,\nsplit faster and about as exact (default ieee)", engine.ModeNames()...)
-	set.Bool(&o.byVendor, "split-by-vendor", "have -math split use the BLAS's f16 GEMM, at any size")
+	set.Choice(&o.math, "math", "for f32, tf32 is faster and less exact,\nand split faster and about as exact; modular, for f64\ntoo, gives the same bits anywhere (default ieee)", engine.ModeNames()...)
+	set.Bool(&o.byVendor, "by-vendor", "have split or modular use the BLAS's GEMM, as they do\nwithout a Hopper GPU; split then runs at any size")
+	set.Bool(&o.byVendor, "split-by-vendor", "")
 	set.Bool(&o.overlap, "overlap", "=false transfers and multiplies in plain sequence")
 	set.Size(&o.memory, "mem", "`SIZE` the device memory that each rank may use, such as\n2GiB; what doesn't fit streams through in tiles")
 	flags.Var(set, &o.grid, "grid", "`rows|cols|k|auto|PxQxR` how the ranks cut m, n and k (default rows);\nauto takes the grid that moves least", func(text string) (err error) {
@@ -187,8 +193,8 @@ func (o *gemmOptions) save(ctx context.Context, h holders, out *shardfile.Output
 }
 
 func (o *gemmOptions) arithmetic() mathmode.Mode {
-	if o.byVendor && o.math == "split" {
-		return split.Vendor
+	if mode := byVendor[o.math]; o.byVendor && mode != nil {
+		return mode
 	}
 	return engine.Modes[slices.Index(engine.ModeNames(), o.math)]
 }
@@ -233,8 +239,8 @@ func (o *gemmOptions) inspect() error {
 		return err
 	case !math.Serves(o.Type):
 		return fmt.Errorf("-math %s applies to %s, but the type is %v; add -dtype %v", o.math, math.TypeNames(), o.Type, math.Types[0])
-	case o.byVendor && o.math != "split":
-		return errors.New("-split-by-vendor goes with -math split")
+	case o.byVendor && byVendor[o.math] == nil:
+		return errors.New("-by-vendor, or -split-by-vendor, goes with -math split or modular")
 	case o.memory == 0:
 		return errors.New("-mem 0 leaves no memory; leave it out to use all that is free")
 	case o.output != "":

@@ -15,7 +15,6 @@ import (
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/host/mem"
-	"github.com/matmul/matmul/matrix"
 )
 
 // PlainByte makes a small normal number in every type.
@@ -37,20 +36,14 @@ func (p *Planner) ProbeBytes(r Request) int {
 func (p *Planner) LoadBLAS(r *Rank) {
 	r.compute().Fill(r.Arena, PlainByte)
 	if !p.Devices[r.comm.Rank()].Host {
-		r.compute().Gemm(p.probe(p.Type, r.Arena))
+		r.compute().Gemm(p.probe(r.Arena))
 	}
 }
 
-// probe returns the largest square product that memory has room for.
-func (p *Planner) probe(t matrix.Type, memory gpu.Buffer) gpu.Gemm {
-	edge := int(math.Sqrt(float64(memory.Len() / 3 / t.Size())))
-	if edge > 128 {
-		edge -= edge % 128
-	}
-	operand := func(at int) gpu.Operand {
-		return gpu.Operand{Buffer: memory.Slice(at*edge*edge*t.Size(), memory.Len())}
-	}
-	return gpu.Gemm{Type: t, TF32: p.Math.Traits().TF32, M: edge, N: edge, K: edge, Alpha: 1, A: operand(0), B: operand(1), C: operand(2)}
+func (p *Planner) probe(memory gpu.Buffer) gpu.Gemm {
+	g := mathmode.LargestProduct(p.Type, memory)
+	g.TF32 = p.Math.Traits().TF32
+	return g
 }
 
 // Measure is a collective for idle ranks whose arenas have [Planner.ProbeBytes]. In a few milliseconds one
@@ -91,16 +84,15 @@ func (p *Planner) measureCard(ctx context.Context, r *Rank, staged []plan.Kind) 
 		return card, err
 	}
 	w := r.newStopwatch(plan.Products)
-	flops := func(t matrix.Type) float64 {
-		g := p.probe(t, r.Arena)
-		return w.rate(ctx, 2*g.M*g.N*g.K, func() error { s.Gemm(g); return nil })
-	}
 	rates.Cores = max(s.Device().Info().Cores, 1)
 	rates.Latency = 1 / w.rate(ctx, 1, func() error { s.Fill(r.Arena.Slice(0, 1), 0); return s.Sync(ctx) })
 	rates.Memory = w.rate(ctx, r.Arena.Len(), func() error { s.Fill(r.Arena, PlainByte); return nil })
-	rates.Flops = flops(p.Type)
+	g := p.probe(r.Arena)
+	rates.Flops = w.rate(ctx, 2*g.M*g.N*g.K, func() error { s.Gemm(g); return nil })
 	if traits := p.Math.Traits(); traits.Emulated {
-		card.PartFlops = flops(traits.Parts)
+		operations := 0
+		products := w.rate(ctx, 1, func() error { operations = traits.QueuePart(s, r.Arena); return nil })
+		card.PartFlops = products * float64(operations)
 	}
 
 	var pageable []byte

@@ -11,12 +11,13 @@ import (
 	"fmt"
 
 	"github.com/matmul/matmul/internal/engine/mathmode"
+	"github.com/matmul/matmul/internal/engine/mathmode/modular"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/engine/plan"
 )
 
 // Modes are the math modes that users can name. gemm.Math indexes them, so a new one goes last.
-var Modes = []mathmode.Mode{mathmode.IEEE, mathmode.TF32, split.Auto}
+var Modes = []mathmode.Mode{mathmode.IEEE, mathmode.TF32, split.Auto, modular.Auto}
 
 // ModeNames returns the name of each of [Modes].
 func ModeNames() (names []string) {

@@ -4,6 +4,7 @@ package mathmode
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -34,11 +35,12 @@ type Traits struct {
 	Types []matrix.Type
 	// TF32 says that the mode's calls to the BLAS ask for TF32.
 	TF32 bool
-	// Emulated says that the mode builds a product from products of type Parts,
+	// Emulated says that the mode builds a product from products of a narrower type,
 	// and may fall back to the BLAS's own. Participle completes "the product was …".
 	Emulated   bool
-	Parts      matrix.Type
 	Participle string
+	// QueuePart queues the largest such product that memory has room for, to be timed, and returns its operations.
+	QueuePart func(s *gpu.Stream, memory gpu.Buffer) (operations int)
 	// ErrorModel is what the check allows the mode, beyond its type's ordinary rounding.
 	ErrorModel spotcheck.Options
 	// OnCPU, if not empty, tells what running on the CPU can and can't show.
@@ -63,8 +65,20 @@ type Card struct {
 	// Type is that of the products.
 	Type  matrix.Type `json:"-"`
 	Rates plan.Rates
-	// PartFlops is the rate of the BLAS's products in [Traits.Parts].
+	// PartFlops is the rate of the BLAS's products by [Traits.QueuePart].
 	PartFlops float64
+}
+
+// LargestProduct returns the largest square product that memory has room for.
+func LargestProduct(t matrix.Type, memory gpu.Buffer) gpu.Gemm {
+	edge := int(math.Sqrt(float64(memory.Len() / 3 / t.Size())))
+	if edge > 128 {
+		edge -= edge % 128
+	}
+	operand := func(at int) gpu.Operand {
+		return gpu.Operand{Buffer: memory.Slice(at*edge*edge*t.Size(), memory.Len())}
+	}
+	return gpu.Gemm{Type: t, M: edge, N: edge, K: edge, Alpha: 1, A: operand(0), B: operand(1), C: operand(2)}
 }
 
 // Multiplier makes products on one stream.

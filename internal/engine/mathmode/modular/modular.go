@@ -43,9 +43,18 @@ func (r Route) on(info gpu.Info) planes.Route {
 // Traits implements [mathmode.Mode]. A modular product passes the ordinary check of its type.
 func (Route) Traits() mathmode.Traits {
 	return mathmode.Traits{
-		Name: "modular", Types: []matrix.Type{matrix.F32, matrix.F64}, Emulated: true, Participle: "made from residues",
+		Name: "modular", Types: []matrix.Type{matrix.F32, matrix.F64}, Emulated: true, QueuePart: queuePart, Participle: "made from residues",
 		OnCPU: "the CPU gives the same bits as a GPU, but is slower than ieee",
 	}
+}
+
+func queuePart(s *gpu.Stream, memory gpu.Buffer) int {
+	g, fits := planes.Probe(memory)
+	if !fits {
+		return 0
+	}
+	s.Int8Gemm(g)
+	return 2 * g.M * g.N * g.K
 }
 
 // Supports implements [mathmode.Mode].

@@ -13,9 +13,15 @@ import (
 // Traits implements [mathmode.Mode]. A split product passes the ordinary f32 check.
 func (Route) Traits() mathmode.Traits {
 	return mathmode.Traits{
-		Name: "split", Types: []matrix.Type{matrix.F32}, Emulated: true, Parts: matrix.F16, Participle: "split",
+		Name: "split", Types: []matrix.Type{matrix.F32}, Emulated: true, QueuePart: queuePart, Participle: "split",
 		OnCPU: "the CPU splits as a GPU does, which shows the error but is slower than ieee",
 	}
+}
+
+func queuePart(s *gpu.Stream, memory gpu.Buffer) int {
+	g := mathmode.LargestProduct(matrix.F16, memory)
+	s.Gemm(g)
+	return 2 * g.M * g.N * g.K
 }
 
 // Supports implements [mathmode.Mode]. Every device multiplies f16.
