@@ -130,8 +130,8 @@ func same(t *testing.T, name string, got, want result) {
 	}
 }
 
-// check requires that c passes the ordinary check.
-func check(t *testing.T, name string, a, b, c *matrix.Dense) spotcheck.Report {
+// verify requires that c passes the ordinary check.
+func verify(t *testing.T, name string, a, b, c *matrix.Dense) spotcheck.Report {
 	t.Helper()
 	report, err := spotcheck.Check(t.Context(), a, b, c, spotcheck.Options{})
 	gputest.Must(t, err)

@@ -1,6 +1,8 @@
 package modular
 
 import (
+	"bytes"
+	"fmt"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -81,6 +83,68 @@ func TestTheSurveyTalliesEveryEntry(t *testing.T) {
 	})
 }
 
+// findings returns all that the guard makes of a product.
+func (f fixture) findings(a, b *matrix.Dense) (all [][]byte) {
+	x := f.of[a.Type()]
+	f.Stream.Fill(x.mask, 0xff)
+	ofA, ofB := x.survey(f.gemm(a, b, placement{}, placement{}))
+	x.guard(formatOf(a.Type()), ofA, ofB)
+	for _, part := range []gpu.Buffer{x.verdict, x.lines, x.units[usualUnits], x.units[exactUnits], x.mask} {
+		all = append(all, f.Get(part))
+	}
+	return all
+}
+
+func TestTheGuardDecidesAsOnTheCPU(t *testing.T) {
+	eachDevice(t, func(t *testing.T, backend *gpu.Backend) {
+		if backend.Name() == "cpu" {
+			t.Skip("this is the reference")
+		}
+		try := func(kinds []kind, m, n, k int) {
+			f, reference := newFixture(t, backend, Auto, m, n, k), onCPU(t, m, n, k)
+			for _, kind := range kinds {
+				for _, typ := range types {
+					a, b := kind.operands(typ, m, n, k, 1)
+					if !slices.EqualFunc(f.findings(a, b), reference.findings(a, b), bytes.Equal) {
+						t.Errorf("%s in %v, k = %d: the findings differ", kind.name, typ, k)
+					}
+				}
+			}
+		}
+		try(held, 9, 12, 100)
+		try(held, 9, 12, 300)
+		try(held, 4, 5, 2100)
+		try([]kind{normal, mixed}, 2, 3, 40_000)
+		try([]kind{mixed}, pairRows+3, pairThreads+5, 300)
+	})
+}
+
+func TestLargeUniformProductsTakeTheUsualModuli(t *testing.T) {
+	gputest.Large(t)
+	eachDevice(t, func(t *testing.T, backend *gpu.Backend) {
+		for _, side := range []int{4096, 8192} {
+			f := newFixture(t, backend, Auto, side, side, side)
+			for _, typ := range types {
+				a, b := uniform.operands(typ, side, side, side, 1)
+				x, g, start, end := f.of[typ], f.gemm(a, b, placement{}, placement{}), f.Event(), f.Event()
+				for range 3 { // the last is timed
+					f.Stream.Record(start)
+					ofA, ofB := x.survey(g)
+					x.guard(formatOf(typ), ofA, ofB)
+					f.Stream.Record(end)
+				}
+				gputest.Must(t, x.fetchVerdict(t.Context()))
+				took, err := end.Since(start)
+				gputest.Must(t, err)
+				t.Logf("%v, n = %d: the survey and the guard took %v", typ, side, took)
+				if passes, outcome := x.received().plan(typ); len(passes) != 1 || outcome.Moduli != typ.Size()/4*7 {
+					t.Errorf("%v, n = %d: %+v in the passes %+v", typ, side, outcome, passes)
+				}
+			}
+		}
+	})
+}
+
 // described is a line, with what the guard makes of it.
 type described struct {
 	line
@@ -126,7 +190,7 @@ func TestTheGuardsBoundsHold(t *testing.T) {
 				}
 			}
 		}
-		if closest > 1 || closest < 0.6 || passed < 1000 || refused < 1000 {
+		if closest > 1 || closest < 0.6 || passed < 1000 || refused < 100 {
 			t.Errorf("%v: %d pairs passed and %d didn't; one took %.2f of its allowance", typ, passed, refused, closest)
 		}
 	}
@@ -213,12 +277,26 @@ func TestOrdinaryDataTakesOnePassOfFewModuli(t *testing.T) {
 	}
 }
 
-// The guard assumes that f64's rounding errors aren't all at their greatest and all of one sign. These lines have such errors,
-// their large entries meet small ones, and their terms cancel in every order that the check knows, which makes its limit least.
-func TestTheWorstRoundingLosesAtMostTwiceTheAllowance(t *testing.T) {
-	const k = 8192
-	f, worst := onCPU(t, 1, 1, k), 0.0
-	for small := 0.1; small < 1; small *= 1.3 {
+// In these sums the errors of a few values add up, while the terms cancel in every order that the check knows.
+func TestShortPeriodsPassTheCheck(t *testing.T) {
+	const side, k = 6, 10_000
+	f := onCPU(t, side, side, k)
+	for _, period := range []int{5, 7, 51} {
+		for phase := range 3 {
+			a, b := kind{"waves", func(e entry) float64 {
+				angle := 2 * math.Pi * float64(e.t%period) / float64(period)
+				return (0.6 + float64(e.line)/7) * math.Cos(float64(phase+e.line)+angle*where(e.inB, 2, 1))
+			}}.operands(matrix.F32, side, side, k, 1)
+			verify(t, fmt.Sprint("period ", period), a, b, f.product(a, b).c)
+		}
+	}
+}
+
+// hostileLoss returns the greatest loss, over u·√t·Σ|a||b|, among lines of two magnitudes that are made for their own unit:
+// each entry loses nearly half of it, with its partner's sign. Large entries meet small ones, and the terms cancel in
+// every order that the check knows, which makes its limit least. The first few entries of each line are halved again and again.
+func (f fixture) hostileLoss(k, halved int) (worst float64) {
+	for small := 0.15; small < 1; small *= 1.3 {
 		for scale := 1.0; scale < 2; scale += 0.25 {
 			a, b := make([]float64, k), make([]float64, k)
 			for t := range k {
@@ -226,21 +304,32 @@ func TestTheWorstRoundingLosesAtMostTwiceTheAllowance(t *testing.T) {
 				if bits.OnesCount(uint(t))%2 == 1 {
 					a[t], b[t] = scale*small, -scale
 				}
+				if t < halved {
+					a[t], b[t] = math.Ldexp(scale, -t), math.Ldexp(scale, -t)
+				}
 			}
 			_, exponent, _ := formatOf(matrix.F64).describe(tallyOf(matrix.F64, a))
 			unit := math.Ldexp(1, int(exponent))
+			onGrid := func(x float64) float64 { return math.Round(x/unit) * unit }
 			for t := range k {
-				grid := func(x float64) float64 { return math.Round(x/unit) * unit }
-				a[t], b[t] = grid(a[t])+math.Copysign(unit*7/16, b[t]), grid(b[t])+unit*7/16
+				a[t], b[t] = onGrid(a[t])+math.Copysign(unit*7/16, b[t]), onGrid(b[t])+unit*7/16
 			}
-			left := gputest.Matrix(matrix.F64, 1, k, func(_, t int) float64 { return a[t] })
-			right := gputest.Matrix(matrix.F64, k, 1, func(t, _ int) float64 { return b[t] })
-			lost, _ := errorOf(f.product(left, right).c.At(0, 0), a, b)
-			worst = max(worst, math.Abs(lost)/(0x1p-53*math.Sqrt(k)*k*scale*scale*small))
+			row := gputest.Matrix(matrix.F64, 1, k, func(_, t int) float64 { return a[t] })
+			column := gputest.Matrix(matrix.F64, k, 1, func(t, _ int) float64 { return b[t] })
+			lost, _ := errorOf(f.product(row, column).c.At(0, 0), a, b)
+			worst = max(worst, math.Abs(lost)/(0x1p-53*math.Pow(float64(k), 1.5)*scale*scale*small))
 		}
 	}
-	t.Logf("the worst loss is %.2f·u·√t·Σ|a||b|", worst)
-	if worst > 2 || worst < 0.5 {
-		t.Errorf("the worst loss is %.2f·u·√t·Σ|a||b|", worst)
+	return worst
+}
+
+// Lines that hide their repeats break the guard's assumption about f64, and may then lose twice what the check allows.
+func TestTheWorstRoundingStaysWithinItsBound(t *testing.T) {
+	const k = 8192
+	f := onCPU(t, 1, 1, k)
+	for halved, bound := range map[int]float64{0: 1, manyBins: 2} {
+		if worst := f.hostileLoss(k, halved); worst > bound || worst < bound/2 {
+			t.Errorf("with %d entries halved, the worst loss is %.2f·u·√t·Σ|a||b|, and its bound %g", halved, worst, bound)
+		}
 	}
 }

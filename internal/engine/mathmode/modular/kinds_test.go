@@ -17,6 +17,9 @@ type entry struct {
 
 func (e entry) uniform() float64 { return 2*e.Float64() - 1 }
 
+// normal has all 53 bits, unlike NormFloat64 near 0.
+func (e entry) normal() float64 { return e.NormFloat64() * (1 + 0x1p-20/3) }
+
 // pick returns the value for the type.
 func (e entry) pick(f64, f32 int) int {
 	if e.isF32 {
@@ -47,12 +50,12 @@ func (kind kind) operands(typ matrix.Type, m, n, k int, seed uint64) (a, b *matr
 var (
 	uniform  = kind{"uniform", entry.uniform}
 	positive = kind{"positive", entry.Float64}
-	normal   = kind{"normal", entry.NormFloat64}
+	normal   = kind{"normal", entry.normal}
 	ordinary = []kind{uniform, positive, normal}
 
 	// mixed has elements of each sort: a third of its lines are dense, a third sparse and a third small integers.
 	mixed = kind{"mixed", func(e entry) float64 {
-		return [...]float64{e.NormFloat64(), where(e.IntN(8) == 0, e.NormFloat64(), 0), float64(e.IntN(9))}[e.line%3]
+		return [...]float64{e.normal(), where(e.IntN(8) == 0, e.normal(), 0), float64(e.IntN(9))}[e.line%3]
 	}}
 
 	// held are kinds that never go to the BLAS.
@@ -60,15 +63,15 @@ var (
 		uniform, positive, normal, mixed,
 		{"huge", func(e entry) float64 { return math.Ldexp(e.uniform(), e.pick(500, 55)) }},
 		{"tiny", func(e entry) float64 { return math.Ldexp(e.uniform(), -e.pick(500, 55)) }},
-		{"graded lines", func(e entry) float64 { return math.Ldexp(e.NormFloat64(), (e.line%9-4)*e.pick(100, 12)) }},
+		{"graded lines", func(e entry) float64 { return math.Ldexp(e.normal(), (e.line%9-4)*e.pick(100, 12)) }},
 		{"graded along k", func(e entry) float64 { return math.Ldexp(e.uniform(), -30*e.t/e.k) }},
 		{"graded against each other", func(e entry) float64 { return math.Ldexp(e.uniform(), int(where(e.inB, 30, -30))*e.t/e.k) }},
-		{"sparse", func(e entry) float64 { return where(e.IntN(20) == 0, e.NormFloat64(), 0) }},
-		{"a few zeros", func(e entry) float64 { return where(e.IntN(20) == 0, 0, e.NormFloat64()) }},
-		{"ReLU", func(e entry) float64 { return max(e.NormFloat64(), where(e.inB, math.Inf(-1), 0)) }},
+		{"sparse", func(e entry) float64 { return where(e.IntN(20) == 0, e.normal(), 0) }},
+		{"a few zeros", func(e entry) float64 { return where(e.IntN(20) == 0, 0, e.normal()) }},
+		{"ReLU", func(e entry) float64 { return max(e.normal(), where(e.inB, math.Inf(-1), 0)) }},
 		{"triangular", func(e entry) float64 { return where(e.t*8 <= e.line*e.k, e.uniform(), 0) }},
-		{"Cauchy", func(e entry) float64 { return e.NormFloat64() / e.NormFloat64() }},
-		{"softmax", func(e entry) float64 { return where(e.inB, e.NormFloat64(), math.Exp(4*e.NormFloat64()-16)) }},
+		{"Cauchy", func(e entry) float64 { return e.normal() / e.normal() }},
+		{"softmax", func(e entry) float64 { return where(e.inB, e.normal(), math.Exp(4*e.normal()-16)) }},
 		{"small meets large", func(e entry) float64 { return e.uniform() * where(e.t%2 == 0 == e.inB, 1, 0x1p-30) }},
 		{"small meets an outlier", func(e entry) float64 {
 			return e.uniform() * where(e.t == 0, where(e.inB, float64(int(1)<<(2*(e.line%12))), 0x1p-20), 1)

@@ -3,7 +3,6 @@ package modular
 import (
 	"unsafe"
 
-	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -11,6 +10,8 @@ import (
 const (
 	// In a sum of at least manyTerms, the guard takes the mean rounding error of f64 entries as a quarter of their unit.
 	manyTerms = 256
+	// A line with entries in fewer than manyBins may repeat a few values, whose rounding errors don't average away.
+	manyBins = 7
 	// Lines shorter than tinyK, or else shortK, get tinyBits or shortBits more: the BLAS is nearly exact on them, and their tallies
 	// scatter widely. Those are the bits of three more moduli, and of one.
 	tinyK, tinyBits   = 256, 11
@@ -34,16 +35,24 @@ type format struct {
 	allowed, allowedMany int64
 	// Beyond the k whose logarithm is longK, the check's limit no longer grows as √k.
 	longK int64
+	// The loss of a line that may repeat counts √k times, but no more than the factor whose logarithm is maxRepeat.
+	maxRepeat int64
 }
 
 // formatOf takes f64 or f32. Changing a number here changes the bits of results.
 func formatOf(t matrix.Type) format {
-	if dtype.Of(t) == dtype.F32 {
+	if t == matrix.F32 {
 		// Seven moduli hold 54.71 bits and a sign.
-		return format{23, 127 + subnormalRoom, 28_010, -24 * logOne, -24 * logOne, 14 * logOne}
+		return format{
+			fractionBits: 23, bias: 127 + subnormalRoom, usualSize: 28_010,
+			allowed: -24 * logOne, allowedMany: -24 * logOne, longK: 14 * logOne, maxRepeat: 7 * logOne,
+		}
 	}
 	// Fourteen hold 109.30.
-	return format{52, 1023 + subnormalRoom, 55_960, -52 * logOne, -51 * logOne, 64 * logOne}
+	return format{
+		fractionBits: 52, bias: 1023 + subnormalRoom, usualSize: 55_960,
+		allowed: -52 * logOne, allowedMany: -51 * logOne, longK: 64 * logOne, maxRepeat: logOne,
+	}
 }
 
 // line is what the guard needs of a row of A or a column of B, and the kernels' struct Line.
@@ -54,8 +63,8 @@ type line struct {
 	// notFinite is 1 if the line holds Inf or NaN.
 	notFinite int64
 	k, zeros  int64
-	// These are logarithms, of ratios to the geometric mean of the nonzeros: height is that of a bound on the entries, norm that
-	// of the 2-norm, and loss that of the usual unit, plus lossBias. If the usual unit is the exact one, loss is 0.
+	// These are logarithms, of ratios to the geometric mean of the nonzeros: height is that of a bound on the entries, norm that of the
+	// 2-norm, and loss that of the usual unit, plus lossBias and more if values may repeat. If the usual unit is the exact one, loss is 0.
 	height, norm, loss int64
 	// These are logarithms of the 2-norm in usual and in exact units.
 	usualSize, exactSize int64
@@ -79,23 +88,30 @@ func (f format) describe(t tally) (l line, usual, exact int32) {
 		return line{notFinite: 1}, 0, 0
 	}
 	squares := 4*headOne*headOne*nonzeros>>(2*bins) + 1 // for the entries below the bins
+	var filled uint64
 	for depth, sum := range t.squares {
 		squares += int64(sum>>(2*depth)) + 1
+		filled += min(sum, 1)
 	}
 	// Of the 2 added, one is for halving and one for rounding the entries, whose unit is below 2⁻¹⁶ of their root mean square.
 	norm := (top-headBits)*logOne + (logBelow(squares)+logGap)/2 + 2
 	mean := logOfSums(int64(t.logs), int64(t.bows)) / nonzeros
 	l = line{k: int64(t.entries), zeros: int64(t.entries) - nonzeros, height: (top+1)*logOne - mean, norm: norm - mean}
 
+	var repeat int64
+	if filled < manyBins {
+		repeat = min((logBelow(l.k)+logGap+1)/2, f.maxRepeat)
+	}
 	unit := lowest
 	if terms := l.k - 2*l.zeros; terms > 0 {
 		fitting := (norm - f.usualSize + logOne - 1) >> logShift
 		// This solves passes(l, l) for the unit.
-		safe := (f.allowance(terms, l.k) - margin - logOne - ceilDiv(2*l.zeros*l.height, terms) - l.norm + mean) >> logShift
+		forZeros := ceilDiv(2*l.zeros*l.height, terms)
+		safe := (f.allowance(terms, l.k) - margin - repeat - logOne - forZeros - l.norm + mean) >> logShift
 		unit = max(min(fitting, safe)-extraBits(l.k), lowest)
 	}
 	if unit > lowest {
-		l.loss = unit*logOne - mean + lossBias
+		l.loss = unit*logOne - mean + repeat + lossBias
 	}
 	l.usualSize, l.exactSize = norm-unit*logOne, norm-lowest*logOne
 	return l, int32(unit - f.bias), int32(lowest - f.bias)

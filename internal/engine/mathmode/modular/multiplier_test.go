@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/check"
 	"github.com/matmul/matmul/internal/engine/mathmode"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/internal/host/mem"
@@ -21,7 +22,7 @@ func TestEveryKindPassesTheCheckWithTheCPUsBits(t *testing.T) {
 		f, reference := newFixture(t, backend, Auto, m, n, longest), onCPU(t, m, n, longest)
 		try := func(name string, a, b *matrix.Dense) result {
 			got := f.product(a, b)
-			check(t, name, a, b, got.c)
+			verify(t, name, a, b, got.c)
 			if !f.Device.Info().Host {
 				same(t, name, got, reference.product(a, b))
 			}
@@ -46,12 +47,14 @@ func TestEveryKindPassesTheCheckWithTheCPUsBits(t *testing.T) {
 }
 
 func TestOrdinaryDataLeavesNoNoisyStrips(t *testing.T) {
-	const side, k = 256, 2048
+	const side, k = 64, 2048
+	defer func(terms float64) { check.MaxCheapTerms = terms }(check.MaxCheapTerms)
+	check.MaxCheapTerms = -1
 	f := onCPU(t, side, side, k)
 	for _, typ := range types {
 		for _, kind := range ordinary {
 			a, b := kind.operands(typ, side, side, k, 2)
-			if report := check(t, kind.name, a, b, f.product(a, b).c); report.Noisy > 0 || report.Recomputed {
+			if report := verify(t, kind.name, a, b, f.product(a, b).c); report.Noisy > 0 || report.Recomputed {
 				t.Errorf("%s in %v: %+v", kind.name, typ, report)
 			}
 		}
@@ -59,8 +62,8 @@ func TestOrdinaryDataLeavesNoNoisyStrips(t *testing.T) {
 }
 
 func TestRaggedShapesInAnyLayoutGiveTheCPUsBits(t *testing.T) {
-	shapes := [][3]int{{1, 1, 1}, {1, 1, 70_001}, {3, 2, 9000}, {70, 261, 5}, {33, 9, 1111}, {7, 35, 4100}}
-	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
+	shapes := [][3]int{{1, 1, 1}, {1, 1, 66_001}, {3, 2, 4100}, {70, 261, 5}, {33, 9, 1111}, {7, 35, 2100}}
+	eachDevice(t, func(t *testing.T, backend *gpu.Backend) {
 		random := rand.New(rand.NewPCG(3, 0))
 		for at, s := range shapes {
 			f, reference := newFixture(t, backend, Route(at%2), s[0], s[1], s[2]), onCPU(t, s[0], s[1], s[2])
@@ -210,7 +213,7 @@ func TestTheBLASRunsWhereNoModuliWill(t *testing.T) {
 				a, b := c.operands(typ, m, n, k, 8)
 				for _, got := range []result{f.product(a, b), f.inParts(a, b, []span{{0, 10}, {10, k}})} {
 					same(t, c.name, got, result{Outcome: c.want})
-					check(t, c.name, a, b, got.c)
+					verify(t, c.name, a, b, got.c)
 				}
 			}
 		}

@@ -17,7 +17,7 @@ __device__ inline i64 log_of_sum(int x, int y) {
   return max(x, y) + ONE - apart * (16 * ONE - 3 * apart) / (32 * ONE);
 }
 
-constexpr i64 MANY_TERMS = 256, TINY_K = 256, TINY_BITS = 11, SHORT_K = 2048, SHORT_BITS = 3;
+constexpr i64 MANY_TERMS = 256, MANY_BINS = 7, TINY_K = 256, TINY_BITS = 11, SHORT_K = 2048, SHORT_BITS = 3;
 constexpr i64 MARGIN = LOG_ONE / 8, LOSS_BIAS = 4 * MAX_EXPONENT * LOG_ONE;
 
 struct Line {
@@ -27,7 +27,7 @@ struct Line {
 constexpr int LINE_FIELDS = sizeof(Line) / sizeof(i64);
 
 struct Format {
-  i64 fraction_bits, bias, usual_size, allowed, allowed_many, long_k;
+  i64 fraction_bits, bias, usual_size, allowed, allowed_many, long_k, max_repeat;
 
   __device__ i64 allowance(i64 terms, i64 k) const {
     return log_below(terms) + (terms >= MANY_TERMS ? allowed_many : allowed) - max(log_below(k) + LOG_GAP + 1 - long_k, 0ll) / 2;
@@ -39,21 +39,23 @@ struct Format {
     const i64 top = t.top, lowest = MAX_EXPONENT - (i64)t.fineness, nonzeros = t.nonzeros;
     l.not_finite = top > 2 * bias - SUBNORMAL_ROOM;
     if (nonzeros == 0 || l.not_finite) return l;
-    i64 squares = (4 * HEAD_ONE * HEAD_ONE * nonzeros >> 2 * BINS) + 1;
+    i64 squares = (4 * HEAD_ONE * HEAD_ONE * nonzeros >> 2 * BINS) + 1, filled = 0;
 #pragma unroll
-    for (int depth = 0; depth < BINS; depth++) squares += (t.squares[depth] >> 2 * depth) + 1;
+    for (int depth = 0; depth < BINS; depth++) squares += (t.squares[depth] >> 2 * depth) + 1, filled += t.squares[depth] != 0;
     const i64 norm = (top - HEAD_BITS) * LOG_ONE + (log_below(squares) + LOG_GAP) / 2 + 2;
     const i64 mean = log_of_sums(t.logs, t.bows) / nonzeros;
     l.k = t.entries, l.zeros = l.k - nonzeros, l.height = (top + 1) * LOG_ONE - mean, l.norm = norm - mean;
 
     const i64 extra = l.k < TINY_K ? TINY_BITS : l.k < SHORT_K ? SHORT_BITS : 0, terms = l.k - 2 * l.zeros;
+    const i64 repeat = filled < MANY_BINS ? min((log_below(l.k) + LOG_GAP + 1) / 2, max_repeat) : 0;
     i64 unit = lowest;
     if (terms > 0) {
       const i64 fitting = (norm - usual_size + LOG_ONE - 1) >> LOG_SHIFT;
-      const i64 safe = (allowance(terms, l.k) - MARGIN - LOG_ONE - (2 * l.zeros * l.height + terms - 1) / terms - l.norm + mean) >> LOG_SHIFT;
+      const i64 for_zeros = (2 * l.zeros * l.height + terms - 1) / terms;
+      const i64 safe = (allowance(terms, l.k) - MARGIN - repeat - LOG_ONE - for_zeros - l.norm + mean) >> LOG_SHIFT;
       unit = max(min(fitting, safe) - extra, lowest);
     }
-    if (unit > lowest) l.loss = unit * LOG_ONE - mean + LOSS_BIAS;
+    if (unit > lowest) l.loss = unit * LOG_ONE - mean + repeat + LOSS_BIAS;
     l.usual_size = norm - unit * LOG_ONE, l.exact_size = norm - lowest * LOG_ONE;
     usual = unit - bias, exact = lowest - bias;
     return l;

@@ -1,6 +1,6 @@
 // The survey of the operands' lines. survey.go and tally.go have the CPU kernels, and the reasons.
 
-constexpr int THREADS = 256, LOADS_IN_FLIGHT = 8;
+constexpr int THREADS = 256, BYTES_IN_FLIGHT = 64;  // for each thread
 
 struct Operand {
   const void *entries;
@@ -79,6 +79,7 @@ struct Share {
 
   template <typename F>
   __device__ void read(const typename F::Bits *entry, i64 step, int count) {
+    constexpr int LOADS_IN_FLIGHT = BYTES_IN_FLIGHT / sizeof *entry;
     for (; count >= LOADS_IN_FLIGHT; count -= LOADS_IN_FLIGHT) {
       typename F::Bits x[LOADS_IN_FLIGHT];
 #pragma unroll
