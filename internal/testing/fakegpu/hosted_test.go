@@ -48,6 +48,8 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{rocm6, "internal/engine/mathmode/split", "-test.run=(EveryPattern|Everyday)//vendor", []string{"FAKE_OLD_GPUS=1"}}, // which flush subnormal halves
 		{cuda13, "internal/engine/mathmode/modular/planes", "-test.run=.", nil},                                             // also through planes_fused.h
 		{rocm6, "internal/engine/mathmode/modular/planes", "-test.run=Ragged|Longest", nil},
+		{cuda13, "internal/engine/mathmode/modular", "-test.run=TheSurvey|TheGuardDecides|TheBLASRuns", []string{"FAKE_ARCHITECTURE=sm_80"}},
+		{rocm7, "internal/engine/mathmode/modular", "-test.run=Ragged|TheBLASRuns", nil},
 	} {
 		t.Run(c.String()+"/"+c.suite, func(t *testing.T) {
 			t.Parallel()

@@ -116,6 +116,8 @@ func TestTheGuardDecidesAsOnTheCPU(t *testing.T) {
 		try(held, 4, 5, 2100)
 		try([]kind{normal, mixed}, 2, 3, 40_000)
 		try([]kind{mixed}, pairRows+3, pairThreads+5, 300)
+		uneven := kind{"uneven", func(e entry) float64 { return e.uniform() * [...]float64{1, 1, 1, 0, 0x1p-100}[e.IntN(5)] }}
+		try([]kind{uneven}, maxPairBlocks*pairRows+40, 6, 4)
 	})
 }
 
