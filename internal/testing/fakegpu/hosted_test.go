@@ -50,6 +50,8 @@ func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 		{rocm6, "internal/engine/mathmode/modular/planes", "-test.run=Ragged|Longest", nil},
 		{cuda13, "internal/engine/mathmode/modular", "-test.run=TheSurvey|TheGuardDecides|TheBLASRuns", []string{"FAKE_ARCHITECTURE=sm_80"}},
 		{rocm7, "internal/engine/mathmode/modular", "-test.run=Ragged|TheBLASRuns", nil},
+		{cuda13, "internal/engine/mathmode/modular/exact", "-test.run=Long|Mask", nil},
+		{rocm7, "internal/engine/mathmode/modular/exact", "-test.run=.", nil},
 	} {
 		t.Run(c.String()+"/"+c.suite, func(t *testing.T) {
 			t.Parallel()

@@ -35,11 +35,11 @@ type residueModulus struct {
 // rebuildBasis is the kernel's struct Basis. The moduli go in groups, so that most of Σ r·P/p takes only 32 bits:
 // with G for a group's product, its part is P/G times Σ r·G/p.
 type rebuildBasis struct {
-	factors      [maxGroups * groupSize]uint32 // G/p
-	products     [maxGroups]uint32             // G
-	inverses     [maxGroups]float32            // 1/G
-	cofactors    [maxGroups][maxLimbs]uint32   // P/G
-	minusProduct [maxLimbs]uint32              // −P, in two's complement
+	factors      [maxGroups * groupSize][2]uint32 // G/p, in the low and in the high half of a word
+	products     [maxGroups]uint32                // G
+	inverses     [maxGroups]float32               // 1/G
+	cofactors    [maxGroups][maxLimbs]uint32      // P/G
+	minusProduct [maxLimbs]uint32                 // −P, in two's complement
 	count        int32
 }
 
@@ -82,7 +82,7 @@ func newBasis(count int) *basis {
 			group *= p
 		}
 		for i, p := range members {
-			r.factors[g*groupSize+i] = uint32(group / p)
+			r.factors[g*groupSize+i] = [2]uint32{uint32(group / p), uint32(group/p) << 16}
 		}
 		r.products[g], r.inverses[g], r.cofactors[g] = uint32(group), 1/float32(group), limbsOf(over(group))
 	}

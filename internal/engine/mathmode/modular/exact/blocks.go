@@ -43,9 +43,9 @@ func Workspace(info gpu.Info, route planes.Route, t matrix.Type, largest plan.Sh
 	return min(max(int64(bytes), minWorkspace), limit)
 }
 
-// strassenPays reports whether an eighth of the products takes longer than 3/4 more planes do. On an H100 they tie at n = 6000.
+// strassenPays reports whether an eighth of the products takes longer than 3/4 more planes do. On an H100 it does from about n = 7500.
 func strassenPays(s plan.Shape) bool {
-	return 1/float64(s.M)+1/float64(s.N)+1/float64(s.K) < 3.0/6000
+	return 1/float64(s.M)+1/float64(s.N)+1/float64(s.K) < 3.0/7500
 }
 
 // blocking is how a product is made: in blocks of up to a shape, each by a scheme.
@@ -65,17 +65,23 @@ func (b blocking) sizes(route planes.Route, count int) sizes {
 	return sizes{bytes(s.M, s.K), bytes(s.N, s.K), bytes(s.M, s.N), planes.Workspace(route, s.M, s.N, total)}
 }
 
-func (x *Multiplier) fits(b blocking, count int) bool {
+// planner chooses blockings for a device and the bytes of a workspace.
+type planner struct {
+	route        planes.Route
+	bytes, cores int
+}
+
+func (x planner) fits(b blocking, count int) bool {
 	m, n, k := b.block.M, roundUp(b.block.N, minSide), roundUp(b.block.K, minSide)
 	if max(m, n, k) > maxBlockElements || max(m*k, n*k, m*n) > maxBlockElements {
 		return false
 	}
 	size := b.sizes(x.route, count)
-	return size.planes()+size.scratch <= x.memory.Len()
+	return size.planes()+size.scratch <= x.bytes
 }
 
 // blockingFor returns the quickest blocking that fits in the workspace.
-func (x *Multiplier) blockingFor(p Product) blocking {
+func (x planner) blockingFor(p Product) blocking {
 	schemes := []*scheme{direct, sliced}
 	if !p.wide() && strassenPays(p.shape()) {
 		schemes = append(schemes, strassen)
@@ -93,7 +99,7 @@ func (x *Multiplier) blockingFor(p Product) blocking {
 }
 
 // blockings yields the whole product if it fits, and else the widest block that does for each height and depth.
-func (x *Multiplier) blockings(s *scheme, p Product) iter.Seq[blocking] {
+func (x planner) blockings(s *scheme, p Product) iter.Seq[blocking] {
 	return func(yield func(blocking) bool) {
 		for m := range blockSides(p.M) {
 			for k := range blockSides(p.K) {
@@ -129,7 +135,7 @@ func blockSides(length int) iter.Seq[int] {
 }
 
 // cost estimates a product's time, as the bytes that the device's memory would move in it. The rates are an H100's.
-func (x *Multiplier) cost(b blocking, p Product) float64 {
+func (x planner) cost(b blocking, p Product) float64 {
 	const operationsPerByte, bytesPerLaunch, tileRows, tileColumns = 450, 10e6, 128, 256
 	down, across, deep := ceilDiv(p.M, b.block.M), ceilDiv(p.N, b.block.N), ceilDiv(p.K, b.block.K)
 	blocks, s, total := float64(down*across*deep), b.planeShape(b.block), p.Moduli*b.products
@@ -146,7 +152,7 @@ func (x *Multiplier) cost(b blocking, p Product) float64 {
 	residues := (m*float64(timesA) + n*float64(timesB)) * k * (float64(p.Type.Size()) + planeBytes)
 	results := 2 * m * n * float64(deep*total) / float64(b.sides*b.sides)
 	tiles := total * ceilDiv(s.M, tileRows) * ceilDiv(s.N, tileColumns)
-	idle := max(1, float64(x.stream.Device().Info().Cores)/float64(tiles))
+	idle := max(1, float64(x.cores)/float64(tiles))
 	products := 2 * m * n * k * planeBytes / float64(b.sides) * idle / operationsPerByte
 	return residues + results + products + blocks*float64(2+2*b.depth/b.sides)*bytesPerLaunch
 }

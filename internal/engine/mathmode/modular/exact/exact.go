@@ -58,8 +58,8 @@ func (p Product) resultBytes() int {
 
 // Multiplier queues products of one type on one stream.
 type Multiplier struct {
+	planner
 	stream      *gpu.Stream
-	route       planes.Route
 	elementType matrix.Type
 	memory      gpu.Buffer
 }
@@ -80,7 +80,7 @@ func New(s *gpu.Stream, route planes.Route, t matrix.Type, largest plan.Shape) (
 	if err != nil {
 		return nil, fmt.Errorf("workspace for residues: %w", err)
 	}
-	return &Multiplier{s, route, t, memory}, nil
+	return &Multiplier{planner{route, memory.Len(), d.Info().Cores}, s, t, memory}, nil
 }
 
 // Close frees the workspace. The stream must have finished the products.
@@ -131,13 +131,18 @@ func holds(b gpu.Buffer, count, size int) bool {
 	return b.Len()/size >= count && uintptr(b.Address())%uintptr(size) == 0
 }
 
+// carve shares out the workspace for a blocking and a count of moduli. The product lacks only its sizes.
+func (x *Multiplier) carve(in blocking, count int) (product planes.Product, scratch gpu.Buffer) {
+	size := in.sizes(x.route, count)
+	return planes.Product{
+		Moduli: in.planeModuli(count),
+		A:      x.memory.Slice(0, size.a), B: x.memory.Slice(size.a, size.a+size.b), C: x.memory.Slice(size.a+size.b, size.planes()),
+	}, from(x.memory, size.planes())
+}
+
 // queue goes through the blocks of C row by row, and for each through those of k.
 func (x *Multiplier) queue(p Product, in blocking) error {
-	size := in.sizes(x.route, p.Moduli)
-	product := planes.Product{
-		Moduli: in.planeModuli(p.Moduli),
-		A:      x.memory.Slice(0, size.a), B: x.memory.Slice(size.a, size.a+size.b), C: x.memory.Slice(size.a+size.b, size.planes()),
-	}
+	product, scratch := x.carve(in, p.Moduli)
 	a, b := p.operands()
 	keepsA := in.block.K >= p.K
 	keepsB := keepsA && in.block.N >= p.N
@@ -155,7 +160,7 @@ func (x *Multiplier) queue(p Product, in blocking) error {
 					x.queueResidues(p, in.scheme, columns, product.B, shape.N, shape.K)
 				}
 				product.M, product.N, product.K, product.Accumulate = shape.M, shape.N, shape.K, entry > 0
-				if err := planes.Queue(x.stream, x.route, product, from(x.memory, size.planes())); err != nil {
+				if err := planes.Queue(x.stream, x.route, product, scratch); err != nil {
 					return err
 				}
 			}

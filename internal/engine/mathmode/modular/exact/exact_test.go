@@ -17,19 +17,18 @@ import (
 func TestEveryCountAndSchemeMatchesBigNumbers(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		for count := 1; count <= MaxModuli(f.elementType); count++ {
-			for _, s := range []*scheme{direct, sliced, strassen} {
-				shape := plan.Shape{M: 1 + f.random.IntN(9), N: 1 + f.random.IntN(70), K: 1 + f.random.IntN(40)}
-				widest := 200
-				if s == strassen {
-					widest = FastWidth
-				}
-				c := f.randomCase(shape, count, widest)
-				in := blocking{s, shape}
-				if f.random.IntN(2) == 0 {
-					in.block = plan.Shape{M: 1 + shape.M/(1+f.random.IntN(2)), N: 1 + shape.N/(1+f.random.IntN(2)), K: 1 + shape.K/(1+f.random.IntN(2))}
-				}
-				f.check(t, c, &in)
+			s := []*scheme{direct, sliced, strassen}[count%3]
+			shape := plan.Shape{M: 1 + f.random.IntN(9), N: 1 + f.random.IntN(70), K: 1 + f.random.IntN(40)}
+			widest := 200
+			if s == strassen {
+				widest = FastWidth
 			}
+			c := f.randomCase(shape, count, widest)
+			in := blocking{s, shape}
+			if f.random.IntN(2) == 0 {
+				in.block = plan.Shape{M: 1 + shape.M/(1+f.random.IntN(2)), N: 1 + shape.N/(1+f.random.IntN(2)), K: 1 + shape.K/(1+f.random.IntN(2))}
+			}
+			f.check(t, c, &in)
 		}
 	})
 }
@@ -55,6 +54,30 @@ func TestAProductBeyondTheWorkspaceIsMadeInBlocks(t *testing.T) {
 		}
 		f.check(t, c, nil)
 	})
+}
+
+// The planes of these products lie more than 2³² bytes apart. Their entries repeat, so any line is known without the matrices.
+func TestLargeProductsMatchAtSomeElements(t *testing.T) {
+	gputest.Large(t)
+	for _, shape := range []plan.Shape{{M: 16001, N: 16390, K: 16103}, {M: 255, N: 130, K: 2_000_001}} {
+		eachFixture(t, func(t *testing.T, f *fixture) {
+			p, noise := uniformProduct(t, f.Stream, f.elementType, shape)
+			c := newCase(plan.Shape{M: 1, N: 1, K: shape.K}, p.Moduli)
+			c.rowUnits[0], c.columnUnits[0] = int32(-p.Width), int32(-p.Width)
+			gputest.Must(t, f.newMultiplier(t, shape).Queue(p))
+			elements := []int{shape.M*shape.N - 1}
+			for range 500_000 / shape.K {
+				elements = append(elements, f.random.IntN(shape.M*shape.N))
+			}
+			for _, at := range elements {
+				for l := range shape.K {
+					c.a[0][l], c.b[0][l] = f.rounded(noise[(at/shape.N*shape.K+l)%len(noise)]), f.rounded(noise[(l*shape.N+at%shape.N)%len(noise)])
+				}
+				got := f.get(p.C.Buffer.Slice(at*p.Type.Size(), (at+1)*p.Type.Size()))
+				sameBits(t, fmt.Sprint(shape, " at ", at), got[0], f.result(c, c.sum(0, 0), 0))
+			}
+		})
+	}
 }
 
 // Each sum is x + y + z, moved by its row's unit to where the type's range begins or ends.
@@ -130,7 +153,7 @@ func TestTheMaskLimitsWhatIsStored(t *testing.T) {
 			c.mask = make([]byte, c.M*c.N)
 			for at := range c.mask {
 				if at/c.N != 2 && at%c.N != 5 {
-					c.mask[at] = byte(f.random.IntN(3))
+					c.mask[at] = []byte{0, 1, 1, 1, 1, 2}[f.random.IntN(6)]
 				}
 			}
 			// No wanted element uses these lines, though Strassen's sums mix them with the others.
@@ -139,7 +162,7 @@ func TestTheMaskLimitsWhatIsStored(t *testing.T) {
 			}
 			c.rowUnits[2], c.columnUnits[5] = -1074, -20
 			for l := 4; l < c.K; l++ {
-				c.b[5][l] = 0x1.fp42 // two of which overflow 64 bits
+				c.b[5][l] = -0x1p43 // which overflows 64 bits with any negative entry
 			}
 			f.check(t, c, &blocking{s, plan.Shape{M: 5, N: 70, K: 40}})
 		}

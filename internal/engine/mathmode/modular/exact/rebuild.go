@@ -12,13 +12,14 @@ import (
 
 // rebuildArguments is the kernels' struct RebuildArguments.
 type rebuildArguments struct {
-	planes, rowUnits, columnUnits, mask, c             kernel.Address
-	pitch, planeStep, modulusStep, maskStride, cStride int64
-	alpha, beta                                        float64
-	rows, columns, planeRows, planeColumns             int32
-	logSides, wanted, partial                          int32
-	terms                                              [4]terms
-	basis                                              rebuildBasis
+	planes, rowUnits, columnUnits, mask, c kernel.Address
+	pitch, planeStep, maskStride, cStride  int64
+	offsets                                [maxModuli]int64
+	alpha, beta                            float64
+	rows, columns, planeRows, planeColumns int32
+	logSides, wanted, partial              int32
+	terms                                  [4]terms
+	basis                                  rebuildBasis
 }
 
 // rebuildBuffers are those whose addresses are in the arguments.
@@ -34,10 +35,13 @@ func (x *Multiplier) queueRebuild(p Product, s *scheme, products gpu.Buffer, row
 	}
 	arguments := rebuildArguments{
 		planes: addressOf(b.planes), rowUnits: addressOf(b.rowUnits), columnUnits: addressOf(b.columnUnits), mask: addressOf(b.mask), c: addressOf(b.c),
-		pitch: int64(layout.Pitch), planeStep: int64(layout.Plane), modulusStep: int64(s.products * layout.Plane),
+		pitch: int64(layout.Pitch), planeStep: int64(layout.Plane),
 		maskStride: int64(p.N), cStride: int64(p.strideC()), alpha: p.Alpha, beta: p.Beta,
 		rows: int32(block.M), columns: int32(block.N), planeRows: int32(shape.M), planeColumns: int32(shape.N),
 		logSides: int32(s.sides - 1), wanted: int32(p.Wanted), partial: flag(p.Partial), terms: s.terms, basis: bases()[p.Moduli-1].rebuild,
+	}
+	for i := range arguments.offsets {
+		arguments.offsets[i] = int64(min(i, p.Moduli-1) * s.products * layout.Plane)
 	}
 	onHost := rebuildOnHost[float64]
 	if p.Type == matrix.F32 {
@@ -79,10 +83,9 @@ func rebuildOnHost[T float](b rebuildBuffers, args *rebuildArguments, sumWords i
 						storeSum(view[float64](b.c)[at*sumWords:][:sumWords], x, exponent)
 						continue
 					}
-					// The conversions forbid a fused multiply-add.
-					element, result := &view[T](b.c)[at], T(alpha*nearest[T](x, exponent))
+					element, result := &view[T](b.c)[at], T(alpha*nearest[T](x, exponent)) //nolint:unconvert // it forbids a fused multiply-add
 					if beta != 0 {
-						result += T(beta * *element)
+						result += T(beta * *element) //nolint:unconvert // likewise
 					}
 					*element = canonical(result)
 				}
@@ -100,11 +103,11 @@ func (r *groupResidues) gather(src []uint8, length int, t *terms, args *rebuildA
 			}
 		}
 		for term, plane := range t.planes[:t.count] {
-			signed := factor
+			signed := factor[0]
 			if term == 0 && t.firstIsNegative != 0 {
-				signed = -factor
+				signed = -signed
 			}
-			for e, residue := range src[i*int(args.modulusStep)+int(plane)*int(args.planeStep):][:length] {
+			for e, residue := range src[int(args.offsets[i])+int(plane)*int(args.planeStep):][:length] {
 				sums[e] += signed * uint32(residue)
 			}
 		}

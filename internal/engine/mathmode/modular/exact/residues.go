@@ -2,6 +2,7 @@ package exact
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
@@ -11,9 +12,6 @@ import (
 
 // threadEntries is ENTRIES in kernels/residues.cu.
 const threadEntries = 8
-
-// logAcross is log2 of the threads that a block has along k, if the operand is contiguous along k and if it isn't.
-var logAcross = [2]int{5, 3}
 
 // operand is some rows of A or columns of B.
 type operand struct {
@@ -44,6 +42,17 @@ func (o operand) part(line, entry, lines, k int) operand {
 	return o
 }
 
+// logAcross returns log2 of the threads that a block has along k. A block of a transposed
+// operand takes enough lines to read whole cache lines; the first-level cache then does the transposition.
+func (o operand) logAcross(k int) int {
+	const warp, cacheLine = 32, 128
+	threads := warp
+	if o.entryStep != 1 {
+		threads = blockThreads / (cacheLine / o.elementType.Size())
+	}
+	return bits.Len(uint(min(threads, k/threadEntries) - 1))
+}
+
 // residuesArguments is the kernels' struct ResiduesArguments.
 type residuesArguments struct {
 	entries, units, planes                             kernel.Address
@@ -57,12 +66,9 @@ type residuesArguments struct {
 // queueResidues queues all planes of an operand, each of lines×k.
 func (x *Multiplier) queueResidues(p Product, s *scheme, o operand, dst gpu.Buffer, lines, k int) {
 	layout, side := planes.LayoutOf(lines, k), flag(o.isB)
+	across := o.logAcross(k)
 	for slice := range s.depth / s.sides {
 		part, dst := o.part(0, slice*k, o.lines, k*s.sides), from(dst, slice*layout.Plane)
-		across := logAcross[flag(o.entryStep != 1)]
-		for across > 2 && threadEntries<<across >= 2*k {
-			across--
-		}
 		arguments := residuesArguments{
 			entries: addressOf(part.entries), units: addressOf(part.units), planes: addressOf(dst),
 			lineStep: int64(o.lineStep), entryStep: int64(o.entryStep),
@@ -147,14 +153,14 @@ func (x *integers) load(o operand, line, first, length int, wide bool) {
 		} else {
 			entry = float64(f32[at])
 		}
-		bits := math.Float64bits(entry)
-		field := int(bits >> 52 & 0x7ff)
-		mantissa, shift := bits&(1<<52-1)|uint64(min(field, 1))<<52, max(field, 1)-1075-unit
+		word := math.Float64bits(entry)
+		field := int(word >> 52 & 0x7ff)
+		mantissa, shift := word&(1<<52-1)|uint64(min(field, 1))<<52, max(field, 1)-1075-unit
 		left := max(shift, 0)
 		if wide {
 			x.bytes[e], left = uint8(left/8%maxBytes), left%8
 		}
-		sign := int64(bits) >> 63
+		sign := int64(word) >> 63
 		// A line that is too wide must not overflow Strassen's sums, through which it would reach other lines' elements.
 		magnitude := shiftToNearest(mantissa, max(-shift, 0)) << left & (1<<FastWidth - 1)
 		x.values[e] = (int64(magnitude) ^ sign) - sign

@@ -24,28 +24,34 @@ template <int WORDS> struct Number {
 };
 
 // Returns the T nearest to x · 2^exponent.
-template <typename T, int WORDS> __device__ inline T nearest(Number<WORDS> x, int exponent) {
+template <typename T, int WORDS> __device__ inline T nearest(const Number<WORDS> &x, int exponent) {
   typedef Format<T> F;
-  const bool negative = x.take_sign();
-  // The highest word that isn't 0, the one below it, and any bits below those.
+  typedef typename F::Bits Bits;
+  // The highest word that isn't only the sign of the one below, that one, and any bits below those.
   u64 high = x.words[0], low = 0, rest = 0, lower = 0;
   int word = 0;
 #pragma unroll
   for (int w = 1; w < WORDS; w++) {
-    if (x.words[w] != 0) high = x.words[w], low = x.words[w - 1], rest = lower, word = w;
+    if ((i64)x.words[w] != (i64)x.words[w - 1] >> 63) high = x.words[w], low = x.words[w - 1], rest = lower, word = w;
     lower |= x.words[w - 1];
   }
-  if (high == 0) return 0;
-  const int zeros = leading_zeros(high);
-  high = high << zeros | low >> 1 >> (63 - zeros);
-  // The leading 63 bits, of which the last stands for all that follow too.
-  const u64 leading = high >> 1 | ((high & 1 | low << zeros | rest) != 0);
-  const int field = exponent + 64 * (word + 1) - zeros - F::PRECISION - F::MIN_UNIT;  // less the 1 that the leading bit adds
-  const int dropped = 63 - F::PRECISION + max(-field, 0);
-  const u64 mantissa = dropped > 63 ? 0 : shift_to_nearest(leading, dropped);
-  const u64 infinity = (u64)F::MAX_FIELD << (F::PRECISION - 1);
-  const u64 magnitude = field >= F::MAX_FIELD - 1 ? infinity : ((u64)max(field, 0) << (F::PRECISION - 1)) + mantissa;
-  return bit_cast<T>((typename F::Bits)(magnitude | (u64)negative << (8 * sizeof(T) - 1)));
+  // The leading 64 bits, of which the last stands for all that follow too.
+  const int spare = leading_zeros((high ^ high << 1) | 1);
+  const i64 leading = high << spare | low >> 1 >> (63 - spare) | ((low << spare | rest) != 0);
+  exponent += 64 * word - spare;
+  const T value = leading;
+  const int field = field_of(value) + exponent;
+  if (leading != 0 && field > 0 && field < F::MAX_FIELD) return bit_cast<T>(bit_cast<Bits>(value) + ((Bits)exponent << (F::PRECISION - 1)));
+
+  const int dropped = F::MIN_UNIT - exponent;
+  Bits magnitude = 0;
+  if (leading != 0 && field > 0) {
+    magnitude = (Bits)F::MAX_FIELD << (F::PRECISION - 1);
+  } else if (leading != 0 && dropped < 64) {
+    const u64 bits = leading < 0 ? 0 - (u64)leading : leading;
+    magnitude = (bits + (1ull << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+  }
+  return bit_cast<T>(magnitude | (Bits)(leading < 0) << (8 * sizeof(T) - 1));
 }
 
 template <typename T> __device__ inline T quiet_nan() {
@@ -75,7 +81,7 @@ enum { GROUP = 3, MAX_GROUPS = (MAX_MODULI + GROUP - 1) / GROUP, MAX_LIMBS = 8, 
 
 // See rebuildBasis in basis.go.
 struct Basis {
-  u32 factors[MAX_GROUPS * GROUP];
+  u32 factors[MAX_GROUPS * GROUP][2];
   u32 products[MAX_GROUPS];
   float inverses[MAX_GROUPS];
   u32 cofactors[MAX_GROUPS][MAX_LIMBS];
@@ -94,7 +100,8 @@ struct RebuildArguments {
   const int *row_units, *column_units;
   const u8 *mask;
   void *c;
-  i64 pitch, plane_step, modulus_step, mask_stride, c_stride;
+  i64 pitch, plane_step, mask_stride, c_stride;
+  i64 offsets[MAX_MODULI];  // of each modulus's planes; those beyond the count repeat the last
   double alpha, beta;
   int rows, columns;
   int plane_rows, plane_columns;
@@ -133,16 +140,25 @@ template <typename T, int MODULI> __device__ inline void rebuild(const RebuildAr
   const int first = in_row / (BAND / RUN) * BAND + in_row % (BAND / RUN) + quadrant % 2 * args.plane_columns;
   if (plane_row >= args.plane_rows || row >= args.rows || first >= args.columns) return;
 
+  int exponents[RUN];
+  bool wanted[RUN];
+#pragma unroll
+  for (int e = 0; e < RUN; e++) {
+    const int column = first + e * (BAND / RUN);
+    wanted[e] = column < args.columns && (!args.mask || args.mask[row * args.mask_stride + column] == args.wanted);
+    exponents[e] = args.row_units[row] + args.column_units[min(column, args.columns - 1)];
+  }
+
   u32 residues[RUN][GROUPS] = {};
   for (int t = 0; t < args.terms[quadrant].count; t++) {
     const u8 *at = args.planes + args.terms[quadrant].planes[t] * args.plane_step + plane_row * args.pitch + in_row * RUN;
     u32 words[MODULI];
 #pragma unroll
-    for (int i = 0; i < MODULI; i++, at += args.modulus_step) words[i] = i < args.basis.count ? *(const u32 *)at : 0;
+    for (int i = 0; i < MODULI; i++) words[i] = *(const u32 *)(at + args.offsets[i]);
 #pragma unroll
     for (int i = 0; i < MODULI; i++) {
 #pragma unroll
-      for (int e = 0; e < RUN; e++) residues[e][i / GROUP] = times_byte(words[i], e, args.basis.factors[i], residues[e][i / GROUP]);
+      for (int e = 0; e < RUN; e++) residues[e][i / GROUP] = dot_half(words[i], e / 2, args.basis.factors[i][e % 2], residues[e][i / GROUP]);
     }
     if (t == 0 && args.terms[quadrant].first_is_negative) {
 #pragma unroll
@@ -150,28 +166,26 @@ template <typename T, int MODULI> __device__ inline void rebuild(const RebuildAr
     }
   }
 
-  const int row_unit = args.row_units[row];
   const T alpha = args.alpha, beta = args.beta;
 #pragma unroll
   for (int e = 0; e < RUN; e++) {
-    const int column = first + e * (BAND / RUN);
-    if (column >= args.columns || (args.mask && args.mask[row * args.mask_stride + column] != args.wanted)) continue;
+    if (!wanted[e]) continue;
     const Number<WORDS> x = combine<WORDS>(residues[e], args.basis);
-    const int exponent = row_unit + args.column_units[column];
-    const i64 at = row * args.c_stride + column;
+    const i64 at = row * args.c_stride + first + e * (BAND / RUN);
     if (args.partial) {
-      store_sum<T>((double *)args.c, at, x, exponent);
+      store_sum<T>((double *)args.c, at, x, exponents[e]);
       continue;
     }
-    T *element = (T *)args.c + at, result = rounded_product(alpha, nearest<T>(x, exponent));
+    T *element = (T *)args.c + at, result = rounded_product(alpha, nearest<T>(x, exponents[e]));
     if (beta != 0) result += rounded_product(beta, *element);
     *element = canonical(result);
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) exact_rebuild_8_f32(RebuildArguments args) { rebuild<float, 8>(args); }
+// The usual counts are quickest with several blocks on each multiprocessor, and with room for all their loads at once.
+extern "C" __global__ void __launch_bounds__(THREADS, 5) exact_rebuild_8_f32(RebuildArguments args) { rebuild<float, 8>(args); }
 extern "C" __global__ void __launch_bounds__(THREADS) exact_rebuild_20_f32(RebuildArguments args) { rebuild<float, 20>(args); }
-extern "C" __global__ void __launch_bounds__(THREADS) exact_rebuild_15_f64(RebuildArguments args) { rebuild<double, 15>(args); }
+extern "C" __global__ void __launch_bounds__(THREADS, 4) exact_rebuild_15_f64(RebuildArguments args) { rebuild<double, 15>(args); }
 extern "C" __global__ void __launch_bounds__(THREADS) exact_rebuild_21_f64(RebuildArguments args) { rebuild<double, 21>(args); }
 extern "C" __global__ void __launch_bounds__(THREADS) exact_rebuild_32_f64(RebuildArguments args) { rebuild<double, 32>(args); }
 

@@ -1,7 +1,7 @@
 // Rounds an operand's entries to whole units, and writes their residues as int8 planes.
 // A thread takes ENTRIES neighbouring entries of a line, in each quadrant if there is a Strassen step.
 
-enum { ENTRIES = 8, MAX_BYTES = 32, FAST_WIDTH = 62 };
+enum { ENTRIES = 8, MAX_BYTES = 32 };
 
 // See residueModulus in basis.go.
 struct Modulus {
@@ -25,39 +25,48 @@ struct ResiduesArguments {
 
 // An integer is value · 256^bytes.
 struct Integer {
-  u64 value;  // in two's complement
+  i64 value;
   int bytes;
 };
 
-template <typename T> __device__ inline Integer to_units(typename Format<T>::Bits bits, int unit, bool wide) {
+// An exponent beyond the type's range is taken as the nearest within it.
+template <typename T> __device__ inline T power_of_two(int exponent) {
   typedef Format<T> F;
-  const int field = bits >> (F::PRECISION - 1) & F::MAX_FIELD;
-  const u64 mantissa = (bits & ((1ull << (F::PRECISION - 1)) - 1)) | (u64)(field != 0) << (F::PRECISION - 1);
-  const int shift = max(field, 1) - 1 + F::MIN_UNIT - unit, left = max(shift, 0);
+  return bit_cast<T>((typename F::Bits)min(max(exponent + F::BIAS, 1), F::MAX_FIELD - 1) << (F::PRECISION - 1));
+}
+
+template <typename T> __device__ inline Integer to_units(T x, int unit, bool wide) {
+  const int bytes = wide ? max(max(field_of(x), 1) + 1 - Format<T>::BIAS - unit - 53, 0) / 8 : 0, exponent = -unit - 8 * bytes;
+  // Both products are exact, or too small to matter.
+  const i64 value = to_integer(x * power_of_two<T>(exponent / 2) * power_of_two<T>(exponent - exponent / 2));
   // A line that is too wide must not overflow Strassen's sums, through which it would reach other lines' elements.
-  const u64 magnitude = shift_to_nearest(mantissa, min(left - shift, 63)) << (left & (wide ? 7 : 63)) & ((1ull << FAST_WIDTH) - 1);
-  return {bits >> (8 * sizeof bits - 1) ? 0 - magnitude : magnitude, left / 8 % MAX_BYTES};
+  return {(i64)((u64)value << 1) >> 1, bytes % MAX_BYTES};
 }
 
-template <typename T> __device__ inline void load(Integer (&to)[ENTRIES], const ResiduesArguments &args, int line, int first, bool wide) {
-  typedef typename Format<T>::Bits Bits;
-  const bool inside = line < args.lines;
-  const int unit = inside ? args.units[line] : 0, left = inside ? args.k - first : 0;
-  const Bits *entry = (const Bits *)args.entries + line * args.line_step + first * args.entry_step;
-  Bits bits[ENTRIES];
-#pragma unroll
-  for (int e = 0; e < ENTRIES; e++, entry += args.entry_step) bits[e] = e < left ? *entry : 0;
-#pragma unroll
-  for (int e = 0; e < ENTRIES; e++) to[e] = to_units<T>(bits[e], unit, wide);
-}
+// A thread's entries of one line. What lies outside the operand is 0.
+template <typename T> struct Entries {
+  T values[ENTRIES];
+  int unit;
 
-// Numbers from 2^23 to 2^24 are held as the bits of a float, which are the number plus FLOAT_OFFSET.
-constexpr u32 FLOAT_OFFSET = 0x4b000000 - (1 << 23);
+  __device__ void load(const ResiduesArguments &args, int line, int first) {
+    const int left = line < args.lines ? args.k - first : 0;
+    unit = left > 0 ? args.units[line] : 0;
+    const T *entry = (const T *)args.entries + line * args.line_step + first * args.entry_step;
+#pragma unroll
+    for (int e = 0; e < ENTRIES; e++, entry += args.entry_step) values[e] = e < left ? *entry : 0;
+  }
+  __device__ void round(Integer (&to)[ENTRIES], bool wide) const {
+#pragma unroll
+    for (int e = 0; e < ENTRIES; e++) to[e] = to_units(values[e], unit, wide);
+  }
+};
 
-// Returns a word whose low byte is x modulo p, as an int8. The quotient is the nearest, or all but a tie with it.
+// x is the bits of a float from 2^23 to 2^24, whose low byte is therefore that of its value. Returns a word whose
+// low byte is that value modulo p, as an int8. The quotient is the nearest one, or the other of two that all but tie.
 __device__ inline u32 reduce(u32 x, const Modulus &m) { return x - bit_cast<u32>(fmaf(bit_cast<float>(x), m.inverse, 0x1p23f)) * m.p; }
 
 __device__ inline void store(const Integer (&from)[ENTRIES], const ResiduesArguments &args, u8 *to, bool wide) {
+#pragma unroll 1
   for (int i = 0; i < args.count; i++, to += args.modulus_step) {
     const Modulus m = args.moduli[i];
     u32 r[ENTRIES];
@@ -93,9 +102,16 @@ struct Place {
 template <typename T> __device__ inline void residues(const ResiduesArguments &args) {
   const Place place(args);
   if (!place.inside(args)) return;
+  Entries<T> entries;
+  entries.load(args, place.line, place.first);
   Integer x[ENTRIES];
-  load<T>(x, args, place.line, place.first, args.wide);
-  store(x, args, place.in_plane(args), args.wide);
+  if (args.wide) {
+    entries.round(x, true);
+    store(x, args, place.in_plane(args), true);
+  } else {
+    entries.round(x, false);
+    store(x, args, place.in_plane(args), false);
+  }
 }
 
 // See strassenSums in scheme.go.
@@ -104,12 +120,15 @@ template <typename T> __device__ inline void strassen_residues(const ResiduesArg
   constexpr int PLANE_FOR_B[STRASSEN_PRODUCTS] = {0, 6, 1, 4, 5, 3, 2};
   const Place place(args);
   if (!place.inside(args)) return;
-  Integer quadrants[4][ENTRIES];
+  Entries<T> entries[4];
 #pragma unroll
   for (int q = 0; q < 4; q++) {
     const int line_half = args.is_b ? q % 2 : q / 2, k_half = args.is_b ? q / 2 : q % 2;
-    load<T>(quadrants[q], args, place.line + line_half * args.plane_lines, place.first + k_half * args.plane_k, false);
+    entries[q].load(args, place.line + line_half * args.plane_lines, place.first + k_half * args.plane_k);
   }
+  Integer quadrants[4][ENTRIES];
+#pragma unroll
+  for (int q = 0; q < 4; q++) entries[q].round(quadrants[q], false);
 #pragma unroll
   for (int s = 0; s < STRASSEN_PRODUCTS; s++) {
     Integer sum[ENTRIES] = {};
@@ -121,5 +140,5 @@ template <typename T> __device__ inline void strassen_residues(const ResiduesArg
 
 extern "C" __global__ void __launch_bounds__(THREADS) exact_residues_f32(ResiduesArguments args) { residues<float>(args); }
 extern "C" __global__ void __launch_bounds__(THREADS) exact_residues_f64(ResiduesArguments args) { residues<double>(args); }
-extern "C" __global__ void __launch_bounds__(THREADS) exact_strassen_f32(ResiduesArguments args) { strassen_residues<float>(args); }
-extern "C" __global__ void __launch_bounds__(THREADS) exact_strassen_f64(ResiduesArguments args) { strassen_residues<double>(args); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) exact_strassen_f32(ResiduesArguments args) { strassen_residues<float>(args); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) exact_strassen_f64(ResiduesArguments args) { strassen_residues<double>(args); }
