@@ -38,6 +38,8 @@ type verdict struct {
 	outcome uint32
 	// biased is 1 if a probe failed, which a weightier outcome would hide.
 	biased uint32
+	// thin counts the probes that the review would reject for too few terms.
+	thin uint32
 	// reason is the Outcome for which the review rejected lines.
 	reason uint32
 	// rejects are those of A and of B.
@@ -45,8 +47,9 @@ type verdict struct {
 }
 
 // needsReview reports whether the guard refused for no reason but those on which the review knows better.
+// If most elements are thin, it could only agree.
 func (v verdict) needsReview() bool {
-	return v.biased == 0 && (v.outcome == uint32(Wide) || v.outcome == uint32(Sparse))
+	return v.biased == 0 && v.thin <= probes/2 && (v.outcome == uint32(Wide) || v.outcome == uint32(Sparse))
 }
 
 // guardArguments is the kernel's struct GuardArguments.
@@ -84,8 +87,11 @@ func (p *product) guard() {
 			outcome := l.judge(l.worstOf(p.a), l.worstOf(p.b), int64(p.a.k))
 			v := p.verdictOnHost()
 			for probe := 0; probe < probes && proceed(); probe++ {
-				if p.isBiased(probe, float64(l.maxDrift)) {
+				switch p.probe(probe, float64(l.maxDrift)) {
+				case Biased:
 					outcome, v.biased = max(outcome, Biased), 1
+				case Sparse:
+					v.thin++
 				}
 			}
 			v.outcome = max(v.outcome, uint32(outcome))
@@ -131,9 +137,9 @@ func (l limits) judge(a, b worst, k int64) Outcome {
 	return Done
 }
 
-// isBiased works out what the halves leave out of one element. That averages away
-// unless values repeat, and then it matters only if the terms cancel.
-func (p *product) isBiased(probe int, maxDrift float64) bool {
+// probe works out what the halves leave out of one element. That averages away
+// unless values repeat, and then it matters only if the terms cancel. It returns Biased, Sparse or Done.
+func (p *product) probe(probe int, maxDrift float64) Outcome {
 	load := func(o operand, multiplier uint32) (entries []float32, scale float32) {
 		line := int(uint64(uint32(probe)*multiplier) * uint64(o.lines) >> 32)
 		entries = make([]float32, o.k)
@@ -144,6 +150,7 @@ func (p *product) isBiased(probe int, maxDrift float64) bool {
 	row, rowScale := load(p.a, 0xc13fa9a9)
 	column, columnScale := load(p.b, 0x91e10da5)
 	var lost, sum, mass, largest, terms float64
+	var lowsInA, lowsInB bool
 	for t := range row {
 		a, b := row[t]*rowScale, column[t]*columnScale
 		highA, lowA := halfValues(a)
@@ -151,11 +158,18 @@ func (p *product) isBiased(probe int, maxDrift float64) bool {
 		term := float64(a) * float64(b)
 		lost += float64(lowA*lowB + (a-highA-lowA)*b + a*(b-highB-lowB))
 		sum, mass, largest = sum+term, mass+math.Abs(term), max(largest, math.Abs(term))
+		lowsInA, lowsInB = lowsInA || lowA != 0, lowsInB || lowB != 0
 		if term != 0 {
 			terms++
 		}
 	}
 	drift := min(maxDrift, 2*math.Sqrt(terms)) * max(math.Abs(sum), largest)
+	switch {
 	// With fewer terms an element is either exact or rejected.
-	return terms >= minTermsIfExact && math.Abs(lost) > 0x1p-24*(mass/2+drift)
+	case terms >= minTermsIfExact && math.Abs(lost) > 0x1p-24*(mass/2+drift):
+		return Biased
+	case terms > 0 && terms < MinTerms && lowsInA && lowsInB:
+		return Sparse
+	}
+	return Done
 }

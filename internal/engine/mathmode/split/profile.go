@@ -19,6 +19,8 @@ const (
 	placeBits = 5
 	// lossUnits is the parts of a quantum in which losses are counted.
 	lossUnits = 128
+	// faint is a magnitude that few scaled entries of most lines are below.
+	faint = 32
 
 	maskBytes    = tileSide / 8
 	profileBytes = int(unsafe.Sizeof(profile{}))
@@ -48,9 +50,12 @@ type profile struct {
 	notLeast uint32
 	// topClass has the largest entry of all.
 	topClass uint32
+	// faint counts the nonzero entries below that magnitude.
+	faint uint32
 	precision
 	// rejected is the Outcome for which the line runs natively, or Done.
 	rejected uint32
+	_        uint32
 }
 
 // quantum returns the most that the halves miss of a small entry, one that is below 2²³ times this.
@@ -92,14 +97,17 @@ func (s side) profileOnHost(line int, entries []float32, quantum float32) {
 		}
 		*mask |= 1 << (t % tileSide)
 		own.reach, own.end = max(own.reach, uint32(s.k-t/stripe*stripe)), uint32(min(roundUp(t+1, stripe), s.k))
-		own.mass += uint64(x) + 1
+		own.mass += above(x)
+		if x < faint {
+			own.faint++
+		}
 		if bits >>= placeBits; bits > 0 {
 			class := t%tileSide/stripe*4 + t%4
 			own.tops[class] = max(own.tops[class], uint64(bits)<<(32+placeBits)|uint64(t))
 		}
 		own.precision = max(own.precision, precisionOf(x))
 		if precisionOf(x) == twoHalves && x < quantum*0x1p23 {
-			own.lost += uint64(min(x, quantum)*(lossUnits/quantum)) + 1
+			own.lost += above(min(x, quantum) * (lossUnits / quantum))
 		}
 	}
 	for class, top := range own.tops {
@@ -108,6 +116,9 @@ func (s side) profileOnHost(line int, entries []float32, quantum float32) {
 		}
 	}
 }
+
+// above returns an integer above x.
+func above(x float32) uint64 { return uint64(math.RoundToEven(float64(x))) + 1 }
 
 // precisionOf takes the magnitude of a nonzero entry, scaled.
 func precisionOf(x float32) precision {

@@ -13,9 +13,13 @@ const (
 	// minTermsIfExact replaces MinTerms where one line's high halves are exact, so that a term is off by at most 2u.
 	minTermsIfExact = 16
 	// minWitness keeps an element's largest term well above what matrix units drop beside a subnormal half.
+	// kernels/review.cu repeats it.
 	minWitness = 16
 	// maxSpare is a quarter of what the check allows 2¹⁶ terms. Beyond them its limit grows more slowly.
 	maxSpare = 1 << 14
+
+	// examineRows is the rows that a block of split_examine takes.
+	examineRows = 32
 )
 
 // side is an operand with its part of the review's memory.
@@ -54,22 +58,21 @@ type reviewArguments struct {
 	sides                     [2]sideArguments
 	verdict                   kernel.Address
 	minTerms, minTermsIfExact int32
-	minWitness, maxSpare      float32
-	quantum, _                float32
+	maxSpare, quantum         float32
 }
 
 // review rejects a line of each element that halves may not serve. Unless that makes too many, it turns the verdict to Done.
 func (p *product) review() {
 	sides := p.sides()
 	arguments := reviewArguments{
-		verdict: addressOf(p.verdict), minTerms: MinTerms, minTermsIfExact: minTermsIfExact, minWitness: minWitness, maxSpare: maxSpare, quantum: p.quantum(),
+		verdict: addressOf(p.verdict), minTerms: MinTerms, minTermsIfExact: minTermsIfExact, maxSpare: maxSpare, quantum: p.quantum(),
 	}
 	for at, s := range sides {
 		arguments.sides[at] = sideArguments{s.arguments(), addressOf(s.profiles), addressOf(s.masks), addressOf(s.list), int64(s.most)}
 	}
 	p.profileLines(sides, kernel.Bytes(&arguments))
 	p.stream.Launch(kernel.Launch{
-		Kernel: examineKernel, Blocks: ceilDiv(p.a.lines, tileSide) * ceilDiv(p.b.lines, tileSide), Threads: blockThreads,
+		Kernel: examineKernel, Blocks: ceilDiv(p.a.lines, examineRows) * ceilDiv(p.b.lines, blockThreads), Threads: blockThreads,
 		Arguments: kernel.Bytes(&arguments),
 		OnHost:    func(proceed func() bool) { p.examineOnHost(sides, proceed) },
 	})
@@ -122,8 +125,9 @@ func (p *product) examineOnHost(sides [2]side, proceed func() bool) {
 
 // line is a tally and a profile, ready for use.
 type line struct {
-	profile            *profile
-	from, to, nonzeros int
+	profile *profile
+	// holes are the zeros within the extent [from, to).
+	from, to, nonzeros, holes int
 	// lost is in quanta, times the largest entry that a partner can have.
 	mass, lost, least, scale float32
 	// Both start at this line's own.
@@ -136,8 +140,9 @@ func (s side) linesOnHost() []line {
 	lines := make([]line, s.lines)
 	for at := range lines {
 		t, own := view[tally](s.tallies)[at], &view[profile](s.profiles)[at]
+		from, to := s.k-int(own.reach), int(own.end)
 		lines[at] = line{
-			profile: own, from: s.k - int(own.reach), to: int(own.end), nonzeros: int(t.nonzeros),
+			profile: own, from: from, to: to, nonzeros: int(t.nonzeros), holes: to - from - int(t.nonzeros),
 			mass: float32(own.mass), lost: float32(own.lost) * (2 << topExponent / lossUnits), least: math.Float32frombits(^own.notLeast), scale: t.scale(),
 			entries: view[float32](s.entries)[at*s.lineStep:], masks: view[uint64](s.masks)[at:], entryStep: s.entryStep, maskStep: s.lines,
 		}
@@ -155,43 +160,43 @@ func examine(a, b *line, quantum float32) Outcome {
 	case min(a.profile.precision, b.profile.precision) < twoHalves:
 		needed = minTermsIfExact
 	}
-	// Where the extents overlap, only a zero within one of them takes a term away.
-	terms := to - from - (a.to - a.from - a.nonzeros) - (b.to - b.from - b.nonzeros)
+	// Where the extents overlap, only a hole takes a term away.
+	terms := to - from - a.holes - b.holes
 	if terms < needed {
 		if min(a.nonzeros, b.nonzeros) < needed {
 			return Sparse
 		}
-		terms = 0
-		for word := from / tileSide; word*tileSide < to && terms < needed; word++ {
-			terms += bits.OnesCount64(a.masks[word*a.maskStep] & b.masks[word*b.maskStep])
+		counted := 0
+		for word := from / tileSide; word*tileSide < to && counted < needed; word++ {
+			counted += bits.OnesCount64(a.masks[word*a.maskStep] & b.masks[word*b.maskStep])
 		}
-		if 0 < terms && terms < needed {
+		if counted == 0 {
+			return Done
+		}
+		if counted < needed {
 			return Sparse
 		}
 	}
 
-	// The loss is in units of u, and spare is how often the check can spare u times the largest term.
+	// What small entries lose is at most u·loss. The check can spare u·Σ|a||b|, or u·spare times any one term.
 	loss := (min(a.lost, b.mass) + min(b.lost, a.mass)) * (quantum * 0x1p24)
-	if loss == 0 || terms == 0 {
+	spare := min(float32(1+max((2*terms-(to-from))/4-8, 0)), maxSpare)
+	covers := func(term float32) bool { return term >= minWitness && term*spare >= loss }
+	bright := max(max(terms, needed)-int(a.profile.faint+b.profile.faint), 0)
+	if loss <= float32(bright)*(faint*faint) || covers(max(a.least, b.least)*(1<<topExponent)) {
 		return Done
 	}
-	spare := min(float32(1+max(terms/2-(to-from)/4-8, 0)), maxSpare)
-	loss = max(loss, minWitness*spare)
-	if max(a.least, b.least)*(1<<topExponent)*spare >= loss {
-		return Done
-	}
-	for step := range uint32(classes) {
-		if a.witness(b, step)*spare >= loss || b.witness(a, step)*spare >= loss {
+	for class := range classes {
+		if covers(b.witness(a.profile.tops[class])) || covers(a.witness(b.profile.tops[class])) {
 			return Done
 		}
 	}
 	return Wide
 }
 
-// witness returns the magnitude of the term at one of the line's large entries. Step 0 takes the largest.
-func (l *line) witness(partner *line, step uint32) float32 {
-	top := l.profile.tops[(l.profile.topClass+step)%classes]
-	entry := partner.entries[int(uint32(top))*partner.entryStep] * partner.scale
+// witness returns the magnitude of the term in which the line meets one of its partner's tops.
+func (l *line) witness(top uint64) float32 {
+	entry := l.entries[int(uint32(top))*l.entryStep] * l.scale
 	return math.Float32frombits(uint32(top>>32)) * float32(math.Abs(float64(entry)))
 }
 

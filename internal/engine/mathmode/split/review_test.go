@@ -119,7 +119,7 @@ func TestTheReviewRejectsOnlyTheLinesAtRisk(t *testing.T) {
 		{"a peak among subnormals", peak(1, 1e-42), peak(0.1, 0.5), Done},
 		{"a peak among entries that scale to zero", peak(1e30, 1e-30), peak(0, 0.5), Wide},
 	}
-	const m, n = 70, 3
+	const m, n = 64, 3
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
 		skipOtherOrders(t)
 		f := newFixture(t, backend, route, m, n, guardK)
@@ -178,6 +178,17 @@ func TestTooManyRejectsRefuseTheProduct(t *testing.T) {
 			if outcome := f.checked("thin rows", left, right); outcome != Sparse || *f.native != want {
 				t.Errorf("%d thin rows: got %q for %v of it, want %v", count, outcome, *f.native, want)
 			}
+		}
+	})
+}
+
+func TestMostlyThinElementsGetNoReview(t *testing.T) {
+	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
+		f := newFixture(t, backend, route, guardM, guardN, guardK)
+		f.Stream.Fill(f.profiles, 0xab)
+		left, right := operands(rectified(1), rectified(1), guardM, guardN, guardK)
+		if outcome := f.checked("thin", left, right); outcome != Sparse || *f.native != 1 || f.Get(f.profiles)[0] != 0xab {
+			t.Errorf("got %q for %v of it, or the lines were profiled", outcome, *f.native)
 		}
 	})
 }

@@ -122,13 +122,14 @@ __device__ Outcome judge(const GuardArguments &args) {
 
 struct Probe {
   float lost, sum, mass, largest, terms;
+  u32 lows;  // of A and of B, merged by OR
 
   __device__ void merge(const Probe &other) {
-    lost += other.lost, sum += other.sum, mass += other.mass, largest = fmaxf(largest, other.largest), terms += other.terms;
+    lost += other.lost, sum += other.sum, mass += other.mass, largest = fmaxf(largest, other.largest), terms += other.terms, lows |= other.lows;
   }
 };
 
-__device__ bool is_biased(const GuardArguments &args, u32 index) {
+__device__ Outcome probe(const GuardArguments &args, u32 index) {
   const i64 row = (u64)(index * 0xc13fa9a9u) * args.a.lines >> 32, column = (u64)(index * 0x91e10da5u) * args.b.lines >> 32;
   const float row_scale = args.a.tallies[row].scale(), column_scale = args.b.tallies[column].scale();
   Probe own = {};
@@ -139,16 +140,20 @@ __device__ bool is_biased(const GuardArguments &args, u32 index) {
     split_pair(a, b, high, low);
     const float low_a = widen(low), low_b = widen(low >> 16);
     const float lost = low_a * low_b + (a - widen(high) - low_a) * b + a * (b - widen(high >> 16) - low_b);
-    own.merge({lost, a * b, fabsf(a * b), fabsf(a * b), a != 0 && b != 0 ? 1.0f : 0.0f});
+    own.merge({lost, a * b, fabsf(a * b), fabsf(a * b), a != 0 && b != 0 ? 1.0f : 0.0f, low & 0x7fff7fff});
   }
   const Probe all = merge_block(own);
   const float drift = fminf(args.max_drift, 2 * sqrtf(all.terms)) * fmaxf(fabsf(all.sum), all.largest);
-  return all.terms >= args.min_probed_terms && fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + drift);
+  if (all.terms >= args.min_probed_terms && fabsf(all.lost) > power_of_two(-24) * (all.mass / 2 + drift)) return BIASED;
+  return all.terms > 0 && all.terms < args.min_terms && (all.lows & 0xffff) != 0 && all.lows >> 16 != 0 ? SPARSE : DONE;
 }
 
 extern "C" __global__ void __launch_bounds__(GUARD_THREADS) split_guard(GuardArguments args) {
-  const Outcome outcome = blockIdx.x == PROBES ? judge(args) : is_biased(args, blockIdx.x) ? BIASED : DONE;
+  const Outcome outcome = blockIdx.x < PROBES ? probe(args, blockIdx.x) : judge(args);
   if (threadIdx.x > 0) return;
-  atomicMax(&args.verdict->outcome, (u32)outcome);
+  if (blockIdx.x < PROBES && outcome == SPARSE)
+    atomicAdd(&args.verdict->thin, 1u);
+  else
+    atomicMax(&args.verdict->outcome, (u32)outcome);
   if (outcome == BIASED) args.verdict->biased = 1;
 }

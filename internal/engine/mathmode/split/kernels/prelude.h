@@ -13,7 +13,7 @@ struct Rejects {
 };
 
 struct Verdict {
-  u32 outcome, biased, reason;
+  u32 outcome, biased, thin, reason;
   Rejects rejects[2];
 };
 

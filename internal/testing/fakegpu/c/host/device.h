@@ -87,6 +87,7 @@ static constexpr Entry entry(void (*)(Arguments)) { return {sizeof(Arguments), r
 static void __syncthreads() { fake::yield(); }
 static float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+static int __popc(unsigned bits) { return __builtin_popcount(bits); }
 static int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 static unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 template <typename T> static T min(T a, T b) { return b < a ? b : a; }
