@@ -134,13 +134,13 @@ func TestTheReviewRejectsOnlyTheLinesAtRisk(t *testing.T) {
 }
 
 func TestRaggedRepairsInAnyPlacement(t *testing.T) {
-	shapes := [][3]int{{2, 2, 300}, {9, 131, 577}, {131, 9, 513}, {67, 66, 320}, {1030, 7, 270}}
+	shapes := [][3]int{{2, 2, 300}, {35, 259, 300}, {131, 9, 577}, {34, 260, 320}, {1030, 7, 270}}
 	eachRoute(t, func(t *testing.T, backend *gpu.Backend, route Route) {
-		f, r := newFixture(t, backend, route, 1030, 131, 577), rand.New(rand.NewPCG(9, uint64(route)))
+		f, r := newFixture(t, backend, route, 1030, 260, 577), rand.New(rand.NewPCG(9, uint64(route)))
 		f.skipIfFlushing()
 		for index, shape := range shapes {
 			m, n, k := shape[0], shape[1], shape[2]
-			rows, columns := slices.Compact([]int{m / 2, m - 1}), slices.Compact([]int{0, n / 3, n/2 - 1})
+			rows, columns := slices.Compact([]int{m / 2, m - 1}), slices.Compact([]int{n / 2, n * 2 / 3, n - 1})
 			left, right := operands(except(uniform, within(k-1, k), rows...), except(uniform, within(40, 41), columns...), m, n, k)
 			places := [3]placement{{r.IntN(3), r.IntN(3), index%2 == 1}, {r.IntN(2), r.IntN(5), index%4 > 1}, {r.IntN(2), r.IntN(3), false}}
 			alpha, beta := -0.5, []float64{2, 0, 1}[index%3]

@@ -124,6 +124,7 @@ struct Pair {
     needed = min(a.precision, b.precision) < TWO_HALVES ? args.min_terms_if_exact : args.min_terms;
     loss = (fminf(a.lost, b.mass) + fminf(b.lost, a.mass)) * (args.quantum * power_of_two(24));
     spare = fminf(1 + max((2 * terms - (to - from)) / 4 - 8, 0), args.max_spare);
+    terms = max(terms, a.nonzeros + b.nonzeros - (int)args.a.operand.k);  // tells more only of merged lines
   }
 
   __device__ bool is_covered_by(float term) const { return term >= MIN_WITNESS && term * spare >= loss; }
@@ -186,7 +187,7 @@ __device__ inline u32 count_terms(const ReviewArguments &args, int first_row, in
 }
 
 // A shortcut, which applies examine's rules to the worst of a group's rows. It returns a bit for each row that it can't clear.
-__device__ inline u32 screen(const ReviewArguments &args, const Line &worst, const Entries *rows, const Line &b, const Entries &column) {
+__device__ inline u32 screen(const ReviewArguments &args, const Line &worst, const Line *lines, const Entries *rows, const Line &b, const Entries &column) {
   if (max(worst.precision, b.precision) == EIGHT_BITS) return 0;
   const Pair pair(args, worst, b);
   if (min(worst.nonzeros, b.nonzeros) < pair.needed) return WHOLE_GROUP;
@@ -196,7 +197,10 @@ __device__ inline u32 screen(const ReviewArguments &args, const Line &worst, con
   float terms[GROUP];
   if (b.mass < worst.mass) {
 #pragma unroll
-    for (int i = 0; i < GROUP; i++) terms[i] = witness(column.top, args.a, rows[i]);
+    for (int i = 0; i < GROUP; i++) {
+      terms[i] = lines[i].least * (1 << TOP_EXPONENT);  // spares most of these loads, which are scattered
+      if (!pair.is_covered_by(terms[i])) terms[i] = witness(column.top, args.a, rows[i]);
+    }
   } else {
 #pragma unroll
     for (int i = 0; i < GROUP; i++) terms[i] = witness(rows[i].top, args.b, column);
@@ -226,8 +230,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) split_examine(ReviewArgume
   __shared__ Entries rows[ROWS];
   __shared__ u32 thin[GROUPS];  // rows that are left out of worst, which they would spoil
   __shared__ bool hopeless;
-  const u32 down = (args.a.operand.lines + ROWS - 1) / ROWS;
-  const int top = blockIdx.x % down * ROWS, j = blockIdx.x / down * THREADS + threadIdx.x, height = min(ROWS, (int)args.a.operand.lines - top);
+  // Blocks that run together share the lines in which their loads are scattered: A's, unless B is transposed.
+  const u32 down = (args.a.operand.lines + ROWS - 1) / ROWS, across = gridDim.x / down;
+  const bool downward = args.b.operand.entry_step == 1;
+  const int top = (downward ? blockIdx.x % down : blockIdx.x / across) * ROWS, height = min(ROWS, (int)args.a.operand.lines - top);
+  const int j = (downward ? blockIdx.x / down : blockIdx.x % across) * THREADS + threadIdx.x;
   if ((int)threadIdx.x < height) read_line(args.a, top + threadIdx.x, lines[threadIdx.x], rows[threadIdx.x]);
   if (threadIdx.x == THREADS - 1) hopeless = too_many(args);
   Line b;
@@ -252,7 +259,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) split_examine(ReviewArgume
   if (hopeless || j >= args.b.operand.lines) return;
 
   for (int first = 0, failures = 0; first < height; first += GROUP) {
-    const u32 doubts = first + GROUP > height ? (1 << (height - first)) - 1 : thin[first / GROUP] | screen(args, worst[first / GROUP], rows + first, b, column);
+    const u32 doubts = first + GROUP > height ? (1 << (height - first)) - 1
+                                              : thin[first / GROUP] | screen(args, worst[first / GROUP], lines + first, rows + first, b, column);
     for (u32 left = doubts; left != 0; left &= left - 1) {
       const int i = first + __popc(~left & (left - 1));
       const Outcome outcome = examine(args, lines[i], rows[i], b, column);
