@@ -116,6 +116,8 @@ func TestTheReviewRejectsOnlyTheLinesAtRisk(t *testing.T) {
 		{"a peak that meets an ordinary entry", peak(1, 1e-12), peak(0.1, 0.5), Done},
 		{"a peak that meets a zero", peak(1, 1e-12), peak(0, 0.5), Wide},
 		{"a peak that meets a tiny entry", peak(1, 1e-12), peak(1e-9, 0.5), Wide},
+		{"a peak whose term covers the loss", peak(1, 1e-9), peak(2e-4, 0.5), Done},
+		{"a peak whose term is too small for it", peak(1, 1e-9), peak(5e-5, 0.5), Wide},
 		{"a peak among subnormals", peak(1, 1e-42), peak(0.1, 0.5), Done},
 		{"a peak among entries that scale to zero", peak(1e30, 1e-30), peak(0, 0.5), Wide},
 	}
