@@ -44,7 +44,6 @@ func (r Route) on(info gpu.Info) planes.Route {
 func (Route) Traits() mathmode.Traits {
 	return mathmode.Traits{
 		Name: "modular", Types: []matrix.Type{matrix.F32, matrix.F64}, Emulated: true, QueuePart: queuePart, Participle: "made from residues",
-		OnCPU: "the CPU gives the same bits as a GPU, but is slower than ieee",
 	}
 }
 

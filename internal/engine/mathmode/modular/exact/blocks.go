@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// minWorkspace holds a block of minSide with the most moduli.
-	minWorkspace, minSide = 1 << 20, 32
-	hostWorkspace         = 256 << 20
-	maxBytesPerElement    = 30
+	// minSide is that of the smallest block, which every workspace holds with the most moduli.
+	minSide            = 32
+	hostWorkspace      = 256 << 20
+	maxBytesPerElement = 30
 	// maxBlockElements, in each of a block's A, B and C, keeps the kernels' threads within 32 bits.
 	maxBlockElements = 1 << 30
 	// alignment is where each part of the workspace starts, as an allocation would.
@@ -40,7 +40,8 @@ func Workspace(info gpu.Info, route planes.Route, t matrix.Type, largest plan.Sh
 	}
 	larger := whole.sizes(route, formatOf(t).usualModuli)
 	bytes := min(max(size.planes(), larger.planes()), maxBytesPerElement*int(elements)) + max(size.scratch, larger.scratch)
-	return min(max(int64(bytes), minWorkspace), limit)
+	least := blocking{direct, plan.Shape{M: minSide, N: minSide, K: minSide}}.sizes(route, MaxModuli(t))
+	return min(int64(max(bytes, least.planes()+least.scratch)), limit)
 }
 
 // strassenPays reports whether an eighth of the products takes longer than 3/4 more planes do. On an H100 it does from about n = 7500.
