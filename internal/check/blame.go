@@ -104,7 +104,7 @@ func (r *result) findCauses(ctx context.Context, group []int, f *findings) (wron
 	}
 	if r.SpotsOnly { // the wrong elements are spots, and those of the partial sums were judged
 		for _, e := range f.wrong {
-			if len(wrongSpots) == 0 {
+			if len(wrongSpots) == 0 && !r.RoundedAsOne {
 				causes = append(causes, cause{element: e, later: true})
 			}
 		}

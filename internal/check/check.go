@@ -38,6 +38,8 @@ type Product struct {
 	Options
 	// Origin is where C lies in a larger matrix. It is added to the rows and columns that a report names.
 	Origin [2]int
+	// RoundedAsOne says that a rank's partial sum may lose as much as the whole sum, since its operands were rounded to suit all of k.
+	RoundedAsOne bool
 	// Peers is nil if this process holds everything, and no other takes part.
 	Peers *rpc.Peers
 	// Sharded says that each process holds pieces of its own ranks' blocks. Otherwise process 0 holds everything.

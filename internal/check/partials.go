@@ -107,7 +107,7 @@ func (p *Partials) Add(rank int, block grid.Block, t matrix.Type, data []byte) {
 // checkPartialSpots holds each of this process's ranks to its own part of the product. That finds what the other ranks'
 // sums would dilute, such as TF32.
 func (r *result) checkPartialSpots() {
-	if r.partials == nil {
+	if r.partials == nil || r.RoundedAsOne {
 		return
 	}
 	r.wrongPartials = map[int]string{}

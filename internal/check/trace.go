@@ -126,6 +126,9 @@ func (r *result) explain(e element, sums []partialSum, t *traced, x *probe, grou
 	for part, own := range t.ofRanks {
 		floats.Add(ofAll[:], own[:])
 		limit := r.ofPartial.judge(r.ofPartial.newReference(e.position, sums[part]), 0).limit
+		if r.RoundedAsOne {
+			limit = e.limit
+		}
 		direct, doubt := t.estimate(x, own, e.j)
 		// Many errors of one rank hide each other in its checksums, but cancel against those of C.
 		rest := t.ofC

@@ -114,3 +114,15 @@ func TestModularSaysWhenItGaveWay(t *testing.T) {
 		}
 	}
 }
+
+// A line's unit follows from all of k, so a rank whose part is tiny beside the rest keeps few bits of it.
+func TestATinyPartOfAnExactSumIsNoFault(t *testing.T) {
+	const k = 4096
+	a, b := gputest.Uniform.Operands(matrix.F64, 8, 8, k, 1)
+	for at := range 8 * k / 16 {
+		a.Set(at%8, at/8, a.At(at%8, at/8)*0x1p-16)
+	}
+	job := jobOf(a, b)
+	job.Math, job.Grid, job.Once = modular.Auto, grid.Fixed(grid.Grid{1, 1, 16}), true
+	mustPass(t, launchtest.Open(t, cpu.Open(), launch.Config{Ranks: 16}), job, "graded along k")
+}

@@ -78,7 +78,7 @@ func (r *run) prepareCheck(ctx context.Context) (err error) {
 	}
 	c, model := &r.checks, r.planner.Math.Traits().ErrorModel
 	p := check.Product{
-		Layout: r.Layout, Type: r.Type, A: r.operands[grid.A], B: r.operands[grid.B], Origin: r.Origin, Sharded: r.Sharded,
+		Layout: r.Layout, Type: r.Type, A: r.operands[grid.A], B: r.operands[grid.B], Origin: r.Origin, Sharded: r.Sharded, RoundedAsOne: r.product.IsExact(),
 		Options: check.Options{TF32: model.TF32, SpotsOnly: r.Check == CheckSpot, Seed: r.Seed},
 	}
 	p.FlushesF16 = slices.ContainsFunc(r.planner.Devices, func(info gpu.Info) bool { return info.FlushesF16 })
