@@ -280,21 +280,36 @@ func TestOrdinaryDataTakesOnePassOfFewModuli(t *testing.T) {
 }
 
 // In these sums the errors of a few values add up, while the terms cancel in every order that the check knows.
-func TestShortPeriodsPassTheCheck(t *testing.T) {
-	const side, k = 6, 10_000
+// Stray entries in many binades must not hide that.
+func TestShortPeriodsLoseLittle(t *testing.T) {
+	const side, k = 4, 16_384
 	f := onCPU(t, side, side, k)
-	for _, period := range []int{5, 7, 51} {
-		for phase := range 3 {
-			a, b := kind{"waves", func(e entry) float64 {
-				angle := 2 * math.Pi * float64(e.t%period) / float64(period)
-				return (0.6 + float64(e.line)/7) * math.Cos(float64(phase+e.line)+angle*where(e.inB, 2, 1))
-			}}.operands(matrix.F32, side, side, k, 1)
-			verify(t, fmt.Sprint("period ", period), a, b, f.product(a, b).c)
+	for _, typ := range types {
+		for _, period := range []int{5, 7, 51} {
+			for _, strays := range []int{0, bins} {
+				a, b := kind{"waves", func(e entry) float64 {
+					angle := 2 * math.Pi * float64(e.t%period) / float64(period)
+					return (0.6 + float64(e.line)/7) * where(e.t < strays, math.Ldexp(0.9, -e.t), math.Cos(float64(e.line)+angle*where(e.inB, 2, 1)))
+				}}.operands(typ, side, side, k, 1)
+				name, c := fmt.Sprintf("%v, period %d, %d strays", typ, period, strays), f.product(a, b).c
+				verify(t, name, a, b, c)
+				// The check allows this much however a grid cuts k.
+				allowed, columns := where(typ == matrix.F32, 0x1p-24, 0x1p-52), transpose(b)
+				for at := range side {
+					row, column, absSum := rowOf(a, at), rowOf(columns, at), 0.0
+					for term := range row {
+						absSum += math.Abs(row[term] * column[term])
+					}
+					if lost, _ := errorOf(c.At(at, at), row, column); math.Abs(lost) > allowed*absSum {
+						t.Errorf("%s: an element loses %.2g of Σ|a||b|", name, lost/absSum)
+					}
+				}
+			}
 		}
 	}
 }
 
-// hostileLoss returns the greatest loss, over u·√t·Σ|a||b|, among lines of two magnitudes that are made for their own unit:
+// hostileLoss returns the greatest loss, over u·√t·Σ|a||b|, among lines of about two magnitudes that are made for their own unit:
 // each entry loses nearly half of it, with its partner's sign. Large entries meet small ones, and the terms cancel in
 // every order that the check knows, which makes its limit least. The first few entries of each line are halved again and again.
 func (f fixture) hostileLoss(k, halved int) (worst float64) {
@@ -306,6 +321,7 @@ func (f fixture) hostileLoss(k, halved int) (worst float64) {
 				if bits.OnesCount(uint(t))%2 == 1 {
 					a[t], b[t] = scale*small, -scale
 				}
+				a[t], b[t] = a[t]*(1+float64(t)*0x1p-18), b[t]*(1+float64(t)*0x1p-18) // so that no value repeats
 				if t < halved {
 					a[t], b[t] = math.Ldexp(scale, -t), math.Ldexp(scale, -t)
 				}
@@ -325,7 +341,7 @@ func (f fixture) hostileLoss(k, halved int) (worst float64) {
 	return worst
 }
 
-// Lines that hide their repeats break the guard's assumption about f64, and may then lose twice what the check allows.
+// Lines that are made for their unit break the guard's assumption about f64, and may then lose twice what the check allows.
 func TestTheWorstRoundingStaysWithinItsBound(t *testing.T) {
 	const k = 8192
 	f := onCPU(t, 1, 1, k)

@@ -1,6 +1,7 @@
 package modular
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/matmul/matmul/matrix"
@@ -12,6 +13,9 @@ const (
 	manyTerms = 256
 	// A line with entries in fewer than manyBins may repeat a few values, whose rounding errors don't average away.
 	manyBins = 7
+	// A line does repeat if two of its buckets differ by over √(maxSpread·nonzeros). That is 9 standard deviations for distinct values,
+	// and about the usual difference if each value comes 10 times. Its loss then counts √k times, up to the factor whose logarithm is maxRepeat.
+	maxSpread, maxRepeat = 10, 7 * logOne
 	// Lines shorter than tinyK, or else shortK, get tinyBits or shortBits more: the BLAS is nearly exact on them, and their tallies
 	// scatter widely. Those are the bits of three more moduli, and of one.
 	tinyK, tinyBits   = 256, 11
@@ -35,8 +39,8 @@ type format struct {
 	allowed, allowedMany int64
 	// Beyond the k whose logarithm is longK, the check's limit no longer grows as √k.
 	longK int64
-	// The loss of a line that may repeat counts √k times, but no more than the factor whose logarithm is maxRepeat.
-	maxRepeat int64
+	// maxNarrow replaces maxRepeat for a line that only may repeat.
+	maxNarrow int64
 }
 
 // formatOf takes f64 or f32. Changing a number here changes the bits of results.
@@ -45,13 +49,13 @@ func formatOf(t matrix.Type) format {
 		// Seven moduli hold 54.71 bits and a sign.
 		return format{
 			fractionBits: 23, bias: 127 + subnormalRoom, usualSize: 28_010,
-			allowed: -24 * logOne, allowedMany: -24 * logOne, longK: 14 * logOne, maxRepeat: 7 * logOne,
+			allowed: -24 * logOne, allowedMany: -24 * logOne, longK: 14 * logOne, maxNarrow: maxRepeat,
 		}
 	}
 	// Fourteen hold 109.30.
 	return format{
 		fractionBits: 52, bias: 1023 + subnormalRoom, usualSize: 55_960,
-		allowed: -52 * logOne, allowedMany: -51 * logOne, longK: 64 * logOne, maxRepeat: logOne,
+		allowed: -52 * logOne, allowedMany: -51 * logOne, longK: 64 * logOne, maxNarrow: logOne,
 	}
 }
 
@@ -99,9 +103,13 @@ func (f format) describe(t tally) (l line, usual, exact int32) {
 	l = line{k: int64(t.entries), zeros: int64(t.entries) - nonzeros, height: (top+1)*logOne - mean, norm: norm - mean}
 
 	var repeat int64
-	if filled < manyBins {
-		repeat = min((logBelow(l.k)+logGap+1)/2, f.maxRepeat)
+	switch spread := int64(slices.Max(t.counts[:]) - slices.Min(t.counts[:])); {
+	case 2*logBelow(spread+1) > logBelow(maxSpread*nonzeros):
+		repeat = maxRepeat
+	case filled < manyBins:
+		repeat = f.maxNarrow
 	}
+	repeat = min(repeat, (logBelow(l.k)+logGap+1)/2)
 	unit := lowest
 	if terms := l.k - 2*l.zeros; terms > 0 {
 		fitting := (norm - f.usualSize + logOne - 1) >> logShift

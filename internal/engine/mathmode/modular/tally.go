@@ -8,13 +8,16 @@ import (
 	"github.com/matmul/matmul/internal/device/kernel"
 )
 
-// kernels/prelude.h repeats these.
+// The kernels repeat these.
 const (
 	// bins is how many binades, from a line's greatest down, have their squares added up.
 	bins = 12
-	// An entry's head is the first headBits of its fraction, which is all of its value that the survey uses.
+	// An entry's head is the first headBits of its fraction, which is all of its value that the bounds use.
 	headBits = 8
 	headOne  = 1 << headBits
+	// Entries are dealt into buckets by a hash of the first hashedBits of their fractions. Those that agree so far may round alike.
+	bucketBits, hashedBits = 3, 20
+	buckets                = 1 << bucketBits
 	// A tally's exponents are the type's biased ones plus subnormalRoom, so those of all bits lie between 0 and maxExponent.
 	subnormalRoom = 64
 	maxExponent   = 4096
@@ -34,6 +37,8 @@ type tally struct {
 	// squares[d] adds the squares of the significands, rounded up and times headOne, of the entries with exponent top − d.
 	// As each bin is one binade, scaling a line by a power of two moves no entry to another.
 	squares [bins]uint64
+	// counts has the nonzeros in each bucket.
+	counts [buckets]uint64
 }
 
 // add counts a nonzero magnitude, given as the bits of a type with that long a fraction.
@@ -53,6 +58,14 @@ func (t *tally) add(magnitude uint64, fractionBits int) {
 	t.nonzeros++
 	t.logs += key
 	t.bows += head * (headOne - head)
+	t.counts[bucketOf(uint32(magnitude>>((fractionBits-hashedBits)&63))%(1<<hashedBits))]++
+}
+
+// bucketOf multiplies twice, since once would deal evenly spaced values evenly.
+func bucketOf(fraction uint32) uint32 {
+	const golden = 0x9e3779b1
+	mixed := fraction * golden
+	return (mixed ^ mixed>>15) * golden >> (32 - bucketBits)
 }
 
 // raise moves the bins to a greater top.
@@ -69,6 +82,9 @@ func (t *tally) merge(other tally) {
 	other.raise(top)
 	for bin, sum := range other.squares {
 		t.squares[bin] += sum
+	}
+	for bucket, count := range other.counts {
+		t.counts[bucket] += count
 	}
 	t.fineness = max(t.fineness, other.fineness)
 	t.entries += other.entries

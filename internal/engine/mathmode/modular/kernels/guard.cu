@@ -18,7 +18,7 @@ __device__ inline i64 log_of_sum(int x, int y) {
 }
 
 constexpr i64 MANY_TERMS = 256, MANY_BINS = 7, TINY_K = 256, TINY_BITS = 11, SHORT_K = 2048, SHORT_BITS = 3;
-constexpr i64 MARGIN = LOG_ONE / 8, LOSS_BIAS = 4 * MAX_EXPONENT * LOG_ONE;
+constexpr i64 MAX_SPREAD = 10, MAX_REPEAT = 7 * LOG_ONE, MARGIN = LOG_ONE / 8, LOSS_BIAS = 4 * MAX_EXPONENT * LOG_ONE;
 
 struct Line {
   i64 not_finite, k, zeros, height, norm, loss, usual_size, exact_size;
@@ -27,7 +27,7 @@ struct Line {
 constexpr int LINE_FIELDS = sizeof(Line) / sizeof(i64);
 
 struct Format {
-  i64 fraction_bits, bias, usual_size, allowed, allowed_many, long_k, max_repeat;
+  i64 fraction_bits, bias, usual_size, allowed, allowed_many, long_k, max_narrow;
 
   __device__ i64 allowance(i64 terms, i64 k) const {
     return log_below(terms) + (terms >= MANY_TERMS ? allowed_many : allowed) - max(log_below(k) + LOG_GAP + 1 - long_k, 0ll) / 2;
@@ -47,7 +47,11 @@ struct Format {
     l.k = t.entries, l.zeros = l.k - nonzeros, l.height = (top + 1) * LOG_ONE - mean, l.norm = norm - mean;
 
     const i64 extra = l.k < TINY_K ? TINY_BITS : l.k < SHORT_K ? SHORT_BITS : 0, terms = l.k - 2 * l.zeros;
-    const i64 repeat = filled < MANY_BINS ? min((log_below(l.k) + LOG_GAP + 1) / 2, max_repeat) : 0;
+    u64 most = 0, fewest = t.nonzeros;
+#pragma unroll
+    for (int bucket = 0; bucket < BUCKETS; bucket++) most = max(most, t.counts[bucket]), fewest = min(fewest, t.counts[bucket]);
+    const bool repeats = 2 * log_below(most - fewest + 1) > log_below(MAX_SPREAD * nonzeros);
+    const i64 repeat = min(repeats ? MAX_REPEAT : filled < MANY_BINS ? max_narrow : 0, (log_below(l.k) + LOG_GAP + 1) / 2);
     i64 unit = lowest;
     if (terms > 0) {
       const i64 fitting = (norm - usual_size + LOG_ONE - 1) >> LOG_SHIFT;

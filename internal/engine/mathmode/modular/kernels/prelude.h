@@ -15,10 +15,11 @@ __device__ inline int trailing_zeros(u32 x) { return __ffs(x) - 1; }
 #endif
 
 constexpr int BINS = 12, HEAD_BITS = 8, HEAD_ONE = 1 << HEAD_BITS, SUBNORMAL_ROOM = 64, MAX_EXPONENT = 4096;
+constexpr int BUCKET_BITS = 3, BUCKETS = 1 << BUCKET_BITS;
 
 // What the survey learns of a line, or of a part of it. See tally.go.
 struct Tally {
-  u64 entries, top, fineness, nonzeros, logs, bows, squares[BINS];
+  u64 entries, top, fineness, nonzeros, logs, bows, squares[BINS], counts[BUCKETS];
 };
 
 // The tallies of each part of some lines.
@@ -37,6 +38,8 @@ struct Parts {
       const int rise = all.top - one.top;
 #pragma unroll
       for (int bin = 0; bin < BINS; bin++) all.squares[bin] += bin >= rise ? one.squares[bin - rise] : 0;
+#pragma unroll
+      for (int bucket = 0; bucket < BUCKETS; bucket++) all.counts[bucket] += one.counts[bucket];
     }
     return all;
   }

@@ -1,6 +1,7 @@
 // The survey of the operands' lines. survey.go and tally.go have the CPU kernels, and the reasons.
 
 constexpr int THREADS = 256, BYTES_IN_FLIGHT = 64;  // for each thread
+constexpr int HASHED_BITS = 20;
 
 struct Operand {
   const void *entries;
@@ -33,10 +34,16 @@ struct F64 {
 };
 
 // A column of this table is a thread's tally. The row after the bins takes the entries below them, and is never read.
-enum { NONZEROS = BINS + 1, LOGS, BOWS, FINENESS, ROWS };
+enum { COUNTS = BINS + 1, NONZEROS = COUNTS + BUCKETS, LOGS, BOWS, FINENESS, ROWS };
 typedef u32 Table[ROWS][THREADS];
 
-// A thread's tally, whose bins are in the table.
+__device__ inline u32 bucket_of(u32 fraction) {
+  constexpr u32 GOLDEN = 0x9e3779b1;
+  const u32 mixed = fraction * GOLDEN;
+  return (mixed ^ mixed >> 15) * GOLDEN >> (32 - BUCKET_BITS);
+}
+
+// A thread's tally, whose bins and buckets are in the table.
 struct Share {
   Table &table;
   int top, lowest;
@@ -50,21 +57,17 @@ struct Share {
   }
 
   // The key is an exponent of at most top, followed by the head of a fraction.
-  __device__ void add(u32 key, int lowest_bit) {
+  template <typename F>
+  __device__ void add(u32 key, typename F::Bits x) {
     const u32 head = key % HEAD_ONE, above = HEAD_ONE + head + 1;
     table[min(top - (int)(key >> HEAD_BITS), (int)BINS)][threadIdx.x] += above * above;
     nonzeros++, logs += key, bows += head * (HEAD_ONE - head);
-    lowest = min(lowest, lowest_bit);
+    lowest = min(lowest, (int)(key >> HEAD_BITS) - F::FRACTION_BITS + F::trailing(x));
+    table[COUNTS + bucket_of((F::high(x) >> (F::HIGH_FRACTION_BITS - HASHED_BITS)) % (1 << HASHED_BITS))][threadIdx.x]++;
   }
 
   template <typename F>
   __device__ static u32 key_of(u32 high) { return (high >> (F::HIGH_FRACTION_BITS - HEAD_BITS)) + (SUBNORMAL_ROOM << HEAD_BITS); }
-
-  template <typename F>
-  __device__ void add_normal(typename F::Bits x) {
-    const u32 key = key_of<F>(F::high(x));
-    add(key, (key >> HEAD_BITS) - F::FRACTION_BITS + F::trailing(x));
-  }
 
   template <typename F>
   __device__ void add_any(typename F::Bits x) {
@@ -74,7 +77,7 @@ struct Share {
     x <<= shift;
     const u32 key = key_of<F>(F::high(x)) - (shift << HEAD_BITS);
     raise(key >> HEAD_BITS);
-    add(key, (key >> HEAD_BITS) - F::FRACTION_BITS + F::trailing(x));
+    add<F>(key, x);
   }
 
   template <typename F>
@@ -90,7 +93,7 @@ struct Share {
       if (least >> F::HIGH_FRACTION_BITS != 0) {
         raise(key_of<F>(greatest) >> HEAD_BITS);
 #pragma unroll
-        for (int i = 0; i < LOADS_IN_FLIGHT; i++) add_normal<F>(x[i]);
+        for (int i = 0; i < LOADS_IN_FLIGHT; i++) add<F>(key_of<F>(F::high(x[i])), x[i]);
       } else {
 #pragma unroll
         for (int i = 0; i < LOADS_IN_FLIGHT; i++) add_any<F>(x[i]);
@@ -114,7 +117,7 @@ __device__ void survey(const SurveyArguments &args) {
   const i64 first_line = (i64)(block % groups) * lines, part = block / groups;
   const u32 length = min(operand.span, operand.k - part * operand.span);
 
-  for (int bin = 0; bin <= BINS; bin++) table[bin][threadIdx.x] = 0;
+  for (int row = 0; row < NONZEROS; row++) table[row][threadIdx.x] = 0;
   tops[threadIdx.x] = 0;
   Share share = {table, 0, MAX_EXPONENT, 0, 0, 0};
   if (first_line + own_line < operand.lines) {
@@ -140,6 +143,7 @@ __device__ void survey(const SurveyArguments &args) {
     }
     Tally &tally = operand.tallies[part * operand.lines + first_line + line];
     if (row < BINS) tally.squares[row] = sum;
+    if (row >= COUNTS && row < NONZEROS) tally.counts[row - COUNTS] = sum;
     if (row == NONZEROS) tally.nonzeros = sum, tally.entries = length, tally.top = tops[line];
     if (row == LOGS) tally.logs = sum;
     if (row == BOWS) tally.bows = sum;
