@@ -119,6 +119,14 @@ func (f fixture) product(a, b *matrix.Dense) result {
 	return f.run(f.gemm(a, b, placement{}, placement{}))
 }
 
+// verdict returns the last one for a type.
+func (f fixture) verdict(typ matrix.Type) verdict {
+	f.t.Helper()
+	v, err := f.of[typ].mailbox.Receive(f.t.Context())
+	gputest.Must(f.t, err)
+	return v
+}
+
 // same requires equal outcomes, and equal bits unless the BLAS ran.
 func same(t *testing.T, name string, got, want result) {
 	t.Helper()

@@ -135,11 +135,12 @@ func TestLargeUniformProductsTakeTheUsualModuli(t *testing.T) {
 					x.guard(formatOf(typ), ofA, ofB)
 					f.Stream.Record(end)
 				}
-				gputest.Must(t, x.fetchVerdict(t.Context()))
+				x.mailbox.Send(x.verdict)
+				v := f.verdict(typ)
 				took, err := end.Since(start)
 				gputest.Must(t, err)
 				t.Logf("%v, n = %d: the survey and the guard took %v", typ, side, took)
-				if passes, outcome := x.received().plan(typ); len(passes) != 1 || outcome.Moduli != typ.Size()/4*7 {
+				if passes, outcome := v.plan(typ); len(passes) != 1 || outcome.Moduli != typ.Size()/4*7 {
 					t.Errorf("%v, n = %d: %+v in the passes %+v", typ, side, outcome, passes)
 				}
 			}
@@ -271,7 +272,7 @@ func TestOrdinaryDataTakesOnePassOfFewModuli(t *testing.T) {
 		} {
 			for _, k := range c.ks {
 				got := f.product(c.operands(typ, side, side, k, 4))
-				if v := f.of[typ].received(); got.Native != 0 || got.Moduli > c.maxModuli || v.judge(formatOf(typ), v.worstOfA, v.worstOfB) != usualUnits {
+				if v := f.verdict(typ); got.Native != 0 || got.Moduli > c.maxModuli || v.judge(formatOf(typ), v.worstOfA, v.worstOfB) != usualUnits {
 					t.Errorf("%s in %v, k = %d: %+v after %+v", c.name, typ, k, got.Outcome, v)
 				}
 			}

@@ -13,7 +13,6 @@ import (
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/exact"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/internal/engine/plan"
-	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -27,10 +26,7 @@ type multiplier struct {
 	memory gpu.Buffer // all the workspace
 	workspace
 
-	// The verdict travels on a stream of its own, so that it never waits behind the engine's copies.
-	verdictStream     *gpu.Stream
-	judged, delivered *gpu.Event
-	mailbox           gpu.Pinned
+	mailbox mathmode.Mailbox[verdict]
 
 	// surveyErr is why Survey refused a product. Like a stream's error, it sticks.
 	surveyErr error
@@ -52,17 +48,7 @@ func (x *multiplier) acquire(route planes.Route) (err error) {
 		return err
 	}
 	x.carve(x.memory, x.largest)
-	if x.mailbox, err = d.Pin(mem.Alloc(verdictBytes)); err != nil {
-		return err
-	}
-	if x.judged, err = d.NewEvent(); err != nil {
-		return err
-	}
-	if x.delivered, err = d.NewEvent(); err != nil {
-		return err
-	}
-	x.verdictStream, err = d.NewCopyStream(true)
-	return err
+	return x.mailbox.Open(x.stream)
 }
 
 // Gemm implements [mathmode.Multiplier]. It waits for the guard's verdict, and so for the stream's earlier work, but not for the product.
@@ -135,10 +121,12 @@ func checkFindings(g gpu.Gemm, findings gpu.Buffer) error {
 // multiply queues a product whose lines have been tallied.
 func (x *multiplier) multiply(ctx context.Context, p exact.Product, a, b parts) (mathmode.Outcome, error) {
 	x.guard(formatOf(p.Type), a, b)
-	if err := x.fetchVerdict(ctx); err != nil {
+	x.mailbox.Send(x.verdict)
+	v, err := x.mailbox.Receive(ctx)
+	if err != nil {
 		return mathmode.Outcome{}, err
 	}
-	passes, outcome := x.received().plan(p.Type)
+	passes, outcome := v.plan(p.Type)
 	switch {
 	case outcome.Native > 0 && p.Partial:
 		return outcome, x.products.QueuePlain(p.Gemm)
@@ -158,32 +146,11 @@ func (x *multiplier) multiply(ctx context.Context, p exact.Product, a, b parts) 
 	return outcome, x.stream.Err()
 }
 
-func (x *multiplier) fetchVerdict(ctx context.Context) error {
-	x.stream.Record(x.judged)
-	x.verdictStream.Wait(x.judged)
-	x.verdictStream.Download(x.mailbox, x.verdict)
-	x.verdictStream.Record(x.delivered)
-	if err := errors.Join(x.stream.Err(), x.verdictStream.Err()); err != nil {
-		return err
-	}
-	return x.delivered.Sync(ctx)
-}
-
-// received returns the verdict that was fetched last.
-func (x *multiplier) received() *verdict { return (*verdict)(unsafe.Pointer(&x.mailbox.Bytes()[0])) }
-
 // Close implements [mathmode.Multiplier].
-func (x *multiplier) Close() (err error) {
-	if x.verdictStream != nil {
-		err = errors.Join(gpu.Drain(context.Background(), x.verdictStream), x.verdictStream.Close())
-	}
-	for _, event := range []*gpu.Event{x.judged, x.delivered} {
-		if event != nil {
-			err = errors.Join(err, event.Close())
-		}
-	}
+func (x *multiplier) Close() error {
+	err := x.mailbox.Close()
 	if x.products != nil {
 		err = errors.Join(err, x.products.Close())
 	}
-	return errors.Join(err, x.mailbox.Close(), x.memory.Close())
+	return errors.Join(err, x.memory.Close())
 }

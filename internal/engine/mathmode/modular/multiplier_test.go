@@ -85,7 +85,7 @@ func TestAlphaAndBetaApplyOnceInTwoPasses(t *testing.T) {
 		f := newFixture(t, backend, Auto, m, n, k)
 		a, b := mixed.operands(matrix.F64, m, n, k, 4)
 		plain := f.product(a, b)
-		if v := f.of[matrix.F64].received(); v.usual == 0 || v.exact == 0 {
+		if v := f.verdict(matrix.F64); v.usual == 0 || v.exact == 0 {
 			t.Fatalf("want elements with each kind of unit, got %+v", v)
 		}
 		g := f.gemm(a, b, placement{}, placement{})

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
-	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -23,11 +21,7 @@ type multiplier struct {
 	memory gpu.Buffer // all the workspace
 	workspace
 
-	// The verdict travels on a stream of its own, so that the product never waits
-	// for a copy engine that is busy with other copies.
-	verdictStream     *gpu.Stream
-	judged, delivered *gpu.Event
-	mailbox           gpu.Pinned
+	mailbox mathmode.Mailbox[verdict]
 }
 
 // newMultiplier prepares for products on s whose sizes are at most m, n and k. It
@@ -57,17 +51,7 @@ func (x *multiplier) acquire(d *gpu.Device, needed sizes) (err error) {
 		return err
 	}
 	x.workspace = needed.carve(x.memory)
-	if x.mailbox, err = d.Pin(mem.Alloc(verdictBytes)); err != nil {
-		return err
-	}
-	if x.judged, err = d.NewEvent(); err != nil {
-		return err
-	}
-	if x.delivered, err = d.NewEvent(); err != nil {
-		return err
-	}
-	x.verdictStream, err = d.NewCopyStream(true)
-	return err
+	return x.mailbox.Open(x.stream)
 }
 
 // multiply queues g, an f32 product, and says how it is made and what share of it natively.
@@ -109,41 +93,14 @@ func (x *multiplier) multiply(ctx context.Context, g gpu.Gemm) (outcome Outcome,
 
 // attempt returns the verdict. It first queues the kernels that read it themselves, so the device needn't wait for the host.
 func (p *product) attempt(ctx context.Context) (verdict, error) {
-	p.sendVerdict()
+	p.mailbox.Send(p.verdict)
 	if !fuses(p.card.Info, p.route) {
 		p.splitForChunks()
 	} else if err := p.multiplyFused(); err != nil {
 		return verdict{}, fmt.Errorf("split: %w", err)
 	}
-	return p.awaitVerdict(ctx)
-}
-
-func (x *multiplier) sendVerdict() {
-	x.stream.Record(x.judged)
-	x.verdictStream.Wait(x.judged)
-	x.verdictStream.Download(x.mailbox, x.verdict)
-	x.verdictStream.Record(x.delivered)
-}
-
-func (x *multiplier) awaitVerdict(ctx context.Context) (verdict, error) {
-	if err := errors.Join(x.stream.Err(), x.verdictStream.Err()); err != nil {
-		return verdict{}, err
-	}
-	if err := x.delivered.Sync(ctx); err != nil {
-		return verdict{}, err
-	}
-	return *(*verdict)(unsafe.Pointer(&x.mailbox.Bytes()[0])), nil
+	return p.mailbox.Receive(ctx)
 }
 
 // Close implements [mathmode.Multiplier].
-func (x *multiplier) Close() (err error) {
-	if x.verdictStream != nil {
-		err = errors.Join(gpu.Drain(context.Background(), x.verdictStream), x.verdictStream.Close())
-	}
-	for _, event := range []*gpu.Event{x.judged, x.delivered} {
-		if event != nil {
-			err = errors.Join(err, event.Close())
-		}
-	}
-	return errors.Join(err, x.mailbox.Close(), x.memory.Close())
-}
+func (x *multiplier) Close() error { return errors.Join(x.mailbox.Close(), x.memory.Close()) }
