@@ -3,9 +3,9 @@ package train
 import (
 	"context"
 	"math"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/host/parallel"
 )
 
@@ -22,23 +22,18 @@ func scoreOf(margin, sign float32) score {
 	return score{-sign * float32(1/(1+e)), float32(math.Log1p(e) - agreement)}
 }
 
-func view[T any](b gpu.Buffer) []T {
-	var element T
-	return unsafe.Slice((*T)(b.Address()), b.Len()/int(unsafe.Sizeof(element)))
-}
+func (t task) row(i int) []float32 { return onhost.View[float32](t.x)[i*t.width:][:t.width] }
 
-func (t task) row(i int) []float32 { return view[float32](t.x)[i*t.width:][:t.width] }
-
-func (t task) column(j int) []float32 { return view[float32](t.x)[j*t.rows:][:t.rows] }
+func (t task) column(j int) []float32 { return onhost.View[float32](t.x)[j*t.rows:][:t.rows] }
 
 func (t task) partial(band int) []float32 {
-	return view[float32](t.partials)[band*(t.width+pack):][:t.width+pack]
+	return onhost.View[float32](t.partials)[band*(t.width+pack):][:t.width+pack]
 }
 
 func (t task) band(band int) span { return share(t.rows, t.bands, band) }
 
 func (t task) score(i int, dot float64) score {
-	return scoreOf(float32(dot)+view[float32](t.weights)[t.width], view[float32](t.signs)[i])
+	return scoreOf(float32(dot)+onhost.View[float32](t.weights)[t.width], onhost.View[float32](t.signs)[i])
 }
 
 // grid is the CPU's kernel launch: it spreads count items, each of cost elements, over the cores.
@@ -82,25 +77,25 @@ func (t task) sumScores(band int, rows span) {
 		return
 	}
 	var slopes, losses float64
-	for _, s := range view[score](t.scores)[rows.from:rows.to] {
+	for _, s := range onhost.View[score](t.scores)[rows.from:rows.to] {
 		slopes, losses = slopes+float64(s.slope), losses+float64(s.loss)
 	}
 	copy(t.partial(band)[t.width:], []float32{float32(slopes), float32(losses), 0, 0})
 }
 
 func (t task) plainForward(proceed func() bool) {
-	weights := view[float32](t.weights)
+	weights := onhost.View[float32](t.weights)
 	grid(t.rows, t.width, proceed, func(i int) {
 		margin := 0.0
 		for j, x := range t.row(i) {
 			margin += float64(x * weights[j])
 		}
-		view[score](t.scores)[i] = t.score(i, margin)
+		onhost.View[score](t.scores)[i] = t.score(i, margin)
 	})
 }
 
 func (t task) plainBackward(proceed func() bool) {
-	x, scores := view[float32](t.x), view[score](t.scores)[:t.rows]
+	x, scores := onhost.View[float32](t.x), onhost.View[score](t.scores)[:t.rows]
 	grid(t.width, t.rows, proceed, func(j int) {
 		sum := 0.0
 		for i, s := range scores {
@@ -114,14 +109,14 @@ func (t task) plainBackward(proceed func() bool) {
 func (t task) tiledForward(proceed func() bool) {
 	grid(ceilDiv(t.rows, rowTile), rowTile*t.width, proceed, func(tile int) {
 		for i := tile * rowTile; i < min((tile+1)*rowTile, t.rows); i++ {
-			view[score](t.scores)[i] = t.score(i, dot(t.row(i), view[float32](t.weights)))
+			onhost.View[score](t.scores)[i] = t.score(i, dot(t.row(i), onhost.View[float32](t.weights)))
 		}
 	})
 }
 
 func (t task) tiledBackward(proceed func() bool) {
 	const tile = tilePacks * pack
-	tiles, scores := ceilDiv(t.elements.len(), tile), view[score](t.scores)
+	tiles, scores := ceilDiv(t.elements.len(), tile), onhost.View[score](t.scores)
 	grid(tiles*t.bands, t.rows/t.bands*min(tile, t.width), proceed, func(block int) {
 		band, from := block/tiles, t.elements.from+block%tiles*tile
 		rows, to := t.band(band), min(from+tile, t.elements.to, t.width)
@@ -140,13 +135,13 @@ func (t task) columnsForward(proceed func() bool) {
 	grid(ceilDiv(t.rows, blockSamples), blockSamples*t.width, proceed, func(block int) {
 		var margins [blockSamples]float64
 		from, to := block*blockSamples, min((block+1)*blockSamples, t.rows)
-		for j, weight := range view[float32](t.weights)[:t.width] {
+		for j, weight := range onhost.View[float32](t.weights)[:t.width] {
 			for i, x := range t.column(j)[from:to] {
 				margins[i] += float64(weight * x)
 			}
 		}
 		for i := from; i < to; i++ {
-			view[score](t.scores)[i] = t.score(i, margins[i-from])
+			onhost.View[score](t.scores)[i] = t.score(i, margins[i-from])
 		}
 	})
 }
@@ -155,7 +150,7 @@ func (t task) columnsBackward(proceed func() bool) {
 	grid(t.bands*t.width, t.rows/t.bands, proceed, func(block int) {
 		band, j := block/t.width, block%t.width
 		rows, sum := t.band(band), 0.0
-		scores := view[score](t.scores)[rows.from:rows.to]
+		scores := onhost.View[score](t.scores)[rows.from:rows.to]
 		for i, x := range t.column(j)[rows.from:rows.to] {
 			sum += float64(scores[i].slope * x)
 		}
@@ -172,7 +167,7 @@ func (t task) fusedGradient(proceed func() bool) {
 		clear(sum)
 		var slopes, losses float64
 		for i := rows.from; i < rows.to && (i%64 > 0 || proceed()); i++ {
-			s := t.score(i, dot(t.row(i), view[float32](t.weights)))
+			s := t.score(i, dot(t.row(i), onhost.View[float32](t.weights)))
 			addScaled(sum, s.slope, t.row(i))
 			slopes, losses = slopes+float64(s.slope), losses+float64(s.loss)
 		}
@@ -181,7 +176,7 @@ func (t task) fusedGradient(proceed func() bool) {
 }
 
 func (s sum) onHost() {
-	gradient := view[float32](s.gradient)
+	gradient := onhost.View[float32](s.gradient)
 	part := gradient[s.elements.from:s.elements.to]
 	if !s.continues {
 		clear(part)
@@ -190,7 +185,7 @@ func (s sum) onHost() {
 		addScaled(part, 1, s.partial(band)[s.elements.from:s.elements.to])
 	}
 	if s.elements.to > s.width {
-		view[float64](s.loss)[0] += float64(gradient[s.width+1])
+		onhost.View[float64](s.loss)[0] += float64(gradient[s.width+1])
 		gradient[s.width+1] = 0
 	}
 	if s.update.weights.Len() > 0 {
@@ -199,8 +194,8 @@ func (s sum) onHost() {
 }
 
 func (u update) onHost() {
-	gradient, weights := view[float32](u.gradient), view[float32](u.weights)
-	copy(view[float32](u.previous), weights[:u.width+1])
+	gradient, weights := onhost.View[float32](u.gradient), onhost.View[float32](u.weights)
+	copy(onhost.View[float32](u.previous), weights[:u.width+1])
 	for j := u.elements.from; j < min(u.elements.to, u.width+1); j++ {
 		slope := u.scale * gradient[j]
 		if j < u.width {
@@ -211,7 +206,7 @@ func (u update) onHost() {
 }
 
 func (u update) scaleOnHost(mean gpu.Buffer) {
-	for j, sum := range view[float32](u.gradient)[:u.width+1] {
-		view[float32](mean)[j] = u.scale * sum
+	for j, sum := range onhost.View[float32](u.gradient)[:u.width+1] {
+		onhost.View[float32](mean)[j] = u.scale * sum
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // The values in the mask.
@@ -48,7 +49,7 @@ func (x *multiplier) guard(f format, a, b parts) {
 	x.stream.Launch(kernel.Launch{
 		Kernel: describeKernel, Blocks: ceilDiv(a.lines, lineThreads) + ceilDiv(b.lines, lineThreads), Threads: lineThreads, Arguments: arguments,
 		OnHost: func(func() bool) {
-			v := &view[verdict](x.verdict)[0]
+			v := &onhost.View[verdict](x.verdict)[0]
 			v.worstOfA, v.worstOfB = x.describeOnHost(f, a, 0), x.describeOnHost(f, b, a.lines)
 		},
 	})
@@ -61,7 +62,7 @@ func (x *multiplier) guard(f format, a, b parts) {
 
 // describeOnHost describes an operand's lines, which are numbered from first on.
 func (x *multiplier) describeOnHost(f format, p parts, first int) (worst line) {
-	lines, usual, exact := view[line](x.lines)[first:], view[int32](x.units[usualUnits])[first:], view[int32](x.units[exactUnits])[first:]
+	lines, usual, exact := onhost.View[line](x.lines)[first:], onhost.View[int32](x.units[usualUnits])[first:], onhost.View[int32](x.units[exactUnits])[first:]
 	for at := range p.lines {
 		lines[at], usual[at], exact[at] = f.describe(p.merged(at))
 		worst = worst.worst(lines[at])
@@ -70,16 +71,16 @@ func (x *multiplier) describeOnHost(f format, p parts, first int) (worst line) {
 }
 
 func (x *multiplier) judgeOnHost(f format, m, n int, proceed func() bool) {
-	v := &view[verdict](x.verdict)[0]
+	v := &onhost.View[verdict](x.verdict)[0]
 	if v.notFinite() || v.judge(f, v.worstOfA, v.worstOfB) == usualUnits {
 		return
 	}
 	v.exact = 0
 	var mutex sync.Mutex
-	lines := view[line](x.lines)
-	inParallel(m, proceed, func(row int) {
+	lines := onhost.View[line](x.lines)
+	onhost.Each(m, proceed, func(row int) {
 		var ofRow verdict
-		mask := view[byte](x.mask)[row*n:]
+		mask := onhost.View[byte](x.mask)[row*n:]
 		for column, b := range lines[m : m+n] {
 			mask[column] = ofRow.judge(f, lines[row], b)
 		}

@@ -1,13 +1,10 @@
 package modular
 
 import (
-	"context"
 	_ "embed" // for the kernels' source
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
-	"github.com/matmul/matmul/internal/host/parallel"
 )
 
 var (
@@ -34,23 +31,6 @@ var (
 const lineThreads = 64
 
 func addressOf(b gpu.Buffer) kernel.Address { return kernel.AddressOf(b.Address()) }
-
-// view returns a buffer of the CPU back end as a slice.
-func view[T any](b gpu.Buffer) []T {
-	return unsafe.Slice((*T)(b.Address()), b.Len()/int(unsafe.Sizeof(*new(T))))
-}
-
-// inParallel passes each index below count to work, on all cores, while proceed allows it.
-func inParallel(count int, proceed func() bool, work func(index int)) {
-	// For fails only when its context ends.
-	_ = parallel.For(context.Background(), count, 1, func() func(from, to int) {
-		return func(from, to int) {
-			for index := from; index < to && proceed(); index++ {
-				work(index)
-			}
-		}
-	})
-}
 
 func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -98,11 +99,11 @@ func (x *multiplier) survey(g gpu.Gemm) (ofA, ofB parts) {
 
 func surveyOnHost[Bits uint32 | uint64](o operand, fractionBits int, proceed func() bool) {
 	const neighbours = 16 // columns, which share cache lines
-	entries, groups := view[Bits](o.entries), ceilDiv(o.lines, neighbours)
-	inParallel(groups*o.parts.count, proceed, func(block int) {
+	entries, groups := onhost.View[Bits](o.entries), ceilDiv(o.lines, neighbours)
+	onhost.Each(groups*o.parts.count, proceed, func(block int) {
 		part, first := block/groups, block%groups*neighbours
 		from, to := part*o.span, min((part+1)*o.span, o.k)
-		tallies := view[tally](o.parts.tallies)[part*o.lines:][first:min(first+neighbours, o.lines)]
+		tallies := onhost.View[tally](o.parts.tallies)[part*o.lines:][first:min(first+neighbours, o.lines)]
 		for line := range tallies {
 			tallies[line] = tally{entries: uint64(to - from)}
 		}
@@ -129,10 +130,10 @@ func (x *multiplier) merge(a, b parts, findings gpu.Buffer) {
 		Arguments: kernel.Bytes(&mergeArguments{a.arguments(), b.arguments(), addressOf(findings)}),
 		OnHost: func(func() bool) {
 			for line := range a.lines {
-				view[tally](findings)[line] = a.merged(line)
+				onhost.View[tally](findings)[line] = a.merged(line)
 			}
 			for line := range b.lines {
-				view[tally](findings)[a.lines+line] = b.merged(line)
+				onhost.View[tally](findings)[a.lines+line] = b.merged(line)
 			}
 		},
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // The kernels repeat these.
@@ -112,7 +113,7 @@ func (p parts) arguments() partsArguments {
 // merged returns the tally of a whole line, for a CPU kernel.
 func (p parts) merged(line int) (all tally) {
 	for part := range p.count {
-		all.merge(view[tally](p.tallies)[part*p.stride+line])
+		all.merge(onhost.View[tally](p.tallies)[part*p.stride+line])
 	}
 	return all
 }

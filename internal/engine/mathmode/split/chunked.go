@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -57,7 +58,7 @@ func (p *product) multiplyInChunks() {
 		Arguments: kernel.Bytes(&finishArguments{p.a.arguments(), p.b.arguments(), p.c.arguments(), addressOf(p.sums)}),
 		OnHost: func(proceed func() bool) {
 			for row := 0; row < m && proceed(); row++ {
-				for column, sum := range view[float32](p.sums)[row*n:][:n] {
+				for column, sum := range onhost.View[float32](p.sums)[row*n:][:n] {
 					p.store(row, column, sum)
 				}
 			}

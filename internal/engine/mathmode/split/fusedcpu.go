@@ -3,6 +3,7 @@ package split
 import (
 	"math"
 
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/dtype"
 )
 
@@ -21,14 +22,14 @@ func (p *product) fusedOnHost(layout packing, proceed func() bool) {
 		width := min(band, p.b.lines-from)
 		for j := range width {
 			p.b.load(entries, from+j)
-			scale := view[tally](p.b.tallies)[from+j].scale()
+			scale := onhost.View[tally](p.b.tallies)[from+j].scale()
 			for t, entry := range entries {
 				high, low := halfValues(entry * scale)
 				r := &columns[j*runs+t/fusedRun]
 				r.high[t%fusedRun], r.low[t%fusedRun] = float64(high), float64(low)
 			}
 		}
-		inParallel(p.a.lines, proceed, func() func(int) {
+		onhost.For(p.a.lines, lineGrain, proceed, func() func(int) {
 			row := make([]run, runs)
 			return func(i int) {
 				p.unpackRow(row, i, layout)
@@ -45,7 +46,7 @@ func (p *product) fusedOnHost(layout packing, proceed func() bool) {
 }
 
 func (p *product) unpackRow(dst []run, row int, layout packing) {
-	packed, values := view[uint16](p.halvesA), dtype.F16Table()
+	packed, values := onhost.View[uint16](p.halvesA), dtype.F16Table()
 	for r := range dst {
 		record := packed[layout.recordAt(r, p.a.lines, row):]
 		for t := range fusedRun {

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // MinTerms is the fewest nonzero terms that each element of a split product must
@@ -108,7 +109,7 @@ type worst struct {
 
 func (l limits) worstOf(o operand) worst {
 	w := worst{credit: math.MaxInt64 / 2, nonzeros: math.MaxInt64 / 2, lowest: exponentBias, highest: -exponentBias}
-	for _, t := range view[tally](o.tallies) {
+	for _, t := range onhost.View[tally](o.tallies) {
 		if t.nonzeros == 0 {
 			continue
 		}
@@ -144,7 +145,7 @@ func (p *product) probe(probe int, maxDrift float64) Outcome {
 		line := int(uint64(uint32(probe)*multiplier) * uint64(o.lines) >> 32)
 		entries = make([]float32, o.k)
 		o.load(entries, line)
-		return entries, view[tally](o.tallies)[line].scale()
+		return entries, onhost.View[tally](o.tallies)[line].scale()
 	}
 	// Multiples of 1/ρ and 1/ρ², for the plastic number ρ, spread evenly over a square.
 	row, rowScale := load(p.a, 0xc13fa9a9)

@@ -3,6 +3,7 @@ package split
 import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/dtype"
 )
 
@@ -38,7 +39,7 @@ func (p *product) splitHighLow(o operand, dst gpu.Buffer, layout packing) {
 		Arguments: kernel.Bytes(&highLowArguments{o.arguments(), addressOf(p.verdict), addressOf(dst), layout}),
 		OnHost: func(proceed func() bool) {
 			if !p.refused() {
-				splitOnHost(o, view[uint16](dst), layout, proceed)
+				splitOnHost(o, onhost.View[uint16](dst), layout, proceed)
 			}
 		},
 	})
@@ -47,7 +48,7 @@ func (p *product) splitHighLow(o operand, dst gpu.Buffer, layout packing) {
 func splitOnHost(o operand, dst []uint16, layout packing, proceed func() bool) {
 	piece := int(layout.piece)
 	o.eachLine(proceed, func(line int, entries []float32) {
-		scale := view[tally](o.tallies)[line].scale()
+		scale := onhost.View[tally](o.tallies)[line].scale()
 		for from := 0; from < layout.padded(); from += piece {
 			record := dst[layout.recordAt(from/piece, o.lines, line):][:layout.record()]
 			clear(record)

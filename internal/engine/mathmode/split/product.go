@@ -2,12 +2,10 @@ package split
 
 import (
 	"cmp"
-	"context"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
-	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // product is one call of [multiplier.multiply].
@@ -28,7 +26,7 @@ func (x *multiplier) newProduct(g gpu.Gemm) *product {
 }
 
 // verdictOnHost and refused read the verdict, for a CPU kernel.
-func (p *product) verdictOnHost() *verdict { return &view[verdict](p.verdict)[0] }
+func (p *product) verdictOnHost() *verdict { return &onhost.View[verdict](p.verdict)[0] }
 
 func (p *product) refused() bool { return p.verdictOnHost().outcome != uint32(Done) }
 
@@ -60,12 +58,12 @@ func (o operand) arguments() operandArguments {
 
 // at points to an entry, for a CPU kernel.
 func (o operand) at(line, t int) *float32 {
-	return &view[float32](o.entries)[line*o.lineStep+t*o.entryStep]
+	return &onhost.View[float32](o.entries)[line*o.lineStep+t*o.entryStep]
 }
 
 // load copies the entries of a line, for a CPU kernel.
 func (o operand) load(dst []float32, line int) {
-	entries := view[float32](o.entries)[line*o.lineStep:]
+	entries := onhost.View[float32](o.entries)[line*o.lineStep:]
 	for t := range o.k {
 		dst[t] = entries[t*o.entryStep]
 	}
@@ -73,7 +71,7 @@ func (o operand) load(dst []float32, line int) {
 
 // eachLine passes every line's entries to visit, on all cores, for a CPU kernel.
 func (o operand) eachLine(proceed func() bool, visit func(line int, entries []float32)) {
-	inParallel(o.lines, proceed, func() func(int) {
+	onhost.For(o.lines, lineGrain, proceed, func() func(int) {
 		entries := make([]float32, o.k)
 		return func(line int) {
 			o.load(entries, line)
@@ -102,8 +100,8 @@ func (r result) arguments() resultArguments {
 
 // store undoes the lines' scales on a sum and puts it in C, for a CPU kernel.
 func (p *product) store(row, column int, sum float32) {
-	unscale := view[tally](p.a.tallies)[row].unscale() * view[tally](p.b.tallies)[column].unscale()
-	element := &view[float32](p.c.elements)[row*p.c.stride+column]
+	unscale := onhost.View[tally](p.a.tallies)[row].unscale() * onhost.View[tally](p.b.tallies)[column].unscale()
+	element := &onhost.View[float32](p.c.elements)[row*p.c.stride+column]
 	value := p.c.alpha * (sum * unscale)
 	if p.c.beta != 0 {
 		value += p.c.beta * *element
@@ -113,21 +111,5 @@ func (p *product) store(row, column int, sum float32) {
 
 func addressOf(b gpu.Buffer) kernel.Address { return kernel.AddressOf(b.Address()) }
 
-// view returns a buffer of the CPU back end as a slice.
-func view[T any](b gpu.Buffer) []T {
-	return unsafe.Slice((*T)(b.Address()), b.Len()/int(unsafe.Sizeof(*new(T))))
-}
-
-// inParallel passes each index below count to one of the workers, while proceed allows it.
-func inParallel(count int, proceed func() bool, newWorker func() func(index int)) {
-	const grain = 16 // neighbouring columns share cache lines
-	// For fails only when its context ends.
-	_ = parallel.For(context.Background(), count, grain, func() func(from, to int) {
-		work := newWorker()
-		return func(from, to int) {
-			for index := from; index < to && proceed(); index++ {
-				work(index)
-			}
-		}
-	})
-}
+// lineGrain is the lines that a CPU worker takes at a time, since neighbouring columns share cache lines.
+const lineGrain = 16

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // As in kernels/review.cu.
@@ -83,7 +84,7 @@ func (p *product) profileLines(sides [2]side, arguments []byte) {
 }
 
 func (s side) profileOnHost(line int, entries []float32, quantum float32) {
-	own, masks, scale := &view[profile](s.profiles)[line], view[uint64](s.masks), view[tally](s.tallies)[line].scale()
+	own, masks, scale := &onhost.View[profile](s.profiles)[line], onhost.View[uint64](s.masks), onhost.View[tally](s.tallies)[line].scale()
 	for t, entry := range entries {
 		mask := &masks[t/tileSide*s.lines+line]
 		if t%tileSide == 0 {

@@ -3,6 +3,7 @@ package split
 import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -96,7 +97,7 @@ func (p *product) move(d direction, at int, whole, packed operand, estimate int)
 		OnHost: func(proceed func() bool) {
 			for place := 0; !p.refused() && place < int(p.verdictOnHost().rejects[at].count) && proceed(); place++ {
 				for t := range whole.k {
-					dst, src := packed.at(place, t), whole.at(int(view[uint32](list)[place]), t)
+					dst, src := packed.at(place, t), whole.at(int(onhost.View[uint32](list)[place]), t)
 					if d == scatter {
 						dst, src = src, dst
 					}

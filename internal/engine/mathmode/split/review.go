@@ -7,6 +7,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 const (
@@ -98,7 +99,7 @@ func (p *product) examineOnHost(sides [2]side, proceed func() bool) {
 		defer mutex.Unlock()
 		return !v.tooMany(sides) && proceed()
 	}
-	inParallel(len(rows), hopeful, func() func(int) {
+	onhost.For(len(rows), lineGrain, hopeful, func() func(int) {
 		return func(i int) {
 			for j := range columns {
 				pair := [2]*line{&rows[i], &columns[j]}
@@ -139,12 +140,12 @@ type line struct {
 func (s side) linesOnHost() []line {
 	lines := make([]line, s.lines)
 	for at := range lines {
-		t, own := view[tally](s.tallies)[at], &view[profile](s.profiles)[at]
+		t, own := onhost.View[tally](s.tallies)[at], &onhost.View[profile](s.profiles)[at]
 		from, to := s.k-int(own.reach), int(own.end)
 		lines[at] = line{
 			profile: own, from: from, to: to, nonzeros: int(t.nonzeros), holes: to - from - int(t.nonzeros),
 			mass: float32(own.mass), lost: float32(own.lost) * (2 << topExponent / lossUnits), least: math.Float32frombits(^own.notLeast), scale: t.scale(),
-			entries: view[float32](s.entries)[at*s.lineStep:], masks: view[uint64](s.masks)[at:], entryStep: s.entryStep, maskStep: s.lines,
+			entries: onhost.View[float32](s.entries)[at*s.lineStep:], masks: onhost.View[uint64](s.masks)[at:], entryStep: s.entryStep, maskStep: s.lines,
 		}
 	}
 	return lines
@@ -201,10 +202,10 @@ func (l *line) witness(top uint64) float32 {
 }
 
 func (s side) listOnHost() rejects {
-	r, profiles := rejects{from: uint32(s.k)}, view[profile](s.profiles)
+	r, profiles := rejects{from: uint32(s.k)}, onhost.View[profile](s.profiles)
 	for at := range profiles {
 		if own := &profiles[at]; own.rejected != uint32(Done) {
-			view[uint32](s.list)[r.count] = uint32(at)
+			onhost.View[uint32](s.list)[r.count] = uint32(at)
 			r = rejects{r.count + 1, min(r.from, uint32(s.k)-own.reach), max(r.to, own.end)}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 )
 
 // The bits of an f32.
@@ -90,6 +91,6 @@ func (p *product) surveyOnHost(o operand, proceed func() bool) {
 				atomic.StoreUint32(&p.verdictOnHost().outcome, uint32(Wide))
 			}
 		}
-		view[tally](o.tallies)[line] = t
+		onhost.View[tally](o.tallies)[line] = t
 	})
 }

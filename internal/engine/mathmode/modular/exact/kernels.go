@@ -1,14 +1,11 @@
 package exact
 
 import (
-	"context"
 	_ "embed" // for the kernels' source
 	"fmt"
-	"unsafe"
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
-	"github.com/matmul/matmul/internal/host/parallel"
 )
 
 var (
@@ -61,27 +58,11 @@ func (k *kernels) load(d *gpu.Device) error {
 
 func addressOf(b gpu.Buffer) kernel.Address { return kernel.AddressOf(b.Address()) }
 
-// view returns a buffer of the CPU back end as a slice.
-func view[T any](b gpu.Buffer) []T {
-	return unsafe.Slice((*T)(b.Address()), b.Len()/int(unsafe.Sizeof(*new(T))))
-}
-
 // from returns b without its first bytes, and is empty if it has no more.
 func from(b gpu.Buffer, bytes int) gpu.Buffer { return b.Slice(min(bytes, b.Len()), b.Len()) }
 
-// inParallel passes each index below count to one of the workers, while proceed allows it.
-func inParallel(count int, proceed func() bool, newWorker func() func(index int)) {
-	const grain = 4
-	// For fails only when its context ends.
-	_ = parallel.For(context.Background(), count, grain, func() func(from, to int) {
-		work := newWorker()
-		return func(from, to int) {
-			for index := from; index < to && proceed(); index++ {
-				work(index)
-			}
-		}
-	})
-}
+// hostGrain is the pieces of work that a CPU worker takes at a time.
+const hostGrain = 4
 
 func flag(set bool) int32 {
 	if set {

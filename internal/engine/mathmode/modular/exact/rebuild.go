@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/internal/engine/plan"
 	"github.com/matmul/matmul/matrix"
@@ -63,16 +64,16 @@ type groupResidues [maxGroups][hostColumns]uint32
 // rebuildOnHost is the CPU version of the kernels exact_rebuild.
 func rebuildOnHost[T float](b rebuildBuffers, args *rebuildArguments, sumWords int, proceed func() bool) {
 	planeRows, planeColumns := int(args.planeRows), int(args.planeColumns)
-	alpha, beta, mask := T(args.alpha), T(args.beta), view[uint8](b.mask)
-	rowUnits, columnUnits := view[int32](b.rowUnits), view[int32](b.columnUnits)
+	alpha, beta, mask := T(args.alpha), T(args.beta), onhost.View[uint8](b.mask)
+	rowUnits, columnUnits := onhost.View[int32](b.rowUnits), onhost.View[int32](b.columnUnits)
 	across := ceilDiv(planeColumns, hostColumns)
-	inParallel(int(args.rows)*across, proceed, func() func(int) {
+	onhost.For(int(args.rows)*across, hostGrain, proceed, func() func(int) {
 		var residues groupResidues
 		return func(index int) {
 			row, inPlane := index/across, index%across*hostColumns
 			for first, half := inPlane, 0; first < int(args.columns); first, half = first+planeColumns, half+1 {
 				length := min(hostColumns, planeColumns-inPlane, int(args.columns)-first)
-				residues.gather(view[uint8](b.planes)[row%planeRows*int(args.pitch)+inPlane:], length, &args.terms[row/planeRows*2+half], args)
+				residues.gather(onhost.View[uint8](b.planes)[row%planeRows*int(args.pitch)+inPlane:], length, &args.terms[row/planeRows*2+half], args)
 				for e := range length {
 					column := first + e
 					if mask != nil && int32(mask[row*int(args.maskStride)+column]) != args.wanted {
@@ -80,10 +81,10 @@ func rebuildOnHost[T float](b rebuildBuffers, args *rebuildArguments, sumWords i
 					}
 					x, exponent, at := residues.combine(e, &args.basis), int(rowUnits[row]+columnUnits[column]), row*int(args.cStride)+column
 					if args.partial != 0 {
-						storeSum(view[float64](b.c)[at*sumWords:][:sumWords], x, exponent)
+						storeSum(onhost.View[float64](b.c)[at*sumWords:][:sumWords], x, exponent)
 						continue
 					}
-					element, result := &view[T](b.c)[at], T(alpha*nearest[T](x, exponent)) //nolint:unconvert // it forbids a fused multiply-add
+					element, result := &onhost.View[T](b.c)[at], T(alpha*nearest[T](x, exponent)) //nolint:unconvert // it forbids a fused multiply-add
 					if beta != 0 {
 						result += T(beta * *element) //nolint:unconvert // likewise
 					}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/matrix"
 )
@@ -80,7 +81,7 @@ func (x *Multiplier) queueResidues(p Product, s *scheme, o operand, dst gpu.Buff
 		launch := kernel.Launch{
 			Kernel: formatOf(p.Type).kernels.residues, Threads: blockThreads, Arguments: kernel.Bytes(&arguments),
 			Blocks: ceilDiv(lines, blockThreads>>across) * ceilDiv(k, threadEntries<<across),
-			OnHost: func(proceed func() bool) { residuesOnHost(part, view[int8](dst), &arguments, s, proceed) },
+			OnHost: func(proceed func() bool) { residuesOnHost(part, onhost.View[int8](dst), &arguments, s, proceed) },
 		}
 		if s == strassen {
 			launch.Kernel = formatOf(p.Type).kernels.strassen
@@ -102,7 +103,7 @@ type integers struct {
 func residuesOnHost(o operand, dst []int8, args *residuesArguments, s *scheme, proceed func() bool) {
 	lines, k := int(args.planeLines), int(args.planeK)
 	across := ceilDiv(k, hostEntries)
-	inParallel(ceilDiv(lines, hostLines)*across, proceed, func() func(int) {
+	onhost.For(ceilDiv(lines, hostLines)*across, hostGrain, proceed, func() func(int) {
 		var quadrants [4]integers
 		var sum integers
 		return func(tile int) {
@@ -142,9 +143,9 @@ func (x *integers) load(o operand, line, first, length int, wide bool) {
 	if line >= o.lines {
 		return
 	}
-	unit, f32, f64 := int(view[int32](o.units)[line]), view[float32](o.entries), []float64(nil)
+	unit, f32, f64 := int(onhost.View[int32](o.units)[line]), onhost.View[float32](o.entries), []float64(nil)
 	if o.elementType == matrix.F64 {
-		f64 = view[float64](o.entries)
+		f64 = onhost.View[float64](o.entries)
 	}
 	for e := range min(length, o.k-first) {
 		var entry float64

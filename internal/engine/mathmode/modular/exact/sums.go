@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -94,14 +95,14 @@ func Round(s *gpu.Stream, t matrix.Type, dst, sums gpu.Buffer, alpha float64) {
 		s.Launch(kernel.Launch{
 			Kernel: formatOf(t).kernels.round, Blocks: ceilDiv(count, blockThreads), Threads: blockThreads,
 			Arguments: kernel.Bytes(&roundArguments{addressOf(sums), addressOf(dst), int64(count), alpha}),
-			OnHost:    func(proceed func() bool) { onHost(dst, view[float64](sums), words, alpha, proceed) },
+			OnHost:    func(proceed func() bool) { onHost(dst, onhost.View[float64](sums), words, alpha, proceed) },
 		})
 	}
 }
 
 func roundOnHost[T float](dst gpu.Buffer, sums []float64, words int, alpha float64, proceed func() bool) {
-	elements := view[T](dst)
-	inParallel(ceilDiv(len(elements), hostColumns), proceed, func() func(int) {
+	elements := onhost.View[T](dst)
+	onhost.For(ceilDiv(len(elements), hostColumns), hostGrain, proceed, func() func(int) {
 		return func(run int) {
 			for at := run * hostColumns; at < min((run+1)*hostColumns, len(elements)); at++ {
 				elements[at] = canonical(T(alpha) * sumValue[T](sums[at*words:][:words]))
@@ -144,7 +145,7 @@ func (x *Multiplier) QueuePlain(g gpu.Gemm) error {
 				Kernel: formatOf(g.Type).kernels.plain, Threads: blockThreads, Arguments: kernel.Bytes(&arguments),
 				Blocks: ceilDiv(rows.lines*columns.lines*SumWords(g.Type), blockThreads),
 				OnHost: func(proceed func() bool) {
-					onHost(view[float64](sums), x.memory, &arguments, SumWords(g.Type), proceed)
+					onHost(onhost.View[float64](sums), x.memory, &arguments, SumWords(g.Type), proceed)
 				},
 			})
 		}
@@ -154,11 +155,11 @@ func (x *Multiplier) QueuePlain(g gpu.Gemm) error {
 
 func plainOnHost[T float](sums []float64, src gpu.Buffer, args *plainArguments, words int, proceed func() bool) {
 	columns := int(args.columns)
-	inParallel(int(args.rows), proceed, func() func(int) {
+	onhost.For(int(args.rows), hostGrain, proceed, func() func(int) {
 		return func(row int) {
 			dst := sums[row*int(args.stride)*words:][:columns*words]
 			clear(dst)
-			for column, element := range view[T](src)[row*columns:][:columns] {
+			for column, element := range onhost.View[T](src)[row*columns:][:columns] {
 				dst[column*words+plainWord] = float64(element)
 			}
 		}
