@@ -151,7 +151,7 @@ func (r *run) request() engine.Request {
 }
 
 func (r *run) remedy() string {
-	if dtype.Of(r.Type).IsNarrow() {
+	if dtype.Of(r.Type).IsNarrow() || r.product.IsExact() {
 		return "use a smaller -n"
 	}
 	return "use a smaller -n or -dtype bf16"
@@ -171,13 +171,17 @@ func (r *run) hostRemedy() string {
 
 // withRemedy adds to the planner's refusal what the user can do.
 func (r *run) withRemedy(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case r.Memory > 0 && r.Memory < r.free:
-		return fmt.Errorf("%w within -mem, of which an eighth is kept for the BLAS; raise it", err)
 	}
-	return fmt.Errorf("%w; %s", err, r.remedy())
+	remedy := "; " + r.remedy()
+	if r.Memory > 0 && r.Memory < r.free {
+		remedy = " within -mem, of which an eighth is kept for the BLAS; raise it"
+	}
+	if r.product.IsExact() {
+		remedy += fmt.Sprintf("; with -math %s a tile holds all of its rank's part of k, which more ranks and -grid k make shorter", r.planner.Math.Traits().Name)
+	}
+	return fmt.Errorf("%w%s", err, remedy)
 }
 
 func (r *run) hostBytes(rank int) float64 {

@@ -115,6 +115,13 @@ func TestModularSaysWhenItGaveWay(t *testing.T) {
 	}
 }
 
+func TestModularSaysThatALongKNeedsRoom(t *testing.T) {
+	job := uniformJob(matrix.F64, 1, 1, 200_000)
+	job.Math, job.Once, job.Memory = modular.Auto, true, 1<<20
+	_, err := Run(t.Context(), launchtest.Open(t, cpu.Open(), launch.Config{Ranks: 1}), job)
+	gputest.Fails(t, err, "all of its rank's part of k")
+}
+
 // A line's unit follows from all of k, so a rank whose part is tiny beside the rest keeps few bits of it.
 func TestATinyPartOfAnExactSumIsNoFault(t *testing.T) {
 	const k = 4096
