@@ -87,7 +87,7 @@ func uniformProduct(b testing.TB, s *gpu.Stream, t matrix.Type, shape plan.Shape
 	}
 	operand := func(elements int) gpu.Operand { return gpu.Operand{Buffer: repeated(b, s, noise, elements*t.Size())} }
 	count := formatOf(t).usualModuli - 1
-	width := int(float64(Capacity(count))/Bit-math.Log2(float64(shape.K))) / 2
+	width := int(float64(capacityOf(count))/Bit-math.Log2(float64(shape.K))) / 2
 	units := repeated(b, s, bytesOf(slices.Repeat([]int32{int32(-width)}, 1024)), unitBytes*max(shape.M, shape.N))
 	return Product{
 		Gemm: gpu.Gemm{

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// FastWidth is the greatest [Product.Width] at which entries, and Strassen's sums of two, fit in 64 bits.
-	FastWidth = 62
-	// MaxWidth is the greatest [Product.Width].
-	MaxWidth = 8 * maxBytes
+	// fastWidth is the greatest [Product.Width] at which entries, and Strassen's sums of two, fit in 64 bits.
+	fastWidth = 62
+	// maxWidth is the greatest [Product.Width].
+	maxWidth = 8 * maxBytes
 
 	unitBytes = 4
 )
@@ -27,7 +27,7 @@ const (
 // Product is C = Alpha·S + Beta·C. S is the exact product of A and B once their entries are rounded to whole units, itself rounded
 // to the type; an exact 0 is +0. Alpha, Beta, both products and their sum are each rounded to the type too. All round to nearest even.
 //
-// An element that is stored must have finite lines within Width, and a sum within the [Capacity] of Moduli. Other lines may hold anything.
+// An element that is stored must have finite lines within Width, and a sum within the capacity of Moduli. Other lines may hold anything.
 type Product struct {
 	gpu.Gemm
 	// RowUnits has an int32 for each row of A, and ColumnUnits for each column of B: the exponent of its unit, within ±4000.
@@ -45,7 +45,7 @@ type Product struct {
 
 func (p Product) shape() plan.Shape { return plan.Shape{M: p.M, N: p.N, K: p.K} }
 
-func (p Product) wide() bool { return p.Width > FastWidth }
+func (p Product) wide() bool { return p.Width > fastWidth }
 
 func (p Product) strideC() int { return max(p.C.Stride, p.N) }
 
@@ -104,8 +104,8 @@ func (x *Multiplier) check(p Product) error {
 	switch {
 	case p.Moduli < 1 || p.Moduli > MaxModuli(p.Type):
 		return fmt.Errorf("%v takes 1 to %d moduli, not %d", p.Type, MaxModuli(p.Type), p.Moduli)
-	case p.Width > MaxWidth:
-		return fmt.Errorf("entries of %d bits are wider than %d", p.Width, MaxWidth)
+	case p.Width > maxWidth:
+		return fmt.Errorf("entries of %d bits are wider than %d", p.Width, maxWidth)
 	case !holds(p.RowUnits, p.M, unitBytes) || !holds(p.ColumnUnits, p.N, unitBytes):
 		return fmt.Errorf("the units are not %d and %d aligned int32", p.M, p.N)
 	case p.Mask.Len() != 0 && p.Mask.Len()/p.N < p.M:

@@ -21,7 +21,7 @@ func TestEveryCountAndSchemeMatchesBigNumbers(t *testing.T) {
 			shape := plan.Shape{M: 1 + f.random.IntN(9), N: 1 + f.random.IntN(70), K: 1 + f.random.IntN(40)}
 			widest := 200
 			if s == strassen {
-				widest = FastWidth
+				widest = fastWidth
 			}
 			c := f.randomCase(shape, count, widest)
 			in := blocking{s, shape}
@@ -37,7 +37,7 @@ func TestEveryCountAndSchemeMatchesBigNumbers(t *testing.T) {
 func TestLongLinesAndRows(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		for _, shape := range []plan.Shape{{M: 3, N: 5, K: 1100}, {M: 2, N: 1100, K: 3}, {M: 150, N: 3, K: 70}} {
-			c := f.randomCase(shape, formatOf(f.elementType).usualModuli-1, FastWidth)
+			c := f.randomCase(shape, formatOf(f.elementType).usualModuli-1, fastWidth)
 			for _, s := range []*scheme{direct, sliced, strassen} {
 				f.check(t, c, &blocking{s, shape})
 			}
@@ -84,7 +84,7 @@ func TestLargeProductsMatchAtSomeElements(t *testing.T) {
 func TestSumsAreRoundedOnce(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		format := formatOf(f.elementType)
-		for _, top := range []int{format.precision + 5, 2*format.precision + 5, Capacity(format.maxModuli)/Bit - 40} {
+		for _, top := range []int{format.precision + 5, 2*format.precision + 5, capacityOf(format.maxModuli)/Bit - 40} {
 			one, ulp := math.Ldexp(1, top), math.Ldexp(1, top+1-format.precision)
 			var columns [][3]float64
 			for _, x := range []float64{one, one + ulp, 2*one - ulp, 1.5 * one} {
@@ -133,7 +133,7 @@ func TestEntriesAreRoundedToNearestEven(t *testing.T) {
 func TestSumsAtTheCapacity(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		for count := 1; count <= MaxModuli(f.elementType); count++ {
-			bits := float64(Capacity(count)) / Bit
+			bits := float64(capacityOf(count)) / Bit
 			c := newCase(plan.Shape{M: 2, N: 40, K: 2}, count)
 			c.width = int(bits)/2 + 2
 			half := math.Ldexp(1, int(bits)/2)
@@ -149,7 +149,7 @@ func TestSumsAtTheCapacity(t *testing.T) {
 func TestTheMaskLimitsWhatIsStored(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		for _, s := range []*scheme{direct, strassen} {
-			c := f.randomCase(plan.Shape{M: 7, N: 75, K: 40}, 7, FastWidth)
+			c := f.randomCase(plan.Shape{M: 7, N: 75, K: 40}, 7, fastWidth)
 			c.mask = make([]byte, c.M*c.N)
 			for at := range c.mask {
 				if at/c.N != 2 && at%c.N != 5 {
@@ -282,7 +282,7 @@ func TestCapacitiesAreJustUnderHalfTheProduct(t *testing.T) {
 			t.Errorf("%d has a factor in common with an earlier modulus", p)
 		}
 		value, _ := product.Mul(product, big.NewInt(int64(p))).Float64()
-		capacity := Capacity(i + 1)
+		capacity := capacityOf(i + 1)
 		// It must not be so near a step of 1/256 that another processor's logarithms could round it the other way.
 		if room := math.Log2(value/2) - float64(capacity)/Bit; room < 1.0/512+1e-9 || room > 3.0/512-1e-9 {
 			t.Errorf("%d moduli leave %v bits", i+1, room)
@@ -292,7 +292,7 @@ func TestCapacitiesAreJustUnderHalfTheProduct(t *testing.T) {
 		}
 	}
 	for _, elementType := range []matrix.Type{matrix.F32, matrix.F64} {
-		if Capacity(MaxModuli(elementType)) >= (SumWords(elementType)-firstLimb)*limbBits*Bit {
+		if capacityOf(MaxModuli(elementType)) >= (SumWords(elementType)-firstLimb)*limbBits*Bit {
 			t.Errorf("the limbs of %v can't hold its widest sum", elementType)
 		}
 	}

@@ -72,7 +72,7 @@ func newCase(s plan.Shape, count int) testCase {
 // randomCase has entries as wide as the moduli allow, in lines that lie anywhere in the type's range.
 func (f *fixture) randomCase(s plan.Shape, count, widest int) testCase {
 	c, format := newCase(s, count), formatOf(f.elementType)
-	bits := int(float64(Capacity(count))/Bit - math.Log2(float64(s.K)))
+	bits := int(float64(capacityOf(count))/Bit - math.Log2(float64(s.K)))
 	widthA := min(f.random.IntN(bits+1), widest)
 	widthB := min(bits-widthA, widest)
 	fill := func(lines [][]float64, units []int32, width int) {

@@ -16,7 +16,7 @@ var moduli = [maxModuli]int{
 	191, 181, 179, 173, 167, 163, 157, 151, 149, 139, 137, 131, 127, 113, 109, 107,
 }
 
-// Bit is one bit in the fixed-point units of [Moduli] and [Capacity].
+// Bit is one bit in the fixed-point units of [Moduli].
 const Bit = 1 << 16
 
 // capacities are log2 of half the product of the first 1, 2, … moduli, rounded down to 1/256 after taking off 1/512.
@@ -30,10 +30,10 @@ var capacities = func() (c [maxModuli]int) {
 	return c
 }()
 
-// Capacity returns the bits, in units of [Bit], that a count of moduli holds: any sum of magnitude up to 2^bits.
-func Capacity(count int) int { return capacities[count-1] }
+// capacityOf returns the bits, in units of [Bit], that a count of moduli holds: any sum of magnitude up to 2^bits.
+func capacityOf(count int) int { return capacities[count-1] }
 
-// Moduli returns the least count whose [Capacity] is at least bits. If there is none, the result exceeds any [MaxModuli].
+// Moduli returns the least count whose capacity is at least bits. If there is none, the result exceeds any [MaxModuli].
 func Moduli(bits int) int {
 	at, _ := slices.BinarySearch(capacities[:], bits)
 	return at + 1

@@ -163,7 +163,7 @@ func (x *integers) load(o operand, line, first, length int, wide bool) {
 		}
 		sign := int64(word) >> 63
 		// A line that is too wide must not overflow Strassen's sums, through which it would reach other lines' elements.
-		magnitude := shiftToNearest(mantissa, max(-shift, 0)) << left & (1<<FastWidth - 1)
+		magnitude := shiftToNearest(mantissa, max(-shift, 0)) << left & (1<<fastWidth - 1)
 		x.values[e] = (int64(magnitude) ^ sign) - sign
 	}
 }

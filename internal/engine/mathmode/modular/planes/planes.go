@@ -14,9 +14,8 @@ import (
 
 const (
 	// Alignment is the bytes to which every buffer and every row is aligned, at least.
-	Alignment = kernel.Int8Alignment
-	// MaxModulus is the largest modulus.
-	MaxModulus = 256
+	Alignment  = kernel.Int8Alignment
+	maxModulus = 256
 	// maxSide keeps rows and pitches within the 32 bits in which libraries and kernels count them.
 	maxSide = math.MaxInt32 &^ (tileSide - 1)
 
@@ -38,7 +37,7 @@ func LayoutOf(rows, cols int) Layout {
 // Product is C = A·Bᵀ mod p, for each plane and its modulus p.
 type Product struct {
 	M, N, K int
-	// Moduli has one for each plane, from 1 to [MaxModulus].
+	// Moduli has one for each plane, from 1 to 256.
 	Moduli []int
 	// A is laid out as LayoutOf(M, K), and B as LayoutOf(N, K). They hold any int8. Each row has
 	// zeros from K up to the next multiple of [Alignment]; other padding may hold anything.
@@ -129,8 +128,8 @@ func (p Product) check(route Route, scratch gpu.Buffer) error {
 	if min(p.M, p.N, p.K, count) < 1 || max(p.M, p.N, p.K) > maxSide {
 		return fmt.Errorf("impossible sizes m = %d, n = %d, k = %d in %d planes", p.M, p.N, p.K, count)
 	}
-	if slices.Min(p.Moduli) < 1 || slices.Max(p.Moduli) > MaxModulus {
-		return fmt.Errorf("the moduli %v are not all from 1 to %d", p.Moduli, MaxModulus)
+	if slices.Min(p.Moduli) < 1 || slices.Max(p.Moduli) > maxModulus {
+		return fmt.Errorf("the moduli %v are not all from 1 to %d", p.Moduli, maxModulus)
 	}
 	a, b, c := p.layouts()
 	return errors.Join(
