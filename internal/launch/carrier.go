@@ -13,7 +13,7 @@ import (
 
 const (
 	// frameSize is the most that a link carries in one round.
-	frameSize = 2 << 20
+	frameSize = 1 << 20
 	// frameStart is the part that is always sent. It has the header, and all of a short frame.
 	frameStart = 4 << 10
 )
