@@ -93,7 +93,7 @@ func TestEveryWaitIsNeededAndEnough(t *testing.T) {
 		tr := newTrial(t, rand.New(rand.NewPCG(seed, 3)), 12, plan.Pinned)
 		for rank := 0; rank < tr.product.Ranks() && !tr.tiling.Serial; rank++ { // a serial plan waits on purpose
 			ops := plan.New(tr.product, tr.tiling, rank).Ops
-			for at := 0; at < len(ops) && len(ops) < 50; at++ {
+			for at := 0; at < len(ops) && len(ops)*tr.product.Ranks() < 150; at++ {
 				op := ops[at]
 				if overtook, right := rush(t, tr, rank, at, op.Waits); overtook || !right {
 					t.Fatalf("%v: rank %d's operation %d waits for too little", tr, rank, at)

@@ -25,10 +25,14 @@ func TestConformance(t *testing.T) {
 			if s.old() && (name == "collective" || name == "internal/launch" || name == "gemm") {
 				continue // older releases and GPUs differ only in their arithmetic
 			}
+			skipped := ownKernels
+			if s.old() {
+				skipped += "|Grid|Modular|ExactSums" // which make the same calls, in other orders
+			}
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				environment := s.environment(t, "MATMUL_TEST_BACKEND="+s.backend, "TMPDIR="+t.TempDir(), s.oldGPUsIfOld())
-				o := execute(t, environment, suite(t, name), "-test.timeout="+(runTimeout*9/10).String(), "-test.skip="+ownKernels)
+				o := execute(t, environment, suite(t, name), "-test.timeout="+(runTimeout*9/10).String(), "-test.skip="+skipped)
 				o.ledger = o.ledger.where(func(e entry) bool { return name != "gpu" || !provoked(e) })
 				if o.exits(0).clean().ledger.of("call").named(mustCall).total() == 0 {
 					t.Errorf("the suite never called %s", mustCall)

@@ -28,8 +28,8 @@ func withCXX(t *testing.T, variables ...string) []string {
 
 func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {
 	// The first needs a real GPU's speed, and the second frees memory under work that it has abandoned.
-	// Off Hopper the route "always" is the vendor's too.
-	const splitSkips = "-test.skip=TestTheErrorIsNoMoreThanNative|TestGemmEndsWithItsContext|//always"
+	// Everyday data runs on ROCm 6. Off Hopper the route "always" is the vendor's too.
+	const splitSkips = "-test.skip=TestTheErrorIsNoMoreThanNative|TestGemmEndsWithItsContext|TestEveryday|//always"
 	t.Parallel()
 	for _, c := range []struct {
 		stack
