@@ -48,6 +48,10 @@ func (r *run) collect(ctx context.Context) error {
 		r.timeTransfersWithin(lastPass)
 	}
 	r.Messages = overlapOf(lastStep, plan.AllGather, plan.ReduceScatter)
+	if !r.passesOnly() { // a collective's span includes waiting for the slowest rank's product, which is no message
+		alone, exposed := r.Transfers[Gather].Time+r.Transfers[Reduce].Time, r.Messages.Transfer-r.Messages.Hidden
+		r.Messages = Overlap{alone, max(alone-exposed, 0)}
+	}
 	return nil
 }
 

@@ -102,6 +102,9 @@ func TestAShardedRankHoldsAndReceivesItsShare(t *testing.T) {
 		if want := slices.Repeat([]int64{4 * elements}, 8); !slices.Equal(result.Received, want) || result.Transfers[Gather].Bytes+result.Transfers[Reduce].Bytes != 32*elements {
 			t.Errorf("%v: the ranks received %v, want %v; timed alone, %v", g, result.Received, want, result.Transfers)
 		}
+		if m := result.Messages; m.Transfer != result.Transfers[Gather].Time+result.Transfers[Reduce].Time || m.Hidden < 0 || m.Hidden > m.Transfer {
+			t.Errorf("%v: the messages take %+v, and the transfers %v", g, m, result.Transfers)
+		}
 		if all := int64(job.bytes(m+n, k) + job.bytes(m, n)); result.DeviceBytes > all/2 || result.Transfers[Download].Bytes != m*n*4 {
 			t.Errorf("%v: a rank takes %d bytes of %d, and the transfers are %v", g, result.DeviceBytes, all, result.Transfers)
 		}

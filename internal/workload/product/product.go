@@ -85,7 +85,7 @@ type Result struct {
 	Steps     []Step
 	// Panels is the number of parts in which a step multiplies a rank's blocks.
 	Panels int
-	// Messages is what the ranks exchanged in the last step.
+	// Messages is the time of a sharded step's messages alone, and that less the time for which they left the last step without a product.
 	Messages   Overlap
 	HostToHost HostToHost
 	// Verdict is nil if the check was off.

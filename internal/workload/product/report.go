@@ -91,7 +91,7 @@ type TransferReport struct {
 type MessageReport struct {
 	// FormulaBytes is what a rank has to receive.
 	FormulaBytes float64 `json:"formula_bytes"`
-	// TransferMS is for how long the last step had messages under way, and HiddenMS how much of that it multiplied too.
+	// TransferMS and HiddenMS are as in [Result.Messages].
 	TransferMS float64 `json:"transfer_ms"`
 	HiddenMS   float64 `json:"hidden_ms"`
 }
