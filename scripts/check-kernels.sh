@@ -22,6 +22,9 @@ source_of() {
   if [[ -f ${1%/*}/prelude.h ]]; then
     cat "${1%/*}/prelude.h"
   fi
+  if [[ $1 == *_sm90.cu ]]; then
+    cat internal/device/kernel/hopper.h
+  fi
   echo "#line 1 \"$1\""
   cat "$1"
 }

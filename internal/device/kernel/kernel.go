@@ -3,7 +3,15 @@
 // internal so that neither is part of the public API.
 package kernel
 
-import "unsafe"
+import (
+	_ "embed" // for [Hopper]
+	"unsafe"
+)
+
+// Hopper is the source that the kernels for sm_90 share.
+//
+//go:embed hopper.h
+var Hopper string
 
 // Source is a file of CUDA or HIP code. It includes nothing, since the run-time
 // compilers come without headers. Keep each in one package-level variable.

@@ -21,7 +21,7 @@ var (
 	inspectSource = &kernel.Source{Name: "inspect", Text: prelude + inspectText}
 	reviewSource  = &kernel.Source{Name: "review", Text: prelude + reviewText}
 	convertSource = &kernel.Source{Name: "convert", Text: prelude + convertText}
-	fusedSource   = &kernel.Source{Name: "fused_sm90", Text: prelude + fusedText}
+	fusedSource   = &kernel.Source{Name: "fused_sm90", Text: prelude + kernel.Hopper + fusedText}
 
 	surveyKernel  = kernel.Kernel{Source: inspectSource, Name: "split_survey"}
 	guardKernel   = kernel.Kernel{Source: inspectSource, Name: "split_guard"}

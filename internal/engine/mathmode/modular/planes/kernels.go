@@ -15,7 +15,7 @@ var (
 	fusedText string
 
 	reduceSource = &kernel.Source{Name: "reduce", Text: prelude + reduceText}
-	fusedSource  = &kernel.Source{Name: "fused_sm90", Text: prelude + fusedText}
+	fusedSource  = &kernel.Source{Name: "fused_sm90", Text: prelude + kernel.Hopper + fusedText}
 
 	reduceKernel = kernel.Kernel{Source: reduceSource, Name: "planes_reduce"}
 	fusedKernel  = kernel.Kernel{Source: fusedSource, Name: "planes_fused", Shared: fusedShared}

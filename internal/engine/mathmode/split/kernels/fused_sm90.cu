@@ -35,10 +35,6 @@ struct Shared {
 
 static_assert(sizeof(Shared) <= sizeof(Shared::a) + sizeof(Shared::b) + 2048, "see fusedShared in fused.go");
 
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
 struct FusedArguments {
   TensorMap halves_a, entries_b;
   Operand a, b;
@@ -46,31 +42,10 @@ struct FusedArguments {
   const Verdict *verdict;
 };
 
-__device__ inline u32 address_of(const void *shared) { return (u32)__cvta_generic_to_shared(shared); }
-
-__device__ inline void init_barrier(u64 &barrier, int arrivals) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address_of(&barrier)), "r"(arrivals) : "memory");
-}
+// Only Hopper can run what follows.
 
 __device__ inline void arrive(u64 &barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address_of(&barrier)) : "memory");
-}
-
-__device__ inline void arrive_expecting(u64 &barrier, u32 bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_of(&barrier)), "r"(bytes) : "memory");
-}
-
-// Waits for the end of a phase with this parity. On a new barrier, parity 1 has ended.
-__device__ inline void await(u64 &barrier, u32 parity) {
-  asm volatile(
-      "{ .reg .pred done;\n"
-      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-      "@!done bra again; }" ::"r"(address_of(&barrier)), "r"(parity) : "memory");
-}
-
-__device__ inline void copy_box(void *dst, const TensorMap &map, int column, int row, u64 &barrier) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-               ::"r"(address_of(dst)), "l"(&map), "r"(column), "r"(row), "r"(address_of(&barrier)) : "memory");
 }
 
 #define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])

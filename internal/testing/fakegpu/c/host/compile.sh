@@ -8,9 +8,9 @@ if ! command -v "${cxx%% *}" > /dev/null; then
   exit 1
 fi
 
-# Dynamic shared memory becomes an array as large as any GPU's. A Hopper kernel, from its first line that only
-# a GPU can run, is replaced by the header of its name. A fortified _longjmp would refuse to change stacks.
+# Dynamic shared memory becomes an array as large as any GPU's. A Hopper kernel, from the comment that
+# only Hopper can run the rest, is replaced by the header of its name. A fortified _longjmp would refuse to change stacks.
 sed -E -e 's/extern __shared__(.*)\[\]/__shared__\1[227 << 10]/' \
-  -e '/__cvta_generic_to_shared/,/^FAKE_ENTRY/{' -e '/^FAKE_ENTRY/!d' -e 's/^FAKE_ENTRY\((.*)\)/#include "\1.h"/' -e '}' |
+  -e '/^\/\/ Only Hopper can run/,/^FAKE_ENTRY/{' -e '/^FAKE_ENTRY/!d' -e 's/^FAKE_ENTRY\((.*)\)/#include "\1.h"/' -e '}' |
   $cxx -std=c++17 -O1 -w -fPIC -shared -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE \
     -I "$(dirname "$0")" -include device.h -x c++ - -o "$1"

@@ -23,10 +23,6 @@ struct Shared {
 
 static_assert(sizeof(Shared) == STAGES * ((ROWS + SIDE) * RUN + 16), "see fusedShared in fused.go");
 
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
 struct FusedArguments {
   TensorMap a, b;  // with the planes one under another
   Result c;
@@ -53,11 +49,7 @@ __device__ inline void each_tile(const FusedArguments &args, Work work) {
   }
 }
 
-__device__ inline u32 address_of(const void *shared) { return (u32)__cvta_generic_to_shared(shared); }
-
-__device__ inline void init_barrier(u64 &barrier, int arrivals) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address_of(&barrier)), "r"(arrivals) : "memory");
-}
+// Only Hopper can run what follows.
 
 // Arrives at the barrier that a block of the cluster has in the same place.
 __device__ inline void arrive_in(u32 block, u64 &barrier) {
@@ -65,28 +57,9 @@ __device__ inline void arrive_in(u32 block, u64 &barrier) {
                ::"r"(address_of(&barrier)), "r"(block) : "memory");
 }
 
-__device__ inline void arrive_expecting(u64 &barrier, u32 bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_of(&barrier)), "r"(bytes) : "memory");
-}
-
-// Waits for the end of a phase with this parity. On a new barrier, parity 1 has ended.
-__device__ inline void await(u64 &barrier, u32 parity) {
-  asm volatile(
-      "{ .reg .pred done;\n"
-      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-      "@!done bra again; }" ::"r"(address_of(&barrier)), "r"(parity) : "memory");
-}
-
 __device__ inline void sync_cluster() {
   __syncwarp();
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
-
-#define COPY_BOX "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-
-__device__ inline void copy_box(void *dst, const TensorMap &map, int column, int row, u64 &barrier) {
-  asm volatile(COPY_BOX " [%0], [%1, {%2, %3}], [%4];"
-               ::"r"(address_of(dst)), "l"(&map), "r"(column), "r"(row), "r"(address_of(&barrier)) : "memory");
 }
 
 __device__ inline void copy_box_to_cluster(void *dst, const TensorMap &map, int column, int row, u64 &barrier) {
