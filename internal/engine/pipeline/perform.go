@@ -20,7 +20,7 @@ func (p *Pipeline) perform(ctx context.Context, s *gpu.Stream, w *Work, op *plan
 	case plan.Multiply:
 		return 0, w.Multiply(ctx, op, w.Gemm(op))
 	case plan.Upload, plan.Download:
-		t := w.transfer(op.Subject())
+		t := w.transfer(op)
 		return t.Rows * t.Width, p.Copy(ctx, s, op.Kind, t)
 	case plan.Broadcast:
 		data := w.Buffer(op.Subject())

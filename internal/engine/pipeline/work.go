@@ -28,6 +28,9 @@ type Work struct {
 	Start *gpu.Event
 	// Arrived counts the bytes that each kind of operation has brought, by the buffers of the calls that were made.
 	Arrived [plan.Kinds]int64
+
+	// found has the piece of the last tile that each stream copied of each matrix. The next is usually the same or the one after it.
+	found [plan.Streams][3]int
 }
 
 // Exact is the work of an exact math mode before and after the products of partial sums. See mathmode.ExactMultiplier.
@@ -44,9 +47,6 @@ type Matrix struct {
 	Device gpu.Buffer
 	// Stride is the distance between rows of a [plan.Resident] matrix, in elements.
 	Stride int
-
-	// found is the piece of the last tile. The next is usually the same or the one after it.
-	found int
 }
 
 // Received returns the bytes that have arrived from other ranks.
@@ -90,11 +90,13 @@ func (w *Work) onDevice(tile plan.Tile) gpu.Operand {
 // Buffer returns the memory of a tile that has no gaps.
 func (w *Work) Buffer(tile plan.Tile) gpu.Buffer { return w.onDevice(tile).Buffer }
 
-// transfer returns the copy of a tile between the host and the device.
-func (w *Work) transfer(tile plan.Tile) Transfer {
+// transfer returns the copy that an upload or a download makes.
+func (w *Work) transfer(op *plan.Op) Transfer {
+	tile := op.Subject()
 	device, m, size := w.onDevice(tile), &w.Matrices[tile.Of], w.Plan.Product.Type.Size()
-	m.found = shard.Search(m.Pieces, tile.Block, m.found)
-	host := m.Pieces[m.found].Part(tile.Block)
+	found := &w.found[op.Kind.Stream()][tile.Of]
+	*found = shard.Search(m.Pieces, tile.Block, *found)
+	host := m.Pieces[*found].Part(tile.Block)
 	return Transfer{
 		Device: device.Buffer, DevicePitch: device.Stride * size,
 		Host: m.Host.From(host.Offset * size), HostPitch: host.Stride * size,
