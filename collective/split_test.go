@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -151,6 +152,9 @@ func TestEverySplit(t *testing.T) { eachTransport(t, splitAndUse) }
 
 // Each rank plays a process that has only NCCL, as under torchrun.
 func TestProcessesWithoutMPISplitToo(t *testing.T) {
+	if os.Getenv("FAKE_OWN_PROCESSES") == "" {
+		t.Skip("needs fake GPUs that take each rank for a process: in one process, allocating beside another's collective can deadlock")
+	}
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		const processes = 4
 		if backend.Name() == "cpu" || backend.Count() < processes {

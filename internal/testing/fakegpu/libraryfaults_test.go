@@ -48,3 +48,11 @@ func TestRemoteCallsMeetACorruptingLink(t *testing.T) {
 		t.Errorf("it did not run: %s", o.stdout)
 	}
 }
+
+func TestSplittingProcessesWithoutMPI(t *testing.T) {
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		environment := s.environment(t, "MATMUL_TEST_BACKEND="+s.backend, "FAKE_OWN_PROCESSES=1", "TMPDIR="+t.TempDir())
+		o := execute(t, environment, suite(t, "collective"), "-test.run=TestProcessesWithoutMPISplitToo").exits(0).clean()
+		equal(t, "it split", o.ledger.named("ncclCommSplit").total() > 0, true)
+	})
+}
