@@ -53,10 +53,10 @@ func run(ctx context.Context, args []string, s *invocation) int {
 			printError(s.err, err)
 			status = statusOf(err)
 		}
-		s.world.EndJob(status)
 	case !s.opened.Load() && status == statusRefused:
 		launch.Decline(ctx, err)
 	}
+	launch.EndJob(status)
 	return status
 }
 

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/matmul/matmul/gpu"
@@ -143,6 +144,9 @@ func (w *World) Close() error {
 	}
 	healthy := w.ended == nil
 	w.failed = !healthy
+	if w.failed {
+		lastFailed.Store(w)
+	}
 	w.ended = errClosed
 	w.heartbeat.leave()
 	w.heartbeat.stop()
@@ -165,10 +169,13 @@ func (w *World) Close() error {
 	return err
 }
 
-// EndJob is for a program that has closed a failed world and is about to exit. MPICH's launcher would kill the other
+// lastFailed is the last world that was closed after a failure. [Open] closes one that fails to start, and doesn't return it.
+var lastFailed atomic.Pointer[World]
+
+// EndJob is for a program that is about to exit, and may have closed a failed world. MPICH's launcher would kill the other
 // processes and report their signal in place of status. So under it EndJob calls MPI_Abort, and doesn't return.
-func (w *World) EndJob(status int) {
-	if w.failed && w.mpi != nil && w.process.Launcher == "MPICH" && w.process.Count > 1 {
+func EndJob(status int) {
+	if w := lastFailed.Load(); w != nil && w.mpi != nil && w.process.Launcher == "MPICH" && w.process.Count > 1 {
 		// The launcher drops output that it has not passed on by the time of the abort.
 		time.AfterFunc(gracePeriod/8, func() { w.mpi.Abort(status) })
 		time.Sleep(gracePeriod)
