@@ -33,8 +33,9 @@ all:
 cuda rocm:
 	$(BUILD) -tags $@ ./cmd/matmul
 
+# The command's tests mostly wait, so one more package than there are cores runs at once.
 test:
-	$(GO) test $(TESTFLAGS) ./...
+	$(GO) test -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS) ./...
 
 # These tests mostly wait, so more of them than there are cores run at once. -v shows why any are skipped.
 test-hosts: all
