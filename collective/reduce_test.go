@@ -35,7 +35,11 @@ func (r reduction) value(rank, i int) float64 {
 	if r.Op == gpu.Product {
 		return float64(1 + (rank*rank+i)%3%2)
 	}
-	return float64((rank*7 + i*3 + i/11) % 13)
+	term := (rank*7 + i*3 + i/11) % 13
+	if r.Type == gpu.Float8E4M3 || r.Type == gpu.Float8E5M2 {
+		term %= 2 // the coarser has no integer between 8 and 10
+	}
+	return float64(term)
 }
 
 func (r reduction) input(count int) func(rank int) []byte {

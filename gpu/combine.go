@@ -25,6 +25,13 @@ const (
 	BFloat16 = driver.BFloat16
 )
 
+// The 8-bit floats of the Open Compute Project, named for their bits of exponent and of fraction.
+// As in NCCL, a result that is too large, or infinite, becomes the largest finite value.
+const (
+	Float8E4M3 = driver.Float8E4M3
+	Float8E5M2 = driver.Float8E5M2
+)
+
 // Op is a way to make one number of two. Integers wrap around.
 type Op = driver.Op
 

@@ -14,7 +14,7 @@ var combiners = map[*dtype.Traits]func(c driver.Combine, from, to int){
 	dtype.I32: combineIn[int32, int64], dtype.U32: combineIn[uint32, uint64],
 	dtype.I64: combineIn[int64, int64], dtype.U64: combineIn[uint64, uint64],
 	dtype.F32: combineIn[float32, float32], dtype.F64: combineIn[float64, float64],
-	dtype.F16: combineNarrow, dtype.BF16: combineNarrow,
+	dtype.F16: combineNarrow, dtype.BF16: combineNarrow, dtype.E4M3: combineNarrow, dtype.E5M2: combineNarrow,
 }
 
 func (s *stream) Combine(c driver.Combine) error {

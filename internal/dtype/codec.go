@@ -4,7 +4,8 @@ import "github.com/matmul/matmul/internal/host/mem"
 
 // Codec converts numbers to and from a type's bytes, which are aligned and in
 // the machine's byte order. Floats round once, to nearest with ties to even, and
-// overflow to Inf. Integers round toward 0 and wrap around.
+// overflow to Inf, or to the largest finite value if they have 8 bits. Integers
+// round toward 0 and wrap around.
 type Codec interface {
 	// Decode fills all of dst, and Encode stores all of src.
 	Decode(dst []float64, src []byte)

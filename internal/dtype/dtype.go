@@ -48,6 +48,8 @@ var (
 	F64  = &Traits{"f64", "fp64 double float64", Float, 8, 53, math.MaxFloat64, 0x1p-1022, "f8", nil, f64Codec{}}
 	F16  = &Traits{"f16", "fp16 half float16", Float, 2, 11, 65504, 0x1p-14, "f2", F32, f16Codec{}}
 	BF16 = &Traits{"bf16", "bfloat16", Float, 2, 8, 0x1.fep127, 0x1p-126, "", F32, bf16Codec{}}
+	E4M3 = &Traits{"f8e4m3", "fp8 e4m3 fp8_e4m3 fp8e4m3 float8_e4m3fn", Float, 1, 4, 448, 0x1p-6, "", F32, newFloat8Codec(3, 0x7e)}
+	E5M2 = &Traits{"f8e5m2", "e5m2 fp8_e5m2 fp8e5m2 float8_e5m2", Float, 1, 3, 57344, 0x1p-14, "", F32, newFloat8Codec(2, 0x7b)}
 	I8   = &Traits{"i8", "int8", Signed, 1, 7, math.MaxInt8, 1, "i1", nil, builtin[int8, int64]{}}
 	U8   = &Traits{"u8", "uint8", Unsigned, 1, 8, math.MaxUint8, 1, "u1", nil, builtin[uint8, int64]{}}
 	I32  = &Traits{"i32", "int32", Signed, 4, 31, math.MaxInt32, 1, "i4", nil, builtin[int32, int64]{}}
@@ -58,8 +60,8 @@ var (
 
 // A row's place in these lists is the value of a released constant, so new rows go at the end.
 var (
-	elements = [...]*Traits{F32, F64, F16, BF16}                             // by matrix.Type
-	scalars  = [...]*Traits{I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16} // by gpu.Scalar
+	elements = [...]*Traits{F32, F64, F16, BF16}                                         // by matrix.Type
+	scalars  = [...]*Traits{I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16, E4M3, E5M2} // by gpu.Scalar
 )
 
 // All returns every row once.

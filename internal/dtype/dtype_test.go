@@ -2,6 +2,7 @@ package dtype
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
@@ -43,7 +44,7 @@ func decode(t *testing.T, row *Traits, bits uint64) float64 {
 	one := row.Get(data)
 	row.Decode(many, data)
 	row.Decode32(single, data)
-	if one != many[0] || float32(one) != single[0] {
+	if cmp.Compare(one, many[0]) != 0 || cmp.Compare(float32(one), single[0]) != 0 { // to which NaNs are equal
 		t.Fatalf("%#x: Get gives %g, Decode %g and Decode32 %g", bits, one, many[0], single[0])
 	}
 	return one
@@ -104,14 +105,21 @@ func TestFloatsHaveTheStatedRangeAndPrecision(t *testing.T) {
 		fraction := uint64(1)<<(row.Precision-1) - 1
 		inf := uint64(1)<<(8*row.Size-1) - 1 - fraction
 		one := inf >> 1 &^ fraction
+		largest, overflow, beyond := inf-1, inf, math.Inf(1)
+		if row == E4M3 {
+			largest = 0x7e // it has numbers where the others have Inf
+		}
+		if row.Size == 1 {
+			overflow, beyond = largest, row.Max
+		}
 		for bits, want := range map[uint64]float64{
-			1: row.MinPositive(), fraction + 1: row.MinNormal, one: 1, one + 1: 1 + 2*row.UnitRoundoff(), inf - 1: row.Max, inf: math.Inf(1),
+			1: row.MinPositive(), fraction + 1: row.MinNormal, one: 1, one + 1: 1 + 2*row.UnitRoundoff(), overflow: beyond, largest: row.Max,
 		} {
 			if got := decode(t, row, bits); got != want || encode(t, row, want) != bits {
 				t.Errorf("%#x is %g, and %g is %#x", bits, got, want, encode(t, row, want))
 			}
 		}
-		for v, want := range map[float64]uint64{row.Max * 1e200: inf, row.MinPositive() * 1e-200: 0} {
+		for v, want := range map[float64]uint64{row.Max * 1e200: overflow, row.MinPositive() * 1e-200: 0} {
 			if got := encode(t, row, v); got != want {
 				t.Errorf("%g is %#x, want %#x", v, got, want)
 			}

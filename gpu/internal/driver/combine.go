@@ -22,6 +22,8 @@ const (
 	Float32
 	Float64
 	BFloat16
+	Float8E4M3
+	Float8E5M2
 )
 
 // String returns a short name, such as "i8" or "bf16".

@@ -1,8 +1,6 @@
 package gputest
 
 import (
-	"math"
-
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/host/mem"
@@ -20,7 +18,7 @@ func Numbers(t gpu.Scalar, count int, number func(i int) float64) []byte {
 	return data
 }
 
-// Apply is an operation in float64.
+// Apply is an operation in float64. NaN wins a maximum or minimum, even against Inf.
 func Apply(op gpu.Op, a, b float64) float64 {
-	return [...]float64{gpu.Sum: a + b, gpu.Product: a * b, gpu.Max: math.Max(a, b), gpu.Min: math.Min(a, b)}[op]
+	return [...]float64{gpu.Sum: a + b, gpu.Product: a * b, gpu.Max: max(a, b), gpu.Min: min(a, b)}[op]
 }

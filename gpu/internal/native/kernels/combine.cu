@@ -51,14 +51,49 @@ struct Brain {
   }
 };
 
+// An 8-bit float, stored as package dtype does: what is too large, Inf included,
+// becomes the largest finite value, and every NaN becomes 0x7f.
+template <unsigned fractionBits, unsigned lastFinite>
+struct Float8 {
+  typedef unsigned char Stored;
+  typedef float Value;
+  // How far a float's fraction is longer, and its exponent field for the smallest normal value.
+  static const unsigned shift = 23 - fractionBits, minExponent = 129 - (64 >> fractionBits);
+
+  static __device__ unsigned widen(unsigned normal) { return (normal << shift) + ((minExponent - 1) << 23); }
+  // The last place of this float is worth one step of the format at that exponent.
+  static __device__ unsigned anchor(unsigned exponent) { return (exponent + shift) << 23; }
+
+  static __device__ float load(Stored bits) {
+    const unsigned magnitude = bits & 0x7f, fraction = bits & ((1 << fractionBits) - 1), zero = anchor(minExponent);
+    unsigned wide = widen(magnitude);
+    if (magnitude == fraction) wide = __float_as_uint(__uint_as_float(zero + fraction) - __uint_as_float(zero));
+    if (magnitude > lastFinite) wide = fraction ? 0x7fc00000 : 0x7f800000;
+    return __uint_as_float((bits & 0x80u) << 24 | wide);
+  }
+  static __device__ Stored store(float x) {
+    const unsigned bits = __float_as_uint(x), largest = widen(lastFinite);
+    const unsigned magnitude = (bits & 0x7fffffff) < largest ? bits & 0x7fffffff : largest;
+    const unsigned exponent = magnitude >> 23 > minExponent ? magnitude >> 23 : minExponent, zero = anchor(exponent);
+    const unsigned steps = __float_as_uint(__uint_as_float(zero) + __uint_as_float(magnitude)) - zero;
+    return x != x ? 0x7f : (bits >> 24 & 0x80) | (((exponent - minExponent) << fractionBits) + steps);
+  }
+};
+
+// Whether x > y, where 0 is above -0, as it is for Go's max and min.
+template <typename Integer>
+__device__ bool above(Integer x, Integer y) { return x > y; }
+__device__ bool above(float x, float y) { return x == y ? __float_as_int(x) > __float_as_int(y) : x > y; }
+__device__ bool above(double x, double y) { return x == y ? __double_as_longlong(x) > __double_as_longlong(y) : x > y; }
+
 template <typename Format>
 __device__ typename Format::Stored apply(const Arguments &args, typename Format::Stored a, typename Format::Stored b) {
   typename Format::Value x = Format::load(a), y = Format::load(b);
   switch (args.op) {
     case SUM: return Format::store(x + y);
     case PRODUCT: return Format::store(x * y);
-    case MAX: return x > y || x != x ? a : b;  // NaN wins from either side
-    case MIN: return x < y || x != x ? a : b;
+    case MAX: return Format::store(above(x, y) || x != x ? x : y);  // NaN wins from either side
+    case MIN: return Format::store(above(y, x) || x != x ? x : y);
     default: return Format::store(x / args.divisor);
   }
 }
@@ -97,3 +132,5 @@ KERNEL(f16, Half)
 KERNEL(f32, Plain<float>)
 KERNEL(f64, Plain<double>)
 KERNEL(bf16, Brain)
+KERNEL(f8e4m3, Float8<3, 0x7e>)
+KERNEL(f8e5m2, Float8<2, 0x7b>)
