@@ -8,8 +8,8 @@ import (
 
 func TestEightGPUs(t *testing.T) {
 	libraries := map[stack]string{
-		cuda12: "[{CUDA driver 12.9} {cuBLAS 12.1.4} {NCCL 2.27.5}]",
-		cuda13: "[{CUDA driver 13.0} {cuBLAS 13.1.4} {NCCL 2.27.5}]",
+		cuda12: "[{CUDA driver 12.9} {cuBLAS 12.1.4} {NCCL 2.28.3}]",
+		cuda13: "[{CUDA driver 13.0} {cuBLAS 13.1.4} {NCCL 2.28.3}]",
 		rocm6:  "[{HIP 6.2} {rocBLAS 4.2.0.fake} {RCCL 2.27.5}]",
 		rocm7:  "[{HIP 7.2} {rocBLAS 5.2.0.fake} {RCCL 2.27.5}]",
 	}

@@ -47,6 +47,25 @@ var violations = map[stack]map[string]string{
 		"hosts_of_their_own_share_a_gpu":         "",
 		"kernels_run_in_stream_order":            "",
 
+		"a_group_repeats_and_skips_messages":    "",
+		"only_the_root_gets_a_reduction":        "",
+		"a_group_reduces_one_buffer_twice":      "",
+		"all_to_all_transposes":                 "",
+		"a_root_gathers_and_scatters_in_place":  "",
+		"blocking_calls_wait_to_connect":        "",
+		"early_connections_spare_no_message":    "",
+		"a_blocking_group_connects_all_at_once": "",
+		"a_child_inherits_blocking":             "",
+		"the_environment_decides_on_blocking":   "",
+
+		"two_peers_into_one_place":  "ncclGroupEnd: a receive overlaps another message of its group",
+		"all_to_all_in_place":       "ncclAlltoAll: an all-to-all can't be in place",
+		"gather_onto_a_wrong_slot":  "ncclGather: the buffers overlap but are not in place",
+		"scatter_onto_a_wrong_slot": "ncclScatter: the buffers overlap but are not in place",
+		"abort_a_blocked_call":      "ncclCommAbort: " + occupied,
+		"abort_a_blocked_start":     "ncclCommAbort: " + occupied,
+		"poll_a_blocked_group":      "ncclCommGetAsyncError: " + occupied,
+
 		"thread_without_device": "cuMemAlloc_v2: the thread has no current device",
 		"released_context":      "cuMemAlloc_v2: the context was released",
 		"foreign_memory":        "cuMemsetD8Async: the memory belongs to another device",
@@ -136,6 +155,7 @@ var violations = map[stack]map[string]string{
 const (
 	inFlight     = "a collective is in flight that not all ranks have joined, which can deadlock"
 	disagreement = "the ranks disagree on a collective, or its count, type, operation or root"
+	occupied     = "another thread is inside a call on the communicator"
 )
 
 func TestStrictness(t *testing.T) {
@@ -154,6 +174,11 @@ func TestStrictness(t *testing.T) {
 func TestOldGPUAcceptsXF32AndIgnoresIt(t *testing.T) {
 	t.Parallel()
 	equal(t, "violations", rocm7.probe(t, "xf32_does_not_stick", "FAKE_OLD_GPUS=1").of("violation").total(), 0)
+}
+
+func TestBlockingDestroyWaitsForOtherProcesses(t *testing.T) {
+	t.Parallel()
+	equal(t, "violations", cuda13.probe(t, "only_destroy_waits", "FAKE_OWN_PROCESSES=1").of("violation").total(), 0)
 }
 
 func TestLeaksAreCounted(t *testing.T) {

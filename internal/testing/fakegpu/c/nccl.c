@@ -82,10 +82,31 @@ static const unsigned nccl_codes[STATUSES] = {
     [FAULT] = ncclSystemError,
 };
 
-#define NCCL(device, action) nccl_codes[CALL(device, action)]
+static bool is_rccl(void) { return RELEASE < 10; } // ROCm's releases are the lower ones
+
+// is_new is false for version 2.17, which lacks every OPTIONAL entry point.
+static bool is_new(void) { return !getenv("FAKE_OLD_NCCL"); }
+
+// OPTIONAL begins the definition of an entry point that dlsym finds only if `present` holds.
+#define OPTIONAL(present, name, parameters)                                                          \
+  static ncclResult_t optional_##name parameters;                                                    \
+  static __typeof__(optional_##name) *find_##name(void) { return present ? optional_##name : NULL; } \
+  __typeof__(optional_##name) name __attribute__((ifunc("find_" #name)));                            \
+  static ncclResult_t optional_##name parameters
+
+// ENTERED is the first half of CALL, under the name that the entry point is exported by.
+#define ENTERED(device, action) (call_enter(strstr(__func__, "nccl"), device) ? (action) : FAULT)
+
+static ncclResult_t leave_comm(void *comm, Status status) {
+  comm_visit(comm, -1);
+  return nccl_codes[call_leave(status)];
+}
+
+#define NCCL(device, action) nccl_codes[call_leave(ENTERED(device, action))]
+// NCCL_ON is NCCL for a call on a communicator. The thread is inside it even while a fault makes it hang.
+#define NCCL_ON(comm, action) (comm_visit(comm, 1), leave_comm(comm, group_fail(ENTERED(comm_device(comm), action))))
 // NCCL_REQUEST takes the fields of a Request beyond those that all calls name alike.
-#define NCCL_REQUEST(...) \
-  nccl_codes[group_fail(CALL(comm_device(comm), nccl_add(count, type, (Request){.comm = comm, .stream = stream, __VA_ARGS__})))]
+#define NCCL_REQUEST(...) NCCL_ON(comm, nccl_add(count, type, (Request){.comm = comm, .stream = stream, __VA_ARGS__}))
 
 static Status nccl_add(size_t count, ncclDataType_t type, Request request) {
   static const Type types[] = {
@@ -134,51 +155,55 @@ const char *ncclGetLastError(ncclComm_t unused) {
 // Like the real one, it logs to standard output.
 ncclResult_t ncclGetVersion(int *version) {
   if (getenv("NCCL_DEBUG")) puts("NCCL INFO a fake library");
-  return NCCL(NONE, ANSWER(version, 22705));
+  return NCCL(NONE, ANSWER(version, !is_new() ? 21705 : is_rccl() ? 22705 : 22803));
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) { return NCCL(device_current(), ONCE_STARTED(comm_new_id(id->internal))); }
 
-static bool is_non_blocking(const ncclConfig_t *config) {
+static bool is_valid(const ncclConfig_t *config) {
   return config && config->size >= sizeof(ConfigStart) && config->magic == CONFIG_MAGIC &&
-         config->version >= NON_BLOCKING_SINCE && config->blocking == 0;
+         config->version >= NON_BLOCKING_SINCE && (config->blocking == 0 || config->blocking == 1);
+}
+
+// blocks lets NCCL_COMM_BLOCKING override what the program asks for.
+static bool blocks(bool asked) {
+  const char *forced = getenv("NCCL_COMM_BLOCKING");
+  return forced && (!strcmp(forced, "0") || !strcmp(forced, "1")) ? *forced == '1' : asked;
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int size, ncclUniqueId id, int rank, ncclConfig_t *config) {
   *comm = NULL;
-  return NCCL(device_current(), REQUIRE(is_non_blocking(config), ONCE_STARTED(comm_create((void **)comm, size, id.internal, rank))));
+  return NCCL(device_current(),
+              REQUIRE(is_valid(config), ONCE_STARTED(comm_create((void **)comm, size, id.internal, rank, blocks(config->blocking)))));
 }
 
 // A child inherits a null configuration from its parent.
-static ncclResult_t split(ncclComm_t comm, int color, int key, ncclComm_t *child, ncclConfig_t *config) {
-  if (!call_enter("ncclCommSplit", comm_device(comm))) return nccl_codes[call_leave(FAULT)];
-  return nccl_codes[call_leave(REQUIRE(!config || is_non_blocking(config), comm_split(comm, color, key, (void **)child)))];
+OPTIONAL(is_new(), ncclCommSplit, (ncclComm_t comm, int color, int key, ncclComm_t *child, ncclConfig_t *config)) {
+  return NCCL_ON(comm, REQUIRE(!config || is_valid(config),
+                               comm_split(comm, color, key, (void **)child, blocks(config ? config->blocking : comm_is_blocking(comm)))));
 }
-
-// With FAKE_OLD_NCCL, dlsym finds no ncclCommSplit, as before version 2.18.
-static __typeof__(split) *find_split(void) { return getenv("FAKE_OLD_NCCL") ? NULL : split; }
-
-__typeof__(split) ncclCommSplit __attribute__((ifunc("find_split")));
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *code) {
   Status state = OK;
-  ncclResult_t result = NCCL(comm_device(comm), comm_poll(comm, &state));
+  ncclResult_t result = NCCL_ON(comm, comm_poll(comm, &state));
   *code = nccl_codes[state];
   return result;
 }
 
-ncclResult_t ncclCommFinalize(ncclComm_t comm) { return NCCL(comm_device(comm), comm_finalize(comm)); }
+ncclResult_t ncclCommFinalize(ncclComm_t comm) { return NCCL_ON(comm, comm_finalize(comm)); }
 
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return NCCL(comm_device(comm), comm_destroy(comm)); }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return NCCL_ON(comm, comm_destroy(comm)); }
 
-ncclResult_t ncclCommAbort(ncclComm_t comm) { return NCCL(comm_device(comm), comm_abort(comm)); }
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return NCCL_ON(comm, comm_abort(comm)); }
 
 ncclResult_t ncclGroupStart(void) { return NCCL(device_current(), group_start()); }
 
 // ncclGroupEnd leaves the group even when it fails.
 ncclResult_t ncclGroupEnd(void) {
+  void *comm = group_comm();
+  comm_visit(comm, 1);
   if (!call_enter(__func__, device_current())) group_fail(FAULT);
-  return nccl_codes[call_leave(group_end())];
+  return leave_comm(comm, group_end());
 }
 
 ncclResult_t ncclBroadcast(const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
@@ -188,6 +213,31 @@ ncclResult_t ncclBroadcast(const void *src, void *dst, size_t count, ncclDataTyp
 
 ncclResult_t ncclAllGather(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, VendorStream stream) {
   return NCCL_REQUEST(.collective = &collective_all_gather, .src = src, .dst = dst);
+}
+
+OPTIONAL(is_new() && !is_rccl(), ncclAlltoAll,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, VendorStream stream)) {
+  return NCCL_REQUEST(.collective = &collective_all_to_all, .src = src, .dst = dst);
+}
+
+OPTIONAL(is_new() && is_rccl(), ncclAllToAll,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, VendorStream stream)) {
+  return NCCL_REQUEST(.collective = &collective_all_to_all, .src = src, .dst = dst);
+}
+
+OPTIONAL(is_new(), ncclGather,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm, VendorStream stream)) {
+  return NCCL_REQUEST(.collective = &collective_gather, .src = src, .dst = dst, .root = root);
+}
+
+OPTIONAL(is_new(), ncclScatter,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm, VendorStream stream)) {
+  return NCCL_REQUEST(.collective = &collective_scatter, .src = src, .dst = dst, .root = root);
+}
+
+ncclResult_t ncclReduce(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t comm,
+                        VendorStream stream) {
+  return NCCL_REQUEST(.collective = &collective_reduce, .src = src, .dst = dst, .op = nccl_op(op), .root = root);
 }
 
 ncclResult_t ncclAllReduce(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,

@@ -7,11 +7,13 @@ static ncclResult_t settle(Rig r) {
   return state;
 }
 
-static void start_comm(Rig *r, ncclUniqueId id, int rank) {
-  ncclConfig_t config = {sizeof config, CONFIG_MAGIC, NON_BLOCKING_SINCE, 0};
+static ncclResult_t init_comm(Rig *r, ncclUniqueId id, int rank, int blocking) {
+  ncclConfig_t config = {sizeof config, CONFIG_MAGIC, NON_BLOCKING_SINCE, blocking};
   WORKS(cuCtxSetCurrent(r->context));
-  CHECK(ncclCommInitRankConfig(&r->comm, 2, id, rank, &config) == ncclInProgress);
+  return ncclCommInitRankConfig(&r->comm, 2, id, rank, &config);
 }
+
+static void start_comm(Rig *r, ncclUniqueId id, int rank) { CHECK(init_comm(r, id, rank, 0) == ncclInProgress); }
 
 static Rig left, right;
 

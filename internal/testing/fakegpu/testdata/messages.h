@@ -52,6 +52,29 @@ SCENARIO(a_rank_sends_to_itself) {
   CHECK(fetch(left)[1] == 7);
 }
 
+SCENARIO(a_group_repeats_and_skips_messages) {
+  WORKS(join(1));
+  for (int rank = 0; rank < 2; rank++) {
+    Rig r = rank ? right : left;
+    upload(r, (float[]){1 + 10 * rank, 2 + 10 * rank}, 8);
+    WORKS(ncclGroupStart());
+    for (int peer = 0; peer < 4; peer++) {
+      WORKS(send_float(r, rank, peer % 2));
+      WORKS(receive_float(r, peer % 2, peer % 2));
+    }
+    queued(r, ncclGroupEnd());
+  }
+  CHECK(!memcmp(fetch(left), (float[]){1, 12}, 8) && !memcmp(fetch(right), (float[]){1, 12}, 8));
+}
+
+SCENARIO(two_peers_into_one_place) {
+  WORKS(join(1));
+  WORKS(ncclGroupStart());
+  WORKS(swap(left, 1, 0));
+  WORKS(swap(left, 1, 1));
+  CHECK(ncclGroupEnd() == ncclInvalidUsage);
+}
+
 SCENARIO(unequal_message) {
   WORKS(join(1));
   queued(left, send_float(left, 0, 1));

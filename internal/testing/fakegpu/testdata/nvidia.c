@@ -4,6 +4,8 @@
 #define _DEFAULT_SOURCE
 #include <math.h>
 #include <pthread.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "../c/cublas.c"
 #include "../c/cuda.c"
@@ -72,6 +74,8 @@ static void on_new_thread(void *(*run)(void *)) {
 #include "communicators.h"
 #include "reductions.h"
 #include "messages.h"
+#include "collectives.h"
+#include "blocking.h"
 #include "kernels.h"
 #include "partitions.h"
 

@@ -36,6 +36,28 @@ SCENARIO(an_average_is_scattered_in_place) {
   CHECK(!memcmp(fetch(left), (float[]){1.5f, 10}, 8) && !memcmp(fetch(right), (float[]){2, 15}, 8));
 }
 
+SCENARIO(only_the_root_gets_a_reduction) {
+  WORKS(join(1));
+  upload(left, (float[]){1, 0}, 8);
+  upload(right, (float[]){2, 0}, 8);
+  queued(left, ncclReduce(at(left, 0), NULL, 1, ncclFloat32, ncclSum, 1, left.comm, left.stream));
+  queued(right, ncclReduce(at(right, 0), at(right, 1), 1, ncclFloat32, ncclSum, 1, right.comm, right.stream));
+  CHECK(!memcmp(fetch(left), (float[]){1, 0}, 8) && !memcmp(fetch(right), (float[]){2, 3}, 8));
+}
+
+SCENARIO(a_group_reduces_one_buffer_twice) {
+  WORKS(join(1));
+  for (int rank = 0; rank < 2; rank++) {
+    Rig r = rank ? right : left;
+    upload(r, (float[]){1 + rank}, 4);
+    WORKS(ncclGroupStart());
+    WORKS(all_reduce(r, ncclFloat32, ncclSum));
+    WORKS(all_reduce(r, ncclFloat32, ncclSum));
+    queued(r, ncclGroupEnd());
+  }
+  CHECK(fetch(left)[0] == 6 && fetch(right)[0] == 6);
+}
+
 SCENARIO(unequal_types) {
   WORKS(join(1));
   queued(left, all_reduce(left, ncclFloat32, ncclSum));

@@ -1,5 +1,5 @@
-// The life of a non-blocking communicator. What NCCL does in the background happens here
-// during a poll, but never the first one, so that callers have to loop.
+// The life of a communicator. What NCCL does in the background for a non-blocking one happens here
+// during a poll, but never the first one, so that callers have to loop. A blocking one does it inside the call.
 
 #define _DEFAULT_SOURCE
 #include <time.h>
@@ -12,13 +12,19 @@ static int64_t now_ms(void) {
   return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static Status error_of(const Comm *comm) { return health[comm->object.device].cut_off ? FAULT : comm->clique->error; }
+
 Status comm_begin(Comm *comm, int stage) {
   comm->stage = stage;
   comm->polled = false;
-  return PENDING;
+  if (!comm->blocking) return PENDING;
+  for (; error_of(comm) == OK; call_pause()) {
+    if (comm_proceed(comm)) return OK;
+  }
+  return error_of(comm);
 }
 
-Status comm_create(void **handle, int size, const char id[128], int rank) {
+Status comm_create(void **handle, int size, const char id[128], int rank, bool blocking) {
   TRY(device_require());
   TRY(REQUIRE(rank >= 0 && rank < size && size <= MAX_DEVICES, OK));
   Clique *clique = clique_find(id);
@@ -30,8 +36,13 @@ Status comm_create(void **handle, int size, const char id[128], int rank) {
     if (comm_device(clique->comms[other]) == device_current()) clique->error = misuse("two ranks are on one GPU");
   }
   comm_check_deadlock();
-  *handle = object_new("communicator", sizeof(Comm));
-  return comm_enter(*handle, clique, size, rank);
+  Comm *comm = *handle = object_new("communicator", sizeof *comm);
+  comm->blocking = blocking;
+  TRY(comm_enter(comm, clique, size, rank));
+  comm_visit(comm, 1);
+  Status status = comm_begin(comm, STARTING);
+  comm_visit(comm, -1);
+  return status;
 }
 
 Status comm_enter(Comm *comm, Clique *clique, int size, int rank) {
@@ -43,21 +54,29 @@ Status comm_enter(Comm *comm, Clique *clique, int size, int rank) {
   comm->upcoming = &clique->rounds;
   clique->size = size;
   clique->joined++;
-  TRY(connect_at_start(comm));
-  return comm_begin(comm, STARTING);
+  return connect_at_start(comm);
 }
 
 int comm_device(void *comm) { return comm ? ((Comm *)comm)->object.device : NONE; }
 
-static Status error_of(const Comm *comm) { return health[comm->object.device].cut_off ? FAULT : comm->clique->error; }
+bool comm_is_blocking(void *comm) { return comm && ((Comm *)comm)->blocking; }
+
+void comm_visit(void *comm, int change) {
+  if (comm) ((Comm *)comm)->callers += change;
+}
 
 bool comm_is_reachable(const Comm *comm) {
   Health state = health[comm->object.device];
   return !comm->object.released && !state.lost && !state.frozen && !state.cut_off;
 }
 
-Status comm_require_ready(Comm *comm) {
+Status comm_require_usable(Comm *comm) {
   TRY(object_live(comm, "communicator"));
+  return comm->blocking && comm->callers > 1 ? misuse("another thread is inside a call on the communicator") : OK;
+}
+
+Status comm_require_ready(Comm *comm) {
+  TRY(comm_require_usable(comm));
   TRY(error_of(comm));
   return comm->stage == READY ? OK : misuse("the communicator is finalized, or was not polled to success");
 }
@@ -78,23 +97,27 @@ static void launch(Comm *comm, Part *group) {
   }
 }
 
-static void proceed(Comm *comm) {
+static bool is_settled(const Comm *comm) { return comm->stage == READY || comm->stage == FINALIZED; }
+
+bool comm_proceed(Comm *comm) {
   if (comm->stage == STARTING && comm->clique->joined == comm->clique->size && now_ms() >= comm->ready_ms) comm->stage = READY;
-  if (comm->stage == FINALIZING && all_finalize(comm->clique)) comm->stage = FINALIZED;
+  // NCCL's source waits for no other rank here, though its manual says that it may.
+  if (comm->stage == FINALIZING && (comm->blocking || all_finalize(comm->clique))) comm->stage = FINALIZED;
   if (comm->stage == SPLITTING) split_proceed(comm);
-  if (comm->stage == LAUNCHING) {
+  if (comm->stage == LAUNCHING && (!comm->blocking || connections_are_met(comm))) {
     launch(comm, comm->unqueued);
     comm->stage = READY;
   }
+  return is_settled(comm);
 }
 
 Status comm_poll(void *handle, Status *state) {
-  TRY(object_live(handle, "communicator"));
   Comm *comm = handle;
+  TRY(comm_require_usable(comm));
   if (error_of(comm) != OK) return ANSWER(state, error_of(comm));
-  if (comm->polled) proceed(comm);
+  if (comm->polled) comm_proceed(comm);
   comm->polled = true;
-  return ANSWER(state, comm->stage == READY || comm->stage == FINALIZED ? OK : PENDING);
+  return ANSWER(state, is_settled(comm) ? OK : PENDING);
 }
 
 Status comm_finalize(void *handle) {
@@ -104,17 +127,27 @@ Status comm_finalize(void *handle) {
   return comm_begin(comm, FINALIZING);
 }
 
-Status comm_destroy(void *comm) {
-  TRY(object_live(comm, "communicator"));
-  if (((Comm *)comm)->stage != FINALIZED) return misuse("the communicator is not finalized, so this may block");
+static bool all_have_left(const Clique *clique) {
+  for (int rank = 0; rank < clique->size; rank++) {
+    if (clique->comms[rank]->stage < FINALIZING && !clique->comms[rank]->object.released) return false;
+  }
+  return true;
+}
+
+Status comm_destroy(void *handle) {
+  Comm *comm = handle;
+  TRY(comm_require_usable(comm));
+  if (comm->stage != FINALIZED) return misuse("the communicator is not finalized, so this may block");
+  // A process's last rank waits for NCCL's proxy thread, which serves other processes until they finalize or abort.
+  while (device_has_own_process() && !all_have_left(comm->clique)) call_pause();
   disconnect(comm);
   object_release(comm);
   return OK;
 }
 
 Status comm_abort(void *handle) {
-  TRY(object_live(handle, "communicator"));
   Comm *comm = handle;
+  TRY(comm_require_usable(comm));
   if (comm->stage == SPLITTING) *comm->split.handle = comm->split.child; // for the caller to abort too
   disconnect(comm);
   object_release(comm);

@@ -19,6 +19,8 @@ struct Collective {
   Status (*locate)(Part *part, int rank, int ranks, int device);
   // move does the work once every rank has arrived. A send or receive has none.
   void (*move)(const Part parts[], int ranks);
+  // links is set if NCCL makes the collective of messages. It says whether one rank sends to another.
+  bool (*links)(int from, int to, int root);
 };
 
 typedef struct Comm Comm;
@@ -56,8 +58,15 @@ typedef struct Clique {
   struct Clique *next;
 } Clique;
 
+// Connections is a rank's side of its connections.
+typedef struct {
+  bool tree, ring, peer[2][MAX_DEVICES]; // the last by this rank's end, and the peer
+} Connections;
+
 struct Comm {
   Object object;
+  bool blocking;
+  _Atomic int callers; // threads inside a call on it
   Clique *clique;
   int rank;
   enum { STARTING, READY, LAUNCHING, SPLITTING, FINALIZING, FINALIZED } stage;
@@ -68,7 +77,7 @@ struct Comm {
   Round **upcoming; // where its next collective is, or will be
   uint64_t launched;   // collectives
   uint64_t unfinished; // collectives, sends and receives
-  bool has_tree, has_ring, has_peer[2][MAX_DEVICES]; // the last by this rank's end, and the peer
+  Connections needed, offered; // the other ranks learn of the first when a group ends
   int connections;
 };
 
@@ -81,11 +90,15 @@ bool clique_holds_device(int device);
 // comm.c
 // comm_is_reachable says that other ranks can still move data to and from this one.
 bool comm_is_reachable(const Comm *comm);
+// comm_require_usable refuses a released communicator, and a blocking one that another thread is inside.
+Status comm_require_usable(Comm *comm);
 Status comm_require_ready(Comm *comm);
-// comm_begin starts a stage that only polling ends.
+// comm_begin starts a stage. A blocking communicator waits for its end, and any other has to be polled.
 Status comm_begin(Comm *comm, int stage);
+// comm_proceed ends the stage if it can, and says whether none is left in progress.
+bool comm_proceed(Comm *comm);
 
-// comm_enter makes a communicator a rank of a clique, and starts it.
+// comm_enter makes a communicator a rank of a clique.
 Status comm_enter(Comm *comm, Clique *clique, int size, int rank);
 
 // split.c
@@ -95,8 +108,10 @@ void split_proceed(Comm *parent);
 // connection.c
 // connect_at_start makes the collectives' connections, if NCCL_RUNTIME_CONNECT is 0.
 Status connect_at_start(Comm *comm);
-// connect_for makes the connection that a part needs, unless it is there.
+// connect_for makes the connections that a part needs, unless they are there.
 Status connect_for(Comm *comm, const Part *part);
+// connections_are_met says that the other ranks have offered their side of all that this one has.
+bool connections_are_met(const Comm *comm);
 void disconnect(Comm *comm);
 
 // round.c

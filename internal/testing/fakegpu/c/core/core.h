@@ -201,19 +201,23 @@ Status blas_int8_gemm(void *handle, Gemm gemm, Batch batch);
 
 // clique.c and comm.c
 Status comm_new_id(char id[128]);
-Status comm_create(void **comm, int size, const char id[128], int rank);
+Status comm_create(void **comm, int size, const char id[128], int rank, bool blocking);
+// comm_visit counts a thread into (1) or out of (-1) a call on a communicator, which may be null. It needs no lock.
+void comm_visit(void *comm, int change);
+// comm_is_blocking is false for a null communicator.
+bool comm_is_blocking(void *comm);
 // comm_device returns NONE for a null communicator.
 int comm_device(void *comm);
 Status comm_poll(void *comm, Status *state);
-Status comm_split(void *comm, int color, int key, void **child);
+Status comm_split(void *comm, int color, int key, void **child, bool blocking);
 Status comm_finalize(void *comm);
 Status comm_destroy(void *comm);
 Status comm_abort(void *comm);
 
 // collectives.c, reductions.c and messages.c
 typedef struct Collective Collective;
-extern const Collective collective_broadcast, collective_all_gather, collective_all_reduce, collective_reduce_scatter,
-    collective_send, collective_receive;
+extern const Collective collective_broadcast, collective_all_gather, collective_all_to_all, collective_gather, collective_scatter,
+    collective_reduce, collective_all_reduce, collective_reduce_scatter, collective_send, collective_receive;
 // Request is one rank's arguments of a collective or message. Ranks must agree on size, type, op and root.
 typedef struct {
   const Collective *collective;
@@ -230,5 +234,7 @@ typedef struct {
 Status group_start(void);
 Status group_add(Request request);
 Status group_end(void);
+// group_comm is the communicator of the thread's open group, or NULL. It needs no lock.
+void *group_comm(void);
 // group_fail makes the thread's open group fail as a whole, if status is an error. It returns status.
 Status group_fail(Status status);

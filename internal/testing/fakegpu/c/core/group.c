@@ -13,6 +13,8 @@ Status group_start(void) {
   return OK;
 }
 
+void *group_comm(void) { return group.first ? group.first->request.comm : NULL; }
+
 Status group_fail(Status status) {
   if (group.depth > 0 && status != OK && status != PENDING) group.error = status;
   return status;
@@ -54,5 +56,6 @@ Status group_end(void) {
   TRY(comm_require_ready(comm));
   TRY(messages_check(parts));
   comm->unqueued = parts;
+  comm->offered = comm->needed;
   return comm_begin(comm, LAUNCHING);
 }

@@ -16,7 +16,7 @@ static Status locate(Part *part, int rank, int ranks, int device) {
   return r.collective == &collective_send ? memory_find(&part->src, r.src, r.size, device) : memory_find(&part->dst, r.dst, r.size, device);
 }
 
-const Collective collective_send = {locate, NULL}, collective_receive = {locate, NULL};
+const Collective collective_send = {.locate = locate}, collective_receive = {.locate = locate};
 
 bool is_message(const Part *part) { return !part->request.collective->move; }
 
@@ -24,9 +24,23 @@ static int end_of(const Part *part) { return part->request.collective == &collec
 
 static bool is_to_self(const Part *part) { return part->request.peer == ((Comm *)part->request.comm)->rank; }
 
+// is_skipped says that a receive is from the rank itself, and that the send which it matches is from the same place.
+static bool is_skipped(const Part *receive, const Part *group) {
+  if (!is_to_self(receive)) return false;
+  int earlier = 0;
+  for (const Part *part = group; part != receive; part = part->next) {
+    earlier += part->request.collective == &collective_receive && is_to_self(part);
+  }
+  for (const Part *part = group; part; part = part->next) {
+    if (part->request.collective == &collective_send && is_to_self(part) && earlier-- == 0) return part->request.src == receive->request.dst;
+  }
+  return false;
+}
+
+// overwrites allows a receive to be repeated, since one peer's messages arrive in order.
 static bool overwrites(const Part *receive, const Part *other) {
   Request r = receive->request, o = other->request;
-  if (is_to_self(receive) && is_to_self(other) && r.dst == o.src) return false;
+  if (end_of(other) == RECEIVER && r.peer == o.peer && r.dst == o.dst && r.size == o.size) return false;
   return ranges_overlap(r.dst, r.size, end_of(other) == SENDER ? o.src : o.dst, o.size);
 }
 
@@ -35,8 +49,9 @@ Status messages_check(const Part *group) {
   for (const Part *part = group; part; part = part->next) {
     if (!is_message(part)) continue;
     to_self[end_of(part)] += is_to_self(part);
-    for (const Part *other = group; other && end_of(part) == RECEIVER; other = other->next) {
-      if (other != part && is_message(other) && overwrites(part, other)) return misuse("a receive overlaps another message of its group");
+    if (end_of(part) == SENDER || is_skipped(part, group)) continue;
+    for (const Part *other = group; other; other = other->next) {
+      if (is_message(other) && overwrites(part, other)) return misuse("a receive overlaps another message of its group");
     }
   }
   return to_self[SENDER] == to_self[RECEIVER] ? OK : misuse("a message to the rank itself needs both ends in one group");
@@ -51,7 +66,9 @@ static bool run_posting(Work *work) {
     const Part *send = message->ends[SENDER], *receive = message->ends[RECEIVER];
     if (!arrives(send) || !arrives(receive) || comm->clique->error != OK) return false;
     // Advancing the other end's stream may already have run this message.
-    if (!message->moved) link_transfer(receive->dst.bytes, send->src.bytes, send->request.size, send->corrupt || receive->corrupt);
+    if (!message->moved && receive->dst.bytes != send->src.bytes) {
+      link_transfer(receive->dst.bytes, send->src.bytes, send->request.size, send->corrupt || receive->corrupt);
+    }
     message->moved = true;
   }
   comm->unfinished--;

@@ -2,11 +2,12 @@
 
 #include "comm.h"
 
-// locate takes an input that holds `shares` results, of which this rank gets the one at `own`.
+// locate takes an input that holds `shares` results, of which this rank gets the one at `own`, or NONE.
 static Status locate(Part *part, int device, int shares, int own) {
   Request r = part->request;
   TRY(REQUIRE(r.op != UNKNOWN_OP, OK));
-  if (((uintptr_t)r.src | (uintptr_t)r.dst) % type_size(r.type)) return misuse("an array is misaligned");
+  if (((uintptr_t)r.src | (own == NONE ? 0 : (uintptr_t)r.dst)) % type_size(r.type)) return misuse("an array is misaligned");
+  if (own == NONE) return memory_find(&part->src, r.src, r.size * shares, device);
   TRY(memory_find(&part->dst, r.dst, r.size, device));
   TRY(memory_find(&part->src, r.src, r.size * shares, device));
   return in_place_or_apart(r.dst, r.size, r.src, r.size * shares, r.size * own);
@@ -28,6 +29,22 @@ static char *reduce(const Part parts[], int ranks, size_t offset) {
   return result;
 }
 
+static Status locate_reduce(Part *part, int rank, int ranks, int device) {
+  Request r = part->request;
+  return REQUIRE(r.root >= 0 && r.root < ranks, locate(part, device, 1, rank == r.root ? 0 : NONE));
+}
+
+static void move_reduce(const Part parts[], int ranks) {
+  Request r = parts[0].request;
+  bool corrupt = false; // every rank's numbers pass on to the root
+  for (int rank = 0; rank < ranks; rank++) corrupt |= parts[rank].corrupt;
+  char *result = reduce(parts, ranks, 0);
+  link_transfer(parts[r.root].dst.bytes, result, r.size, corrupt);
+  free(result);
+}
+
+const Collective collective_reduce = {locate_reduce, move_reduce, NULL};
+
 static Status locate_all_reduce(Part *part, int rank, int ranks, int device) {
   (void)rank, (void)ranks;
   return locate(part, device, 1, 0);
@@ -39,7 +56,7 @@ static void move_all_reduce(const Part parts[], int ranks) {
   free(result);
 }
 
-const Collective collective_all_reduce = {locate_all_reduce, move_all_reduce};
+const Collective collective_all_reduce = {locate_all_reduce, move_all_reduce, NULL};
 
 static Status locate_reduce_scatter(Part *part, int rank, int ranks, int device) { return locate(part, device, ranks, rank); }
 
@@ -52,4 +69,4 @@ static void move_reduce_scatter(const Part parts[], int ranks) {
   }
 }
 
-const Collective collective_reduce_scatter = {locate_reduce_scatter, move_reduce_scatter};
+const Collective collective_reduce_scatter = {locate_reduce_scatter, move_reduce_scatter, NULL};

@@ -1,4 +1,4 @@
-// ncclCommSplit on a non-blocking communicator. The parent reports the progress, and the child's handle is written late.
+// ncclCommSplit. The parent reports the progress, and the child's handle is written late.
 
 #include "comm.h"
 
@@ -16,11 +16,11 @@ static void form_children(Clique *parents) {
     }
     cliques[rank] = first == rank ? clique_new() : cliques[first];
     Status status = comm_enter(own->split.child, cliques[rank], size, before);
-    if (status != PENDING) parents->error = status;
+    if (status != OK) parents->error = status;
   }
 }
 
-Status comm_split(void *handle, int color, int key, void **child) {
+Status comm_split(void *handle, int color, int key, void **child, bool blocking) {
   Comm *parent = handle;
   TRY(comm_require_ready(parent));
   TRY(object_own(parent, "communicator"));
@@ -29,6 +29,7 @@ Status comm_split(void *handle, int color, int key, void **child) {
   comm_check_deadlock();
   *child = NULL;
   parent->split.child = object_new("communicator", sizeof(Comm));
+  parent->split.child->blocking = blocking;
   parent->split.handle = child;
   parent->split.color = color;
   parent->split.key = key;
@@ -40,7 +41,9 @@ Status comm_split(void *handle, int color, int key, void **child) {
 }
 
 void split_proceed(Comm *parent) {
-  if (!parent->split.child->clique) return;
+  Comm *child = parent->split.child;
+  if (!child->clique) return;
+  if ((parent->blocking || child->blocking) && !comm_proceed(child)) return; // nobody will poll it
   if (*parent->split.handle) parent->stage = READY;
-  *parent->split.handle = parent->split.child;
+  *parent->split.handle = child;
 }
