@@ -47,16 +47,18 @@ var violations = map[stack]map[string]string{
 		"hosts_of_their_own_share_a_gpu":         "",
 		"kernels_run_in_stream_order":            "",
 
-		"a_group_repeats_and_skips_messages":    "",
-		"only_the_root_gets_a_reduction":        "",
-		"a_group_reduces_one_buffer_twice":      "",
-		"all_to_all_transposes":                 "",
-		"a_root_gathers_and_scatters_in_place":  "",
-		"blocking_calls_wait_to_connect":        "",
-		"early_connections_spare_no_message":    "",
-		"a_blocking_group_connects_all_at_once": "",
-		"a_child_inherits_blocking":             "",
-		"the_environment_decides_on_blocking":   "",
+		"a_group_repeats_and_skips_messages":       "",
+		"only_the_root_gets_a_reduction":           "",
+		"a_group_reduces_one_buffer_twice":         "",
+		"small_floats_round_and_saturate":          "",
+		"small_floats_average_by_a_rounded_factor": "",
+		"all_to_all_transposes":                    "",
+		"a_root_gathers_and_scatters_in_place":     "",
+		"blocking_calls_wait_to_connect":           "",
+		"early_connections_spare_no_message":       "",
+		"a_blocking_group_connects_all_at_once":    "",
+		"a_child_inherits_blocking":                "",
+		"the_environment_decides_on_blocking":      "",
 
 		"two_peers_into_one_place":  "ncclGroupEnd: a receive overlaps another message of its group",
 		"all_to_all_in_place":       "ncclAlltoAll: an all-to-all can't be in place",
@@ -142,6 +144,7 @@ var violations = map[stack]map[string]string{
 	},
 	rocm7: {
 		"d_is_apart_from_c":           "",
+		"small_floats_are_fnuz":       "",
 		"xf32_truncates":              "",
 		"last_error_sticks":           "rocblas_gemm_ex: an earlier HIP error was left on the thread",
 		"wrong_direction":             "hipMemcpyAsync: the address is not device memory",
@@ -176,9 +179,19 @@ func TestOldGPUAcceptsXF32AndIgnoresIt(t *testing.T) {
 	equal(t, "violations", rocm7.probe(t, "xf32_does_not_stick", "FAKE_OLD_GPUS=1").of("violation").total(), 0)
 }
 
-func TestBlockingDestroyWaitsForOtherProcesses(t *testing.T) {
+func TestNCCLDiffersByMachine(t *testing.T) {
 	t.Parallel()
-	equal(t, "violations", cuda13.probe(t, "only_destroy_waits", "FAKE_OWN_PROCESSES=1").of("violation").total(), 0)
+	for _, c := range []struct {
+		stack
+		scenario, variable string
+	}{
+		{cuda13, "only_destroy_waits", "FAKE_OWN_PROCESSES=1"},
+		{cuda13, "small_floats_only_move", "FAKE_ARCHITECTURE=sm_89"},
+		{cuda13, "small_floats_are_unknown", "FAKE_OLD_NCCL=1"},
+		{rocm7, "small_floats_are_standard", "FAKE_ARCHITECTURE=gfx950"},
+	} {
+		equal(t, c.scenario+": violations", c.probe(t, c.scenario, c.variable).of("violation").total(), 0)
+	}
 }
 
 func TestLeaksAreCounted(t *testing.T) {

@@ -22,6 +22,7 @@ BYTES(ncclUniqueId, internal, 128);
 VALUE(ncclSuccess, 0);
 VALUE(ncclUnhandledCudaError, 1);
 VALUE(ncclSystemError, 2);
+VALUE(ncclInvalidArgument, 4);
 VALUE(ncclInvalidUsage, 5);
 VALUE(ncclInt8, 0);
 VALUE(ncclUint8, 1);
@@ -38,6 +39,13 @@ VALUE(ncclProd, 1);
 VALUE(ncclMax, 2);
 VALUE(ncclMin, 3);
 VALUE(ncclAvg, 4);
+
+#if defined(VENDOR_HEADERS) && NCCL_VERSION_CODE < 22400
+enum { ncclFloat8e4m3 = 10, ncclFloat8e5m2 };
+#else
+VALUE(ncclFloat8e4m3, 10);
+VALUE(ncclFloat8e5m2, 11);
+#endif
 
 typedef struct {
   size_t size;
@@ -80,11 +88,12 @@ static const unsigned nccl_codes[STATUSES] = {
     [NO_MEMORY] = ncclUnhandledCudaError,
     [MISUSE] = ncclInvalidUsage,
     [FAULT] = ncclSystemError,
+    [UNSUPPORTED] = ncclInvalidArgument,
 };
 
 static bool is_rccl(void) { return RELEASE < 10; } // ROCm's releases are the lower ones
 
-// is_new is false for version 2.17, which lacks every OPTIONAL entry point.
+// is_new is false for version 2.17, which lacks the 8-bit floats and every OPTIONAL entry point.
 static bool is_new(void) { return !getenv("FAKE_OLD_NCCL"); }
 
 // OPTIONAL begins the definition of an entry point that dlsym finds only if `present` holds.
@@ -108,12 +117,29 @@ static ncclResult_t leave_comm(void *comm, Status status) {
 // NCCL_REQUEST takes the fields of a Request beyond those that all calls name alike.
 #define NCCL_REQUEST(...) NCCL_ON(comm, nccl_add(count, type, (Request){.comm = comm, .stream = stream, __VA_ARGS__}))
 
+// The last warning of the process. No call clears it.
+static const char *_Atomic warning;
+
+static Status unsupported(const char *why) {
+  warning = why;
+  return UNSUPPORTED;
+}
+
+static Status choose_float8(Request *r, bool e4m3) {
+  bool reduces = r->collective == &collective_reduce || r->collective == &collective_all_reduce || r->collective == &collective_reduce_scatter;
+  if (!is_new()) return unsupported("this version has no such type");
+  if (reduces && !is_rccl() && nvidia_capability() < 90) return unsupported("reducing 8-bit floats needs sm_90");
+  bool fnuz = is_rccl() && !strncmp(amd_architecture(comm_device(r->comm)), "gfx94", strlen("gfx94"));
+  return ANSWER(&r->type, fnuz ? (e4m3 ? E4M3_FNUZ : E5M2_FNUZ) : (e4m3 ? E4M3 : E5M2));
+}
+
 static Status nccl_add(size_t count, ncclDataType_t type, Request request) {
   static const Type types[] = {
       [ncclInt8] = I8,    [ncclUint8] = U8,    [ncclInt32] = I32,   [ncclUint32] = U32,  [ncclInt64] = I64,
       [ncclUint64] = U64, [ncclFloat16] = F16, [ncclFloat32] = F32, [ncclFloat64] = F64, [ncclBfloat16] = BF16};
-  if (type > ncclBfloat16) return misuse("the type is unknown");
-  request.type = types[type];
+  if (type > ncclFloat8e5m2) return misuse("the type is unknown");
+  Status status = type > ncclBfloat16 ? choose_float8(&request, type == ncclFloat8e4m3) : ANSWER(&request.type, types[type]);
+  if (status != OK) return status;
   if (__builtin_mul_overflow(count, type_size(request.type), &request.size)) request.size = SIZE_MAX;
   return group_add(request);
 }
@@ -123,8 +149,6 @@ static Op nccl_op(ncclRedOp_t op) {
   return op <= ncclAvg ? ops[op] : UNKNOWN_OP;
 }
 
-// The last warning of the process. No call clears it.
-static const char *_Atomic warning;
 static bool old_firmware;
 
 __attribute__((constructor)) static void read_nccl_settings(void) {

@@ -1,6 +1,7 @@
 // The probe of what is particular to the fake libraries of ROCm 7.
 
 #include "../c/hip.c"
+#include "../c/nccl.c"
 #include "../c/rocblas.c"
 #include "probe.h"
 
@@ -83,4 +84,41 @@ SCENARIO(mask_misses_a_die) {
 SCENARIO(mask_beyond_the_gpu) {
   set_up();
   FAILS(hipExtStreamCreateWithCUMask(&stream, 10, (uint32_t[10]){[9] = 0x1ffff}));
+}
+
+// square_e4m3 multiplies two ranks' copies of an 8-bit float.
+static uint8_t square_e4m3(uint8_t bits) {
+  ncclUniqueId id;
+  ncclComm_t comms[2];
+  ncclResult_t state;
+  void *arrays[2];
+  hipStream_t streams[2];
+  WORKS(ncclGetUniqueId(&id));
+  for (int rank = 0; rank < 2; rank++) {
+    WORKS(hipSetDevice(rank));
+    WORKS(hipMalloc(&arrays[rank], 1));
+    WORKS(hipStreamCreateWithPriority(&streams[rank], hipStreamNonBlocking, 0));
+    WORKS(hipMemsetAsync(arrays[rank], bits, 1, streams[rank]));
+    ncclCommInitRankConfig(&comms[rank], 2, id, rank, &(ncclConfig_t){sizeof(ncclConfig_t), CONFIG_MAGIC, NON_BLOCKING_SINCE, 0});
+  }
+  for (int rank = 0; rank < 2; rank++) {
+    for (int poll = 0; poll < 2; poll++) WORKS(ncclCommGetAsyncError(comms[rank], &state));
+    CHECK(ncclAllReduce(arrays[rank], arrays[rank], 1, ncclFloat8e4m3, ncclProd, comms[rank], streams[rank]) == ncclInProgress);
+    for (int poll = 0; poll < 2; poll++) WORKS(ncclCommGetAsyncError(comms[rank], &state));
+  }
+  WORKS(hipMemcpyAsync(host, arrays[1], 1, hipMemcpyDeviceToHost, streams[1]));
+  while (hipStreamQuery(streams[1]) == hipErrorNotReady) continue;
+  return *(uint8_t *)host;
+}
+
+SCENARIO(small_floats_are_fnuz) {
+  set_up();
+  CHECK(square_e4m3(0x40) == 0x40); // 1
+  CHECK(square_e4m3(0x80) == 0x80); // NaN
+  CHECK(square_e4m3(0xff) == 0x7f); // -240
+}
+
+SCENARIO(small_floats_are_standard) {
+  set_up();
+  CHECK(square_e4m3(0x40) == 0x48); // 2
 }

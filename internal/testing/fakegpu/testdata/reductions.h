@@ -23,6 +23,46 @@ SCENARIO(reductions_know_signs_and_wrap) {
   CHECK((int8_t)reduce_bytes(-4, 1, ncclInt8, ncclAvg) == -1);
 }
 
+SCENARIO(small_floats_round_and_saturate) {
+  WORKS(join(1));
+  CHECK(reduce_bytes(0x58, 0x38, ncclFloat8e4m3, ncclSum) == 0x58); // 16 + 1 is a tie
+  CHECK(reduce_bytes(0x59, 0x38, ncclFloat8e4m3, ncclSum) == 0x5a); // and so is 18 + 1
+  CHECK(reduce_bytes(0x7e, 0x7e, ncclFloat8e4m3, ncclSum) == 0x7e);
+  CHECK(reduce_bytes(0xfb, 0x7b, ncclFloat8e5m2, ncclProd) == 0xfb);
+  CHECK(reduce_bytes(0x7d, 0x3c, ncclFloat8e5m2, ncclSum) == 0x7f);
+  CHECK(reduce_bytes(0x80, 0x80, ncclFloat8e4m3, ncclSum) == 0x80);
+}
+
+// A third is 0.3125 in E5M2. Dividing would round 7/3 up to 2.5, but 7 · 0.3125 rounds down to 2.
+SCENARIO(small_floats_average_by_a_rounded_factor) {
+  enum { RANKS = 3, SEVEN = 0x47, SIX = 0x46 };
+  Rig rigs[RANKS];
+  ncclUniqueId id;
+  ncclConfig_t config = {sizeof config, CONFIG_MAGIC, NON_BLOCKING_SINCE, 0};
+  WORKS(ncclGetUniqueId(&id));
+  for (int rank = 0; rank < RANKS; rank++) {
+    rigs[rank] = new_rig(rank);
+    upload(rigs[rank], (uint8_t[]){SEVEN}, 1);
+    CHECK(ncclCommInitRankConfig(&rigs[rank].comm, RANKS, id, rank, &config) == ncclInProgress);
+  }
+  for (int rank = 0; rank < RANKS; rank++) {
+    WORKS(settle(rigs[rank]));
+    queued(rigs[rank], all_reduce(rigs[rank], ncclFloat8e5m2, ncclAvg));
+  }
+  CHECK(*(uint8_t *)fetch(rigs[0]) == SIX);
+}
+
+SCENARIO(small_floats_only_move) {
+  WORKS(join(1));
+  CHECK(all_reduce(left, ncclFloat8e4m3, ncclSum) == ncclInvalidArgument);
+  queued(left, ncclBroadcast(at(left, 0), at(left, 0), 1, ncclFloat8e4m3, 0, left.comm, left.stream));
+}
+
+SCENARIO(small_floats_are_unknown) {
+  WORKS(join(1));
+  CHECK(ncclBroadcast(at(left, 0), at(left, 0), 1, ncclFloat8e5m2, 0, left.comm, left.stream) == ncclInvalidArgument);
+}
+
 static ncclResult_t scatter(Rig r, int to, size_t count) {
   return ncclReduceScatter(at(r, 0), at(r, to), count, ncclFloat32, ncclAvg, r.comm, r.stream);
 }

@@ -1,4 +1,4 @@
-// Arithmetic on arrays of any type. Integers wrap around, and NaN wins a comparison.
+// Arithmetic on arrays of any type. Integers wrap around, NaN wins a comparison, and 0 is above -0.
 
 #include <math.h>
 
@@ -23,6 +23,7 @@ static uint64_t combine_integers(uint64_t x, uint64_t y, Type type, Op op) {
 
 static double combine_floats(double x, double y, Op op) {
   if (op == SUM || op == PRODUCT) return op == SUM ? x + y : x * y;
+  if (x == y) return !signbit(x) == (op == GREATEST) ? x : y;
   return isnan(x) || (op == GREATEST ? x > y : x < y) ? x : y;
 }
 

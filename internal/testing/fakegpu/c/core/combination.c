@@ -36,9 +36,10 @@ static bool run_combination(Work *work) {
 static Type type_of(const char *kernel, size_t length) {
   static const char *const names[UNKNOWN_TYPE] = {
       [F32] = "combine_f32", [F64] = "combine_f64", [F16] = "combine_f16", [BF16] = "combine_bf16", [I8] = "combine_i8",
-      [U8] = "combine_u8",   [I32] = "combine_i32", [U32] = "combine_u32", [I64] = "combine_i64",   [U64] = "combine_u64"};
+      [U8] = "combine_u8",   [I32] = "combine_i32", [U32] = "combine_u32", [I64] = "combine_i64",   [U64] = "combine_u64",
+      [E4M3] = "combine_f8e4m3", [E5M2] = "combine_f8e5m2"};
   Type type = 0;
-  while (type < UNKNOWN_TYPE && (strlen(names[type]) != length || strncmp(names[type], kernel, length))) type++;
+  while (type < UNKNOWN_TYPE && (!names[type] || strlen(names[type]) != length || strncmp(names[type], kernel, length))) type++;
   return type;
 }
 

@@ -132,7 +132,8 @@ Status fill_queue(void *dst, int value, size_t size, void *stream);
 Status tiling_check(Tiling tiling);
 
 // numbers.c and arithmetic.c
-typedef enum { F32, F64, F16, BF16, I8, U8, I32, U32, I64, U64, UNKNOWN_TYPE } Type;
+// The FNUZ types are the 8-bit floats of AMD's gfx94x.
+typedef enum { F32, F64, F16, BF16, E4M3, E5M2, E4M3_FNUZ, E5M2_FNUZ, I8, U8, I32, U32, I64, U64, UNKNOWN_TYPE } Type;
 typedef enum { SUM, PRODUCT, GREATEST, LEAST, AVERAGE, UNKNOWN_OP } Op;
 size_t type_size(Type type);
 

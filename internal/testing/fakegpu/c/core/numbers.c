@@ -6,43 +6,49 @@
 
 size_t type_size(Type type) {
   static const size_t sizes[UNKNOWN_TYPE + 1] = {
-      [F32] = 4, [F64] = 8, [F16] = 2, [BF16] = 2, [I8] = 1, [U8] = 1, [I32] = 4, [U32] = 4, [I64] = 8, [U64] = 8};
+      [F32] = 4, [F64] = 8, [F16] = 2, [BF16] = 2, [E4M3] = 1, [E5M2] = 1, [E4M3_FNUZ] = 1, [E5M2_FNUZ] = 1,
+      [I8] = 1,  [U8] = 1,  [I32] = 4, [U32] = 4,  [I64] = 8,  [U64] = 8};
   return sizes[type];
 }
 
-bool type_is_float(Type type) { return type <= BF16; }
+bool type_is_float(Type type) { return type < I8; }
 
-// Format is a 16-bit type: the bits of its fraction, and the exponent of its least normal number.
+// Format is a float of 8 or 16 bits.
 typedef struct {
-  int fraction_bits, min_exponent;
+  int fraction_bits, min_exponent; // the latter of its least normal number
+  int sign, last_finite, nan;      // bits; where NaN is the sign alone, there is no -0
+  bool saturates;
 } Format;
 
-static Format format_of(Type type) { return type == F16 ? (Format){10, -14} : (Format){7, -126}; }
-
-static int infinity_of(Format format) { return 0x7fff >> format.fraction_bits << format.fraction_bits; }
+static const Format formats[] = {
+    [F16] = {10, -14, 0x8000, 0x7bff, 0x7fff, false}, [BF16] = {7, -126, 0x8000, 0x7f7f, 0x7fff, false},
+    [E4M3] = {3, -6, 0x80, 0x7e, 0x7f, true},         [E5M2] = {2, -14, 0x80, 0x7b, 0x7f, true},
+    [E4M3_FNUZ] = {3, -7, 0x80, 0x7f, 0x80, true},    [E5M2_FNUZ] = {2, -15, 0x80, 0x7f, 0x80, true}};
 
 static double widen(uint16_t bits, Format format, bool flush) {
-  int magnitude = bits & 0x7fff, unit = 1 << format.fraction_bits, field = magnitude / unit;
+  int magnitude = bits & ~format.sign, unit = 1 << format.fraction_bits, field = magnitude >> format.fraction_bits;
   double value;
-  if (magnitude >= infinity_of(format)) {
-    value = magnitude == infinity_of(format) ? INFINITY : NAN;
+  if (bits == format.nan) return NAN;
+  if (magnitude > format.last_finite) {
+    value = magnitude % unit ? NAN : INFINITY;
   } else if (field == 0) {
     value = flush ? 0 : ldexp(magnitude, format.min_exponent - format.fraction_bits);
   } else {
     value = ldexp(unit + magnitude % unit, format.min_exponent + field - 1 - format.fraction_bits);
   }
-  return bits & 0x8000 ? -value : value;
+  return bits & format.sign ? -value : value;
 }
 
 static uint16_t narrow(double value, Format format) {
-  if (isnan(value)) return 0x7fff;
-  double magnitude = fabs(value), bits = infinity_of(format);
+  if (isnan(value)) return format.nan;
+  double magnitude = fabs(value), bits = format.last_finite + !format.saturates;
   if (isfinite(value)) {
     int exponent = magnitude < ldexp(1, format.min_exponent) ? format.min_exponent : ilogb(magnitude);
     double steps = nearbyint(ldexp(magnitude, format.fraction_bits - exponent));
     bits = fmin(bits, ldexp(exponent - format.min_exponent, format.fraction_bits) + steps);
   }
-  return (uint16_t)((signbit(value) ? 0x8000 : 0) | (int)bits);
+  bool negative = signbit(value) && (bits > 0 || format.nan != format.sign);
+  return (uint16_t)((negative ? format.sign : 0) | (int)bits);
 }
 
 typedef union {
@@ -56,7 +62,7 @@ double number_load(const char *bytes, Type type, Rounding rounding) {
   Number number = {0};
   memcpy(&number, bytes, type_size(type));
   if (type == F64) return number.f64;
-  if (type != F32) return widen(number.bits16, format_of(type), rounding == FLUSH_SUBNORMALS);
+  if (type != F32) return widen(number.bits16, formats[type], rounding == FLUSH_SUBNORMALS);
   if ((rounding == TF32_NEAREST || rounding == XF32_TRUNCATED) && isfinite(number.f32)) {
     number.bits32 = (number.bits32 + (rounding == TF32_NEAREST ? 0x1000 : 0)) & ~0x1fffu;
   }
@@ -66,6 +72,6 @@ double number_load(const char *bytes, Type type, Rounding rounding) {
 void number_store(char *bytes, Type type, double value) {
   Number number = {.f64 = value};
   if (type == F32) number.f32 = (float)value;
-  if (type == F16 || type == BF16) number.bits16 = narrow(value, format_of(type));
+  if (type != F32 && type != F64) number.bits16 = narrow(value, formats[type]);
   memcpy(bytes, &number, type_size(type));
 }

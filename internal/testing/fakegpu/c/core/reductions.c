@@ -13,15 +13,26 @@ static Status locate(Part *part, int device, int shares, int own) {
   return in_place_or_apart(r.dst, r.size, r.src, r.size * shares, r.size * own);
 }
 
+// take_share scales a term of an average. For an 8-bit float, NCCL first rounds 1/ranks to that type.
+static void take_share(char *term, size_t size, Type type, int ranks) {
+  if (type_size(type) > 1) {
+    numbers_divide(term, term, size, type, ranks);
+    return;
+  }
+  char factor;
+  number_store(&factor, type, 1.0 / ranks);
+  for (size_t at = 0; at < size; at++) numbers_combine(term + at, term + at, &factor, 1, type, PRODUCT);
+}
+
 // reduce returns the result for the inputs at offset, for the caller to free. As
-// NCCL does, it averages floats by dividing each term, and integers by dividing the sum.
+// NCCL does, it averages floats by scaling each term, and integers by dividing the sum.
 static char *reduce(const Part parts[], int ranks, size_t offset) {
   Request r = parts[0].request;
   char *result = zeroed(r.size), *term = zeroed(r.size);
   for (int rank = 0; rank < ranks; rank++) {
     char *into = rank == 0 ? result : term;
     memcpy(into, parts[rank].src.bytes + offset, r.size);
-    if (r.op == AVERAGE && type_is_float(r.type)) numbers_divide(into, into, r.size, r.type, ranks);
+    if (r.op == AVERAGE && type_is_float(r.type)) take_share(into, r.size, r.type, ranks);
     if (rank > 0) numbers_combine(result, result, term, r.size, r.type, r.op == AVERAGE ? SUM : r.op);
   }
   if (r.op == AVERAGE && !type_is_float(r.type)) numbers_divide(result, result, r.size, r.type, ranks);
