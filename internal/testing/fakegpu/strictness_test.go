@@ -52,6 +52,7 @@ var violations = map[stack]map[string]string{
 		"a_group_reduces_one_buffer_twice":         "",
 		"small_floats_round_and_saturate":          "",
 		"small_floats_average_by_a_rounded_factor": "",
+		"nccl_has_its_own_names":                   "",
 		"all_to_all_transposes":                    "",
 		"a_root_gathers_and_scatters_in_place":     "",
 		"blocking_calls_wait_to_connect":           "",
@@ -122,6 +123,22 @@ var violations = map[stack]map[string]string{
 		"receive_over_a_send":         "ncclGroupEnd: a receive overlaps another message of its group",
 		"allocate_while_sending":      "cuMemAlloc_v2: " + inFlight,
 
+		"a_blocking_window_waits_for_all_ranks": "",
+		"abort_releases_registrations":          "",
+		"free_registered_memory":                "cuMemFree_v2: the memory is still registered with a communicator",
+		"free_nccls_memory":                     "cuMemFree_v2: another library allocated the memory",
+		"window_of_plain_memory":                "ncclCommWindowRegister: a window needs memory from ncclMemAlloc",
+		"misaligned_window":                     "ncclCommWindowRegister: the window is misaligned",
+		"window_in_a_group":                     "ncclCommWindowRegister: the fake library takes no window in a group",
+		"deregister_in_use":                     "ncclCommDeregister: queued work still uses the memory",
+		"deregister_from_another_rank":          "ncclCommDeregister: the buffer is registered with another communicator",
+
+		"finalize_under_a_graph":      "ncclCommFinalize: " + heldByGraph,
+		"abort_under_an_executable":   "ncclCommAbort: " + heldByGraph,
+		"capture_ends_before_success": "ncclCommGetAsyncError: a capture began or ended before the call was polled to success",
+		"group_half_captured":         "ncclBroadcast: a group's calls must all be in one capture, or in none",
+		"replay_onto_freed_memory":    "cuGraphLaunch: the address is not device memory",
+
 		"source_with_a_header":        "nvrtcCompileProgram: the source includes a header, and the compiler has none",
 		"image_before_compiling":      "nvrtcGetCUBINSize: the program is not compiled",
 		"other_architecture":          "cuModuleLoadData: the image is for another architecture",
@@ -145,6 +162,7 @@ var violations = map[stack]map[string]string{
 	rocm7: {
 		"d_is_apart_from_c":           "",
 		"small_floats_are_fnuz":       "",
+		"rccl_has_its_own_names":      "",
 		"xf32_truncates":              "",
 		"last_error_sticks":           "rocblas_gemm_ex: an earlier HIP error was left on the thread",
 		"wrong_direction":             "hipMemcpyAsync: the address is not device memory",
@@ -159,6 +177,7 @@ const (
 	inFlight     = "a collective is in flight that not all ranks have joined, which can deadlock"
 	disagreement = "the ranks disagree on a collective, or its count, type, operation or root"
 	occupied     = "another thread is inside a call on the communicator"
+	heldByGraph  = "a graph still holds the communicator's calls, so this hangs"
 )
 
 func TestStrictness(t *testing.T) {
@@ -187,6 +206,7 @@ func TestNCCLDiffersByMachine(t *testing.T) {
 	}{
 		{cuda13, "only_destroy_waits", "FAKE_OWN_PROCESSES=1"},
 		{cuda13, "small_floats_only_move", "FAKE_ARCHITECTURE=sm_89"},
+		{cuda13, "old_nccl_lacks_the_new_calls", "FAKE_OLD_NCCL=1"},
 		{cuda13, "small_floats_are_unknown", "FAKE_OLD_NCCL=1"},
 		{rocm7, "small_floats_are_standard", "FAKE_ARCHITECTURE=gfx950"},
 	} {
@@ -194,10 +214,28 @@ func TestNCCLDiffersByMachine(t *testing.T) {
 	}
 }
 
+func TestNCCLsCallsAreNoted(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		scenario, note string
+		want           int
+	}{
+		{"a_group_reduces_one_buffer_twice", "groups of collectives", 1},
+		{"a_group_repeats_and_skips_messages", "groups of collectives", 0},
+		{"only_calls_within_a_registration_count", "registered calls", 2},
+		{"a_graph_replays_calls_among_kernels", "replayed calls", 6},
+	} {
+		l := cuda13.probe(t, c.scenario)
+		equal(t, c.scenario+": violations", l.of("violation").total(), 0)
+		equal(t, c.scenario+": "+c.note, l.of("note").named(c.note).on(0).total(), c.want)
+	}
+}
+
 func TestLeaksAreCounted(t *testing.T) {
 	t.Parallel()
 	held := cuda13.probe(t, "leaks").of("held")
-	for _, name := range []string{"context", "allocation", "registration", "stream", "event", "handle", "communicator", "program", "module"} {
+	for _, name := range []string{"context", "allocation", "registration", "stream", "event", "handle", "communicator", "program", "module",
+		"window", "buffer registration"} {
 		for device := range 2 {
 			equal(t, name, held.named(name).on(device).total(), 1)
 		}

@@ -47,6 +47,14 @@ VALUE(ncclFloat8e4m3, 10);
 VALUE(ncclFloat8e5m2, 11);
 #endif
 
+// What a window points to has had several names.
+#if defined(VENDOR_HEADERS) && defined(NCCL_WIN_COLL_SYMMETRIC)
+VALUE(NCCL_WIN_COLL_SYMMETRIC, 1);
+#else
+enum { NCCL_WIN_COLL_SYMMETRIC = 1 };
+typedef struct ncclWindow *ncclWindow_t;
+#endif
+
 typedef struct {
   size_t size;
   unsigned magic, version;
@@ -219,6 +227,24 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) { return NCCL_ON(comm, comm_final
 ncclResult_t ncclCommDestroy(ncclComm_t comm) { return NCCL_ON(comm, comm_destroy(comm)); }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) { return NCCL_ON(comm, comm_abort(comm)); }
+
+OPTIONAL(is_new(), ncclMemAlloc, (void **address, size_t size)) { return NCCL(device_current(), shareable_alloc(address, size)); }
+
+OPTIONAL(is_new(), ncclMemFree, (void *address)) { return NCCL(device_current(), shareable_free(address)); }
+
+OPTIONAL(is_new(), ncclCommRegister, (ncclComm_t comm, void *address, size_t size, void **handle)) {
+  return NCCL_ON(comm, comm_register(comm, address, size, handle));
+}
+
+OPTIONAL(is_new(), ncclCommDeregister, (ncclComm_t comm, void *handle)) { return NCCL_ON(comm, comm_deregister(comm, handle, false)); }
+
+OPTIONAL(is_new() && !is_rccl(), ncclCommWindowRegister, (ncclComm_t comm, void *address, size_t size, ncclWindow_t *window, int flags)) {
+  return NCCL_ON(comm, REQUIRE(flags == NCCL_WIN_COLL_SYMMETRIC, comm_register_window(comm, address, size, (void **)window)));
+}
+
+OPTIONAL(is_new() && !is_rccl(), ncclCommWindowDeregister, (ncclComm_t comm, ncclWindow_t window)) {
+  return NCCL_ON(comm, comm_deregister(comm, window, true));
+}
 
 ncclResult_t ncclGroupStart(void) { return NCCL(device_current(), group_start()); }
 

@@ -122,3 +122,8 @@ SCENARIO(small_floats_are_standard) {
   set_up();
   CHECK(square_e4m3(0x40) == 0x48); // 2
 }
+
+SCENARIO(rccl_has_its_own_names) {
+  CHECK(offers("librccl.so.1", "ncclAllToAll") && !offers("librccl.so.1", "ncclAlltoAll"));
+  CHECK(offers("librccl.so.1", "ncclCommRegister") && !offers("librccl.so.1", "ncclCommWindowRegister"));
+}

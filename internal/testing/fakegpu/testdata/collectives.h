@@ -37,3 +37,17 @@ SCENARIO(scatter_onto_a_wrong_slot) {
   WORKS(join(1));
   CHECK(ncclScatter(at(left, 0), at(left, 1), 1, ncclFloat32, 0, left.comm, left.stream) == ncclInvalidUsage);
 }
+
+SCENARIO(nccl_has_its_own_names) {
+  CHECK(offers("libnccl.so.2", "ncclAlltoAll") && !offers("libnccl.so.2", "ncclAllToAll"));
+  CHECK(offers("libnccl.so.2", "ncclCommWindowRegister"));
+}
+
+SCENARIO(old_nccl_lacks_the_new_calls) {
+  const char *names[] = {"ncclCommSplit",    "ncclAlltoAll",       "ncclGather",
+                         "ncclScatter",      "ncclMemAlloc",       "ncclMemFree",
+                         "ncclCommRegister", "ncclCommDeregister", "ncclCommWindowRegister"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) CHECK(!offers("libnccl.so.2", names[i]));
+  int version;
+  CHECK(offers("libnccl.so.2", "ncclReduce") && ncclGetVersion(&version) == ncclSuccess && version == 21705);
+}

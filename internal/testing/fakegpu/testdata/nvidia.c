@@ -76,11 +76,16 @@ static void on_new_thread(void *(*run)(void *)) {
 #include "messages.h"
 #include "collectives.h"
 #include "blocking.h"
+#include "registrations.h"
 #include "kernels.h"
+#include "graphs.h"
 #include "partitions.h"
 
 SCENARIO(leaks) {
   WORKS(join(1));
   load(left);
   load(right);
+  register_windows();
+  enroll(left, SIZE);
+  enroll(right, SIZE);
 }

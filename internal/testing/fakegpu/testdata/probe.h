@@ -2,6 +2,8 @@
 // the scenario named on its command line, and the Go test reads the ledger.
 #pragma once
 
+#include <dlfcn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,3 +16,10 @@
 #define SCENARIO(name) __attribute__((visibility("default"))) void scenario_##name(void)
 
 enum { SIZE = 64 };
+
+// offers says whether dlsym finds an entry point in one of the libraries.
+static inline bool offers(const char *file, const char *name) {
+  void *library = dlopen(file, RTLD_LAZY);
+  CHECK(library);
+  return dlsym(library, name);
+}

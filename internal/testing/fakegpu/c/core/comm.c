@@ -88,15 +88,6 @@ static bool all_finalize(const Clique *clique) {
   return true;
 }
 
-// launch starts all of a group's sends and receives at the same point in the stream, so that none blocks another.
-static void launch(Comm *comm, Part *group) {
-  for (Part *part = group; part; part = part->next) part->before = stream_end(part->request.stream);
-  for (Part *part = group; part; part = part->next) {
-    (is_message(part) ? message_post : round_join)(comm, part);
-    comm->unfinished++;
-  }
-}
-
 static bool is_settled(const Comm *comm) { return comm->stage == READY || comm->stage == FINALIZED; }
 
 bool comm_proceed(Comm *comm) {
@@ -104,8 +95,9 @@ bool comm_proceed(Comm *comm) {
   // NCCL's source waits for no other rank here, though its manual says that it may.
   if (comm->stage == FINALIZING && (comm->blocking || all_finalize(comm->clique))) comm->stage = FINALIZED;
   if (comm->stage == SPLITTING) split_proceed(comm);
+  if (comm->stage == REGISTERING) window_proceed(comm);
   if (comm->stage == LAUNCHING && (!comm->blocking || connections_are_met(comm))) {
-    launch(comm, comm->unqueued);
+    group_launch(comm, comm->unqueued);
     comm->stage = READY;
   }
   return is_settled(comm);
@@ -120,9 +112,15 @@ Status comm_poll(void *handle, Status *state) {
   return ANSWER(state, is_settled(comm) ? OK : PENDING);
 }
 
+// require_no_graph spares a lost device, whose graphs can't be destroyed.
+static Status require_no_graph(const Comm *comm) {
+  return comm->graphs > 0 && !health[comm->object.device].lost ? misuse("a graph still holds the communicator's calls, so this hangs") : OK;
+}
+
 Status comm_finalize(void *handle) {
   Comm *comm = handle;
   TRY(comm_require_ready(comm));
+  TRY(require_no_graph(comm));
   if (comm->unfinished > 0) return misuse("the communicator's collectives were not waited for");
   return comm_begin(comm, FINALIZING);
 }
@@ -137,6 +135,7 @@ static bool all_have_left(const Clique *clique) {
 Status comm_destroy(void *handle) {
   Comm *comm = handle;
   TRY(comm_require_usable(comm));
+  TRY(require_no_graph(comm));
   if (comm->stage != FINALIZED) return misuse("the communicator is not finalized, so this may block");
   // A process's last rank waits for NCCL's proxy thread, which serves other processes until they finalize or abort.
   while (device_has_own_process() && !all_have_left(comm->clique)) call_pause();
@@ -148,6 +147,8 @@ Status comm_destroy(void *handle) {
 Status comm_abort(void *handle) {
   Comm *comm = handle;
   TRY(comm_require_usable(comm));
+  TRY(require_no_graph(comm));
+  deregister_all(comm);
   if (comm->stage == SPLITTING) *comm->split.handle = comm->split.child; // for the caller to abort too
   disconnect(comm);
   object_release(comm);

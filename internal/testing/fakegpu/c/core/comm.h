@@ -4,14 +4,15 @@
 #include "internal.h"
 
 // Part is a rank's checked request.
-typedef struct Part {
+struct Part {
   Request request;
   Span src, dst;
   bool corrupt; // what arrives at this rank is damaged
   bool slow;
   Mark before;  // where in its stream it starts
-  struct Part *next;
-} Part;
+  Capture *capture; // of its stream, when it was called
+  Part *next;
+};
 
 // Collective is all that differs between collectives.
 struct Collective {
@@ -24,6 +25,7 @@ struct Collective {
 };
 
 typedef struct Comm Comm;
+typedef struct Registration Registration;
 
 // Round is one collective of all ranks.
 typedef struct Round {
@@ -69,11 +71,14 @@ struct Comm {
   _Atomic int callers; // threads inside a call on it
   Clique *clique;
   int rank;
-  enum { STARTING, READY, LAUNCHING, SPLITTING, FINALIZING, FINALIZED } stage;
+  enum { STARTING, READY, LAUNCHING, SPLITTING, REGISTERING, FINALIZING, FINALIZED } stage;
   int64_t ready_ms; // when starting can end
   bool polled;      // since the stage began
   Part *unqueued;   // while LAUNCHING
   struct { Comm *child; void **handle; int color, key; } split; // while SPLITTING
+  struct { Registration *latest; void **handle; int count; } window;
+  Registration *registrations;
+  int graphs;       // and executables, that hold its calls
   Round **upcoming; // where its next collective is, or will be
   uint64_t launched;   // collectives
   uint64_t unfinished; // collectives, sends and receives
@@ -104,6 +109,17 @@ Status comm_enter(Comm *comm, Clique *clique, int size, int rank);
 // split.c
 // split_proceed is the background work of a parent.
 void split_proceed(Comm *parent);
+
+// registration.c
+// window_proceed is the background work of registering a window.
+void window_proceed(Comm *comm);
+void deregister_all(Comm *comm);
+// is_registered says that all the memory which a part uses is registered with its communicator.
+bool is_registered(const Part *part);
+
+// group.c and launch.c
+bool group_is_open(void);
+void group_launch(Comm *comm, Part *group);
 
 // connection.c
 // connect_at_start makes the collectives' connections, if NCCL_RUNTIME_CONNECT is 0.

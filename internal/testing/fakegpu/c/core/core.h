@@ -88,6 +88,9 @@ Status memory_locate(Place *place, const void *address);
 Status memory_info(size_t *available, size_t *total);
 Status memory_alloc(void **address, size_t size);
 Status memory_free(void *address);
+// Shareable memory is ncclMemAlloc's, which other ranks can map.
+Status shareable_alloc(void **address, size_t size);
+Status shareable_free(void *address);
 Status host_register(void *data, size_t size);
 Status host_unregister(void *data);
 
@@ -214,6 +217,12 @@ Status comm_split(void *comm, int color, int key, void **child, bool blocking);
 Status comm_finalize(void *comm);
 Status comm_destroy(void *comm);
 Status comm_abort(void *comm);
+
+// registration.c
+Status comm_register(void *comm, const void *address, size_t size, void **registration);
+// comm_register_window writes the handle only once all ranks have come.
+Status comm_register_window(void *comm, const void *address, size_t size, void **window);
+Status comm_deregister(void *comm, void *registration, bool window);
 
 // collectives.c, reductions.c and messages.c
 typedef struct Collective Collective;

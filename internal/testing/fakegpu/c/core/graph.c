@@ -1,14 +1,16 @@
-// Graphs: kernels that a stream recorded instead of running them.
+// Graphs: kernels and NCCL's calls that a stream recorded instead of running them.
 
 #include <pthread.h>
 
 #include "module.h"
 #include "partition.h"
 
+// Node is a kernel, or else a group.
 typedef struct Node {
   Module *module;
   Work *kernel;
   const Partition *partition; // of the stream that captured it
+  const Part *group;
   struct Node *next;
 } Node;
 
@@ -33,11 +35,26 @@ Status capture_begin(void *stream) {
   return ANSWER(stream_capture(stream), capture);
 }
 
+static void append(Capture *capture, Node node) {
+  Node *kept = memcpy(zeroed(sizeof node), &node, sizeof node);
+  *(capture->first ? &capture->last->next : &capture->first) = kept;
+  capture->last = kept;
+}
+
 Status capture_add(Capture *capture, Module *module, Work *kernel) {
-  Node *node = zeroed(sizeof *node);
-  *node = (Node){module, kernel, capture->partition, NULL};
-  *(capture->first ? &capture->last->next : &capture->first) = node;
-  return ANSWER(&capture->last, node);
+  append(capture, (Node){.module = module, .kernel = kernel, .partition = capture->partition});
+  return OK;
+}
+
+void capture_add_group(Capture *capture, const Part *group) {
+  append(capture, (Node){.group = group});
+  group_hold(group, 1); // for the graph that the capture will become
+}
+
+static void hold_groups(const Graph *graph, int change) {
+  for (const Node *node = graph->nodes; node; node = node->next) {
+    if (node->group) group_hold(node->group, change);
+  }
 }
 
 static Status graph_new(void **handle, const char *kind, Node *nodes) {
@@ -56,6 +73,7 @@ Status capture_end(void **graph, void *stream) {
 
 Status graph_destroy(void *graph) {
   TRY(object_own(graph, "graph"));
+  hold_groups(graph, -1);
   object_release(graph);
   return OK;
 }
@@ -63,11 +81,13 @@ Status graph_destroy(void *graph) {
 Status executable_create(void **executable, void *graph) {
   TRY(object_own(graph, "graph"));
   comm_check_deadlock(); // it allocates
+  hold_groups(graph, 1);
   return graph_new(executable, "executable", ((Graph *)graph)->nodes);
 }
 
 Status executable_destroy(void *executable) {
   TRY(object_own(executable, "executable"));
+  hold_groups(executable, -1);
   object_release(executable);
   return OK;
 }
@@ -76,6 +96,10 @@ Status executable_launch(void *executable, void *stream) {
   TRY(object_own(executable, "executable"));
   TRY(object_own(stream, "stream"));
   for (Node *node = ((Graph *)executable)->nodes; node; node = node->next) {
+    if (node->group) {
+      TRY(group_replay(node->group, stream));
+      continue;
+    }
     TRY(object_own(node->module, "module"));
     // CUDA runs a kernel in the context that captured it, and HIP under the mask of the stream that replays it.
     bool green = partition_is_green(node->partition) || partition_is_green(partition_of(stream));

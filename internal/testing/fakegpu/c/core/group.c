@@ -13,6 +13,8 @@ Status group_start(void) {
   return OK;
 }
 
+bool group_is_open(void) { return group.depth > 0; }
+
 void *group_comm(void) { return group.first ? group.first->request.comm : NULL; }
 
 Status group_fail(Status status) {
@@ -26,6 +28,8 @@ static Status check(Part *part) {
   TRY(object_live(part->request.stream, "stream"));
   if (((Object *)part->request.stream)->device != comm->object.device) return misuse("the stream belongs to another device");
   if (group.first && group.first->request.comm != comm) return misuse("the fake library takes one communicator in a group");
+  part->capture = *stream_capture(part->request.stream);
+  if (group.first && group.first->capture != part->capture) return misuse("a group's calls must all be in one capture, or in none");
   if (group.last && group.last->request.collective == &collective_broadcast && part->request.collective == &collective_broadcast) {
     ledger_add("note", "grouped broadcasts", comm->object.device, 1); // right, but NCCL has only a ring for them
   }

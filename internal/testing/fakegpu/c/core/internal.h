@@ -80,6 +80,7 @@ typedef struct Block Block;
 typedef struct {
   Block *block;
   char *bytes;
+  size_t size;
 } Span;
 // memory_take and memory_give_back count device memory that a library keeps for itself.
 Status memory_take(int device, size_t size);
@@ -91,6 +92,10 @@ Status memory_find_rows(Span *span, Side side, size_t width, size_t height);
 void memory_expose(int device, bool open);
 // memory_hold counts the queued work that uses a span.
 void memory_hold(Span span, int change);
+bool memory_is_held(Span span);
+// memory_register counts a span's registrations with communicators.
+void memory_register(Span span, int change);
+bool memory_is_shareable(Span span);
 bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size);
 
 // stream.c
@@ -137,6 +142,13 @@ void numbers_divide(char *dst, const char *src, size_t size, Type type, int divi
 // connection.c
 // connections_counted says that the program has read the device's free memory.
 void connections_counted(int device);
+
+// graph.c and launch.c. A group of NCCL's calls is a list of parts.
+typedef struct Part Part;
+void capture_add_group(Capture *capture, const Part *group);
+// group_hold counts the graphs and executables that have a group.
+void group_hold(const Part *group, int change);
+Status group_replay(const Part *group, Stream *stream);
 
 // clique.c
 // call_pause lets other threads make calls for a moment.

@@ -15,7 +15,8 @@ struct Block {
   bool on_host;
   char *address, *bytes; // as the program knows it, and where the contents are
   size_t size;
-  int holds;
+  bool shareable;
+  int holds, registrations;
   Block *next;
 };
 
@@ -29,18 +30,20 @@ bool ranges_overlap(const void *a, size_t a_size, const void *b, size_t b_size) 
 static void add_block(bool on_host, char *address, char *bytes, size_t size) {
   comm_check_deadlock();
   Block *block = object_new(on_host ? "registration" : "allocation", sizeof *block);
-  *block = (Block){block->object, on_host, address, bytes, size, 0, blocks};
+  *block = (Block){block->object, on_host, address, bytes, size, .next = blocks};
   blocks = block;
 }
 
-static Status remove_block(Block **removed, bool on_host, void *address) {
+static Status remove_block(Block **removed, bool on_host, bool shareable, void *address) {
   TRY(device_require());
   Block **link = &blocks;
   while (*link && ((*link)->address != address || (*link)->on_host != on_host)) link = &(*link)->next;
   Block *block = *link;
   if (!block) return misuse("no block of memory starts at the address");
   if (!on_host) TRY(object_own(block, "allocation"));
+  if (block->shareable != shareable) return misuse("another library allocated the memory");
   if (block->holds > 0) return misuse("queued work still uses the memory");
+  if (block->registrations > 0) return misuse("the memory is still registered with a communicator");
   comm_check_deadlock();
   *link = block->next;
   object_release(block);
@@ -88,14 +91,23 @@ Status memory_alloc(void **address, size_t size) {
   return ANSWER(address, reserved);
 }
 
-Status memory_free(void *address) {
+Status shareable_alloc(void **address, size_t size) {
+  TRY(memory_alloc(address, size));
+  return ANSWER(&blocks->shareable, true); // the newest
+}
+
+static Status free_block(void *address, bool shareable) {
   Block *block = NULL;
-  TRY(remove_block(&block, false, address));
+  TRY(remove_block(&block, false, shareable, address));
   used[block->object.device] -= block->size;
   munmap(block->address, block->size + PAGE);
   munmap(block->bytes, block->size);
   return OK;
 }
+
+Status memory_free(void *address) { return free_block(address, false); }
+
+Status shareable_free(void *address) { return free_block(address, true); }
 
 // count_by_node enters the KiB that the current device pins, by the NUMA node that their pages prefer.
 static void count_by_node(uintptr_t first, uintptr_t end) {
@@ -125,7 +137,7 @@ Status host_register(void *data, size_t size) {
 
 Status host_unregister(void *data) {
   Block *block;
-  return remove_block(&block, true, data);
+  return remove_block(&block, true, false, data);
 }
 
 static Block *block_at(const void *address) {
@@ -148,7 +160,7 @@ Status memory_find(Span *span, const void *address, size_t size, int device) {
   if (!block->on_host && block->object.device != device) return misuse("the memory belongs to another device");
   size_t offset = (uintptr_t)address - (uintptr_t)block->address;
   if (size > block->size - offset) return misuse("the range runs past the end of its memory");
-  return ANSWER(span, ((Span){block, block->bytes + offset}));
+  return ANSWER(span, ((Span){block, block->bytes + offset, size}));
 }
 
 Status memory_find_rows(Span *span, Side side, size_t width, size_t height) {
@@ -171,3 +183,9 @@ void memory_expose(int device, bool open) {
 void memory_hold(Span span, int change) {
   if (span.block) span.block->holds += change;
 }
+
+bool memory_is_held(Span span) { return span.block->holds > 0; }
+
+void memory_register(Span span, int change) { span.block->registrations += change; }
+
+bool memory_is_shareable(Span span) { return span.block->shareable; }

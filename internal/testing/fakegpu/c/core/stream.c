@@ -35,7 +35,7 @@ Capture **stream_capture(Stream *stream) { return &stream->capture; }
 Mark stream_end(Stream *stream) { return (Mark){stream, stream->queued}; }
 
 Mark stream_push(Stream *stream, Work *work) {
-  if (stream->capture) misuse("only kernels can be captured");
+  if (stream->capture) misuse("only kernels and NCCL's calls can be captured");
   if (call_stalls()) work->run = never_end;
   work->slow |= call_slows();
   work->corrupt = call_corrupts();
