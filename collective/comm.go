@@ -53,6 +53,11 @@ type transport interface {
 	allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error
 	allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error
 	reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error
+	allToAll(ctx context.Context, s *gpu.Stream, dst, src parts) error
+	// In these three, only the root's dst or all may be used. NCCL is shown the others', since all ranks must agree on whether they are registered.
+	reduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int, r Reduction) error
+	gather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, root int) error
+	scatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, root int) error
 	// sendRecv leaves out a direction whose buffer is empty.
 	sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error
 	barrier(ctx context.Context, s *gpu.Stream) error

@@ -24,8 +24,10 @@ const manyChunks = 9<<20 + 4
 // exercise is one call. Its input is written just before it and corrupted just
 // after, as is its result, so only a call that is in stream order passes.
 type exercise struct {
-	name        string
+	name string
+	// want is nil for a rank that gets no result. Rank 0's gives the size of dst, unless outSize does.
 	input, want func(rank int) []byte
+	outSize     int
 	inPlace     bool
 	scratch     int
 	call        func(ctx context.Context, m testRank, dst, src, scratch gpu.Buffer) error
@@ -33,7 +35,7 @@ type exercise struct {
 
 func (e exercise) run(t *testing.T, ranks testRanks) {
 	t.Helper()
-	inSize, outSize := len(e.input(0)), len(e.want(0))
+	inSize, outSize := len(e.input(0)), max(e.outSize, len(e.want(0)))
 	size := max(inSize, outSize)
 	first, second, kept, scratch := ranks.alloc(size), ranks.alloc(size), ranks.alloc(outSize), ranks.alloc(e.scratch)
 	var inputs []gpu.Pinned
@@ -60,7 +62,7 @@ func (e exercise) run(t *testing.T, ranks testRanks) {
 		return err
 	})
 	for at, m := range ranks {
-		if !bytes.Equal(m.Get(kept[at]), e.want(m.Rank())) {
+		if want := e.want(m.Rank()); want != nil && !bytes.Equal(m.Get(kept[at]), want) {
 			t.Errorf("%s of %d bytes, in place %v: wrong on rank %d", e.name, inSize, e.inPlace, m.Rank())
 		}
 	}

@@ -20,16 +20,21 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		buffer, foreign := m.Alloc(8), gputest.NewRig(t, m.Device.Backend(), 0).Stream
 		doubles := collective.Reduction{Type: gpu.Float64}
 		for want, err := range map[string]error{
-			"no rank -1":           m.Broadcast(ctx, m.Stream, buffer, buffer, -1),
-			"don't cut 8 bytes":    m.AllGatherParts(ctx, m.Stream, buffer, make([]collective.Range, len(ranks)+1), nil),
-			"not on rank 0's":      m.Barrier(ctx, foreign),
-			"overlap":              m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(2, 6), collective.Reduction{}),
-			"no whole number":      m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(0, 4), doubles),
-			"impossible reduction": m.AllReduce(ctx, m.Stream, buffer, buffer, collective.Reduction{Op: gpu.Max, Average: true}),
-			"send to itself":       m.Send(ctx, m.Stream, buffer, 0),
-			"but 8 are needed":     collective.RingAllReduce(ctx, m.Comm, m.Stream, buffer, gpu.Buffer{}, doubles),
-			"scratch buffer has 0": padded.AllGather(m.Stream, 0, []gpu.Buffer{buffer}, gpu.Buffer{}, nil),
-			"scratch buffer has 1": collective.NaiveAllReduce(ctx, m.Comm, m.Stream, buffer, buffer.Slice(0, 1), doubles),
+			"no rank -1":                    m.Broadcast(ctx, m.Stream, buffer, buffer, -1),
+			"don't cut 8 bytes":             m.AllGatherParts(ctx, m.Stream, buffer, make([]collective.Range, len(ranks)+1), nil),
+			"not on rank 0's":               m.Barrier(ctx, foreign),
+			"overlap":                       m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(2, 6), collective.Reduction{}),
+			"no whole number":               m.AllReduce(ctx, m.Stream, buffer.Slice(0, 4), buffer.Slice(0, 4), doubles),
+			"impossible reduction":          m.AllReduce(ctx, m.Stream, buffer, buffer, collective.Reduction{Op: gpu.Max, Average: true}),
+			"no rank 99":                    m.Reduce(ctx, m.Stream, buffer, buffer, 99, collective.Reduction{}),
+			"no rank 98":                    m.Gather(ctx, m.Stream, buffer, buffer, 98),
+			"parts of 3 bytes":              m.Scatter(ctx, m.Stream, buffer.Slice(0, 3), buffer, 0),
+			"8 bytes don't match":           m.Reduce(ctx, m.Stream, buffer.Slice(0, 0), buffer, 0, collective.Reduction{}),
+			"AllToAll: the buffers overlap": m.AllToAll(ctx, m.Stream, buffer, buffer),
+			"send to itself":                m.Send(ctx, m.Stream, buffer, 0),
+			"but 8 are needed":              collective.RingAllReduce(ctx, m.Comm, m.Stream, buffer, gpu.Buffer{}, doubles),
+			"scratch buffer has 0":          padded.AllGather(m.Stream, 0, []gpu.Buffer{buffer}, gpu.Buffer{}, nil),
+			"scratch buffer has 1":          collective.NaiveAllReduce(ctx, m.Comm, m.Stream, buffer, buffer.Slice(0, 1), doubles),
 		} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want an error with %q", err, want)

@@ -39,11 +39,11 @@ func (g *Group) JoinLocal(ctx context.Context, rank int, device *gpu.Device) (*C
 }
 
 type local struct {
-	overMessages // for allReduce
-	rank         int
-	offers       *barrier[offer]
-	ready, done  *gpu.Event
-	fanOut       *fanOut
+	overMessages
+	rank        int
+	offers      *barrier[offer]
+	ready, done *gpu.Event
+	fanOut      *fanOut
 	// fanIns has the kernels that are loaded.
 	fanIns map[gpu.Scalar]*fanIn
 	// received has an event for each sender, who waits for it before sending again.
@@ -55,12 +55,13 @@ type offer struct {
 	operation string
 	root      int
 	data      parts
+	ranges    []Range
 	// ready is reached when others may use data, and done when the rank's own copies have ended.
 	ready, done *gpu.Event
 }
 
 func (o offer) String() string {
-	return fmt.Sprintf("%s with root %d and byte ranges %v", o.operation, o.root, o.data.ranges)
+	return fmt.Sprintf("%s with root %d and byte ranges %v", o.operation, o.root, o.ranges)
 }
 
 func (l *local) broadcast(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int) error {
@@ -107,14 +108,14 @@ func (l *local) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer
 			}
 		}
 		if own.Len() > 0 {
-			addErr = l.reduce(s, own, terms, r)
+			addErr = l.combine(s, own, terms, r)
 		}
 	})
 	return cmp.Or(addErr, err)
 }
 
-// reduce combines a term from each rank.
-func (l *local) reduce(s *gpu.Stream, own gpu.Buffer, terms []gpu.Buffer, r Reduction) error {
+// combine makes own of a term from each rank.
+func (l *local) combine(s *gpu.Stream, own gpu.Buffer, terms []gpu.Buffer, r Reduction) error {
 	p := len(terms)
 	if f := l.fanIns[r.Type]; f != nil && r.Op == gpu.Sum && alignedTo(f.elementSize, own) && alignedTo(f.elementSize, terms...) {
 		f.add(s, own, terms)
@@ -147,7 +148,7 @@ func (l *local) barrier(ctx context.Context, s *gpu.Stream) error {
 // together queues a collective's copies between two barriers. Those are needed since an event must be recorded before anyone
 // waits for it, and must not be recorded again until all have.
 func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCopies func(peers []offer)) error {
-	own.ready, own.done = l.ready, l.done
+	own.ready, own.done, own.ranges = l.ready, l.done, forEach(own.data, own.data.rangeOf)
 	recordAndWait := func(e *gpu.Event) ([]offer, error) {
 		s.Record(e)
 		if s.Err() != nil {
@@ -161,7 +162,7 @@ func (l *local) together(ctx context.Context, s *gpu.Stream, own offer, queueCop
 		return err
 	}
 	for rank, peer := range peers {
-		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.data.ranges, own.data.ranges) {
+		if peer.operation != own.operation || peer.root != own.root || !slices.Equal(peer.ranges, own.ranges) {
 			return fmt.Errorf("rank %d called %v, but rank %d %v", l.comm.group.name(l.rank), own, l.comm.group.name(rank), peer)
 		}
 	}

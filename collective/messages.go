@@ -55,7 +55,7 @@ func (m overMessages) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.
 // While this rank fetches from one neighbour, the one as far away on the other side fetches from it.
 func (m overMessages) combineArrivals(s *gpu.Stream, own, term gpu.Buffer, r Reduction, fetch func(arrived gpu.Buffer, to, from int) error) error {
 	p, me := m.comm.Size(), m.comm.rank
-	arrived, err := m.comm.borrow(s, own.Len())
+	arrived, err := m.comm.borrow(s, min(p-1, 1)*own.Len())
 	if err != nil {
 		return err
 	}
@@ -75,8 +75,60 @@ func (m overMessages) combineArrivals(s *gpu.Stream, own, term gpu.Buffer, r Red
 func (m overMessages) allReduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, r Reduction) error {
 	results := split(dst, m.comm.Size(), r.Type.Size())
 	own := results.of(m.comm.rank)
-	if err := m.reduceScatter(ctx, s, own, parts{src, results.ranges}, r); err != nil {
+	if err := m.reduceScatter(ctx, s, own, split(src, m.comm.Size(), r.Type.Size()), r); err != nil {
 		return err
 	}
 	return m.comm.transport.allGather(ctx, s, results, own, nil)
+}
+
+// reduce has each rank combine one part, and the root gather those.
+func (m overMessages) reduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int, r Reduction) error {
+	if m.comm.Size() == 1 {
+		return m.allReduce(ctx, s, dst, src, r)
+	}
+	terms := split(src, m.comm.Size(), r.Type.Size())
+	size := terms.of(m.comm.rank).Len()
+	scratch, err := m.comm.borrow(s, 2*size)
+	if err != nil {
+		return err
+	}
+	own := scratch.Slice(0, size)
+	if err := m.comm.withScratch(scratch.Slice(size, 2*size), func() error { return m.reduceScatter(ctx, s, own, terms, r) }); err != nil {
+		return err
+	}
+	return m.gather(ctx, s, split(dst, m.comm.Size(), r.Type.Size()), own, root)
+}
+
+// allToAll has each rank send to one neighbour while it receives from the one as far away on the other side.
+func (m overMessages) allToAll(ctx context.Context, s *gpu.Stream, dst, src parts) (err error) {
+	p, me := m.comm.Size(), m.comm.rank
+	s.Copy(dst.of(me), src.of(me))
+	for distance := 1; distance < p && err == nil; distance++ {
+		to, from := (me+distance)%p, (me+p-distance)%p
+		err = m.comm.SendRecv(ctx, s, src.of(to), to, dst.of(from), from)
+	}
+	return err
+}
+
+func (m overMessages) gather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, root int) error {
+	if m.comm.rank != root {
+		return m.comm.Send(ctx, s, own, root)
+	}
+	place(s, all.of(root), own)
+	return m.withOthers(func(rank int) error { return m.comm.Recv(ctx, s, all.of(rank), rank) })
+}
+
+func (m overMessages) scatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, root int) error {
+	if m.comm.rank != root {
+		return m.comm.Recv(ctx, s, own, root)
+	}
+	place(s, own, all.of(root))
+	return m.withOthers(func(rank int) error { return m.comm.Send(ctx, s, all.of(rank), rank) })
+}
+
+func (m overMessages) withOthers(talk func(rank int) error) (err error) {
+	for distance := 1; distance < m.comm.Size() && err == nil; distance++ {
+		err = talk((m.comm.rank + distance) % m.comm.Size())
+	}
+	return err
 }

@@ -65,7 +65,7 @@ const minBulk = 256 << 10
 // bulky reports whether parts are large and in host memory. Messages then move them without a copy on either side.
 // Since MPI spins while it waits, on a core that a product could use, the ranks first meet at a barrier, which sleeps.
 func (t *mpiMessages) bulky(all parts) bool {
-	return t.comm.device.Info().Host && all.whole.Len() >= minBulk*all.count()
+	return t.comm.device.Info().Host && all.whole.Len() >= minBulk*all.count
 }
 
 func (t *mpiMessages) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
@@ -123,7 +123,7 @@ func (t mpiCollectives) broadcast(ctx context.Context, s *gpu.Stream, dst, src g
 }
 
 func (t mpiCollectives) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) error {
-	if all.count() == 1 || t.bulky(all) { // MPI refuses to gather a buffer into itself
+	if all.count == 1 || t.bulky(all) { // MPI refuses to gather a buffer into itself
 		return t.mpiMessages.allGather(ctx, s, all, own, filled)
 	}
 	if filled != nil {
@@ -149,7 +149,7 @@ func (t mpiCollectives) allReduce(ctx context.Context, s *gpu.Stream, dst, src g
 }
 
 func (t mpiCollectives) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
-	if !t.world.Reduces(r.Type, r.Op) || all.count() == 1 || t.bulky(all) {
+	if !t.world.Reduces(r.Type, r.Op) || all.count == 1 || t.bulky(all) {
 		return t.mpiMessages.reduceScatter(ctx, s, own, all, r)
 	}
 	defer r.finish(s, own, t.comm.Size())

@@ -21,6 +21,9 @@ import (
 //
 // Unless the variable is set, JoinNCCL sets NCCL_RUNTIME_CONNECT=0, so that no collective spends time or
 // memory on connecting. Two ranks still connect for their first message in each direction.
+//
+// With NCCL_COMM_BLOCKING=1 a call costs a fraction of the time. But then no context ends
+// the wait for other ranks in JoinNCCL, in [Comm.Split] or in a first message.
 func (g *Group) JoinNCCL(ctx context.Context, rank int, device *gpu.Device) (*Comm, error) {
 	// A trial call would not do: each algorithm has its own connections, and NCCL chooses one by the size.
 	env.Default("NCCL_RUNTIME_CONNECT", "0")
@@ -35,6 +38,14 @@ func (g *Group) JoinNCCL(ctx context.Context, rank int, device *gpu.Device) (*Co
 		}
 		return library.Join(ctx, device, id, rank, g.size())
 	})
+}
+
+// NCCL returns the communicator beneath c, or nil on other transports. Its methods are only for this module, and may change.
+func (c *Comm) NCCL() nccl.Comm {
+	if t, isNCCL := c.transport.(*ncclTransport); isNCCL {
+		return t.comm
+	}
+	return nil
 }
 
 // joinNCCL builds a transport around the communicator that connect makes.
@@ -143,7 +154,7 @@ func (t *ncclTransport) broadcast(ctx context.Context, s *gpu.Stream, dst, src g
 func (t *ncclTransport) allGather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, filled *gpu.Event) (err error) {
 	var scratch gpu.Buffer
 	if !all.equal() {
-		if scratch, err = t.borrow(ctx, s, padded.Scratch(all.count(), padded.Largest(all.each()))); err != nil {
+		if scratch, err = t.borrow(ctx, s, padded.Scratch(all.count, padded.Largest(all.each()))); err != nil {
 			return err
 		}
 	}
@@ -177,6 +188,45 @@ func (t *ncclTransport) allReduce(ctx context.Context, s *gpu.Stream, dst, src g
 
 func (t *ncclTransport) reduceScatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, r Reduction) error {
 	return t.queue(ctx, s, own.Len(), func(calls nccl.Calls) { calls.ReduceScatter(own, all.whole, nccl.Reduction(r)) })
+}
+
+func (t *ncclTransport) reduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int, r Reduction) error {
+	return t.queue(ctx, s, src.Len(), func(calls nccl.Calls) { calls.Reduce(dst, src, root, nccl.Reduction(r)) })
+}
+
+func (t *ncclTransport) allToAll(ctx context.Context, s *gpu.Stream, dst, src parts) error {
+	return t.queue(ctx, s, src.whole.Len(), func(calls nccl.Calls) {
+		// RCCL's own hangs on one GPU in versions 2.27 and 2.28.
+		if src.count == 1 || !calls.AllToAll(dst.whole, src.whole, src.of(0).Len()) {
+			t.toEach(calls.Send, src, t.rank)
+			t.toEach(calls.Recv, dst, t.rank)
+		}
+	})
+}
+
+func (t *ncclTransport) gather(ctx context.Context, s *gpu.Stream, all parts, own gpu.Buffer, root int) error {
+	return t.queue(ctx, s, own.Len(), func(calls nccl.Calls) {
+		if !calls.Gather(all.whole, own, root) {
+			calls.Send(own, root)
+			t.toEach(calls.Recv, all, root)
+		}
+	})
+}
+
+func (t *ncclTransport) scatter(ctx context.Context, s *gpu.Stream, own gpu.Buffer, all parts, root int) error {
+	return t.queue(ctx, s, own.Len(), func(calls nccl.Calls) {
+		if !calls.Scatter(own, all.whole, root) {
+			t.toEach(calls.Send, all, root)
+			calls.Recv(own, root)
+		}
+	})
+}
+
+// toEach makes a message of each rank's part, if this rank is the root.
+func (t *ncclTransport) toEach(message func(data gpu.Buffer, peer int), all parts, root int) {
+	for rank := 0; rank < all.count && t.rank == root; rank++ {
+		message(all.of(rank), rank)
+	}
 }
 
 func (t *ncclTransport) sendRecv(ctx context.Context, s *gpu.Stream, out gpu.Buffer, to int, in gpu.Buffer, from int) error {

@@ -10,7 +10,8 @@ import (
 	"github.com/matmul/matmul/internal/dtype"
 )
 
-// Reduction says how the ranks' numbers become one.
+// Reduction says how the ranks' numbers become one. Over NCCL the 8-bit floats need sm_90 and version 2.24.
+// On an MI300, RCCL takes them for AMD's FNUZ variants.
 type Reduction struct {
 	Type gpu.Scalar
 	Op   gpu.Op
@@ -81,6 +82,56 @@ func (c *Comm) ReduceScatter(ctx context.Context, s *gpu.Stream, own, all gpu.Bu
 	})
 }
 
+// Reduce combines all ranks' src into root's dst, which may be its src. Other ranks' dst is not used.
+func (c *Comm) Reduce(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer, root int, r Reduction) error {
+	return c.collective(s, "Reduce", func() error {
+		if err := cmp.Or(c.checkRank(root), r.check(src)); err != nil {
+			return err
+		}
+		if err := sameOrApart(dst, src); err != nil && c.rank == root {
+			return err
+		}
+		return c.transport.reduce(ctx, s, dst, src, root, r)
+	})
+}
+
+// Gather is an [Comm.AllGather] that fills only root's all. Other ranks' all is not used.
+func (c *Comm) Gather(ctx context.Context, s *gpu.Stream, all, own gpu.Buffer, root int) error {
+	return c.collective(s, "Gather", func() error {
+		p, err := c.cutOnRoot(all, own, root)
+		if err != nil {
+			return err
+		}
+		return c.transport.gather(ctx, s, p, own, root)
+	})
+}
+
+// Scatter is the reverse of [Comm.Gather]: each rank's own gets its part of root's all.
+func (c *Comm) Scatter(ctx context.Context, s *gpu.Stream, own, all gpu.Buffer, root int) error {
+	return c.collective(s, "Scatter", func() error {
+		p, err := c.cutOnRoot(all, own, root)
+		if err != nil {
+			return err
+		}
+		return c.transport.scatter(ctx, s, own, p, root)
+	})
+}
+
+// AllToAll cuts dst and src, which must be apart, into an equal part for each rank. Part j of rank i's src becomes part i of rank j's dst.
+func (c *Comm) AllToAll(ctx context.Context, s *gpu.Stream, dst, src gpu.Buffer) error {
+	return c.collective(s, "AllToAll", func() error {
+		switch err := sameOrApart(dst, src); {
+		case err != nil:
+			return err
+		case dst.Overlaps(src):
+			return errOverlap
+		case src.Len()%c.Size() != 0:
+			return fmt.Errorf("%d bytes have no %d equal parts", src.Len(), c.Size())
+		}
+		return c.transport.allToAll(ctx, s, split(dst, c.Size(), 1), split(src, c.Size(), 1))
+	})
+}
+
 // Barrier holds back later work on s until every rank's stream has got this far.
 func (c *Comm) Barrier(ctx context.Context, s *gpu.Stream) error {
 	return c.collective(s, "Barrier", func() error { return c.transport.barrier(ctx, s) })
@@ -131,6 +182,14 @@ func (c *Comm) cutEqually(all, own gpu.Buffer) (parts, error) {
 		return parts{}, errOverlap
 	}
 	return p, nil
+}
+
+// cutOnRoot is cutEqually, but takes any all from ranks other than the root.
+func (c *Comm) cutOnRoot(all, own gpu.Buffer, root int) (parts, error) {
+	if c.rank == root {
+		return c.cutEqually(all, own)
+	}
+	return split(all, c.Size(), 1), c.checkRank(root)
 }
 
 func sameOrApart(dst, src gpu.Buffer) error {

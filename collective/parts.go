@@ -13,8 +13,10 @@ type Range struct{ From, To int }
 
 // parts is a buffer with one part for each rank.
 type parts struct {
-	whole  gpu.Buffer
-	ranges []Range
+	whole gpu.Buffer
+	// ranges is nil for what [split] makes, so that a call's cost doesn't grow with the number of ranks.
+	ranges             []Range
+	count, elementSize int
 }
 
 func cut(whole gpu.Buffer, ranges []Range, ranks int) (parts, error) {
@@ -25,32 +27,44 @@ func cut(whole gpu.Buffer, ranges []Range, ranks int) (parts, error) {
 	if len(ranges) != ranks || !slices.IsSorted(append(bounds, whole.Len())) {
 		return parts{}, fmt.Errorf("ranges %v don't cut %d bytes into %d parts", ranges, whole.Len(), ranks)
 	}
-	return parts{whole, ranges}, nil
+	return parts{whole: whole, ranges: ranges, count: ranks}, nil
 }
-
-func (p parts) of(rank int) gpu.Buffer { return p.whole.Slice(p.ranges[rank].From, p.ranges[rank].To) }
-
-func (p parts) count() int { return len(p.ranges) }
-
-func (p parts) each() []gpu.Buffer {
-	buffers := make([]gpu.Buffer, p.count())
-	for rank := range buffers {
-		buffers[rank] = p.of(rank)
-	}
-	return buffers
-}
-
-// equal reports whether the parts are of one size and make up the whole.
-func (p parts) equal() bool { return !padded.Needed(p.whole, p.each()) }
 
 // split cuts whole into count parts of whole elements, as equal as can be, the longer ones first.
 func split(whole gpu.Buffer, count, elementSize int) parts {
-	elements, ranges := whole.Len()/elementSize, make([]Range, count)
-	start := func(at int) int { return (at*(elements/count) + min(at, elements%count)) * elementSize }
-	for at := range ranges {
-		ranges[at] = Range{start(at), start(at + 1)}
+	return parts{whole: whole, count: count, elementSize: elementSize}
+}
+
+func (p parts) rangeOf(rank int) Range {
+	if p.ranges != nil {
+		return p.ranges[rank]
 	}
-	return parts{whole, ranges}
+	elements := p.whole.Len() / p.elementSize
+	start := func(at int) int { return (at*(elements/p.count) + min(at, elements%p.count)) * p.elementSize }
+	return Range{start(rank), start(rank + 1)}
+}
+
+func (p parts) of(rank int) gpu.Buffer {
+	r := p.rangeOf(rank)
+	return p.whole.Slice(r.From, r.To)
+}
+
+func (p parts) each() []gpu.Buffer { return forEach(p, p.of) }
+
+func forEach[T any](p parts, of func(rank int) T) []T {
+	all := make([]T, p.count)
+	for rank := range all {
+		all[rank] = of(rank)
+	}
+	return all
+}
+
+// equal reports whether the parts are of one size and make up the whole.
+func (p parts) equal() bool {
+	if p.ranges == nil {
+		return p.whole.Len()%(p.count*p.elementSize) == 0
+	}
+	return !padded.Needed(p.whole, p.each())
 }
 
 // split cuts data for a reduction that needs room for one part in scratch.

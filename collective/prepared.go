@@ -24,9 +24,14 @@ func (c *Comm) ReduceScatterVia(ctx context.Context, s *gpu.Stream, own, all, sc
 	if err := r.checkWithScratch(own, scratch, own.Len()); err != nil {
 		return fmt.Errorf("ReduceScatter: %w", err)
 	}
+	return c.withScratch(scratch, func() error { return c.ReduceScatter(ctx, s, own, all, r) })
+}
+
+// withScratch has [Comm.borrow] lend scratch during a call.
+func (c *Comm) withScratch(scratch gpu.Buffer, call func() error) error {
 	c.given = scratch
 	defer func() { c.given = gpu.Buffer{} }()
-	return c.ReduceScatter(ctx, s, own, all, r)
+	return call()
 }
 
 func (m overMessages) loadReduction(s *gpu.Stream, _ int, r Reduction) error {

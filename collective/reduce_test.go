@@ -9,6 +9,7 @@ import (
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/binding/nccl"
 	"github.com/matmul/matmul/internal/testing/gputest"
 )
 
@@ -19,9 +20,11 @@ type reduction struct {
 }
 
 // Every type meets a sum, and every operation a type that MPI has and one that it lacks.
-func reductions() (cases []reduction) {
+func (m testRanks) reductions() (cases []reduction) {
 	for _, t := range gputest.Scalars {
-		cases = append(cases, reduction{collective.Reduction{Type: t}, 1 + 5*int(t)})
+		if !isFloat8(t) || m.reducesFloat8() {
+			cases = append(cases, reduction{collective.Reduction{Type: t}, 1 + 5*int(t)})
+		}
 	}
 	for _, t := range []gpu.Scalar{gpu.Int32, gpu.BFloat16} {
 		for _, op := range []gpu.Op{gpu.Product, gpu.Max, gpu.Min} {
@@ -31,12 +34,22 @@ func reductions() (cases []reduction) {
 	return append(cases, reduction{collective.Reduction{Type: gpu.Int64, Average: true}, 20}, reduction{})
 }
 
+func isFloat8(t gpu.Scalar) bool { return t == gpu.Float8E4M3 || t == gpu.Float8E5M2 }
+
+func (m testRanks) reducesFloat8() bool {
+	if m[0].NCCL() == nil {
+		return true
+	}
+	library, err := nccl.Load(m[0].Device.Backend().Name())
+	return err == nil && library.CheckFloat8(m[0].Device.Info().Architecture) == nil
+}
+
 func (r reduction) value(rank, i int) float64 {
 	if r.Op == gpu.Product {
 		return float64(1 + (rank*rank+i)%3%2)
 	}
 	term := (rank*7 + i*3 + i/11) % 13
-	if r.Type == gpu.Float8E4M3 || r.Type == gpu.Float8E5M2 {
+	if isFloat8(r.Type) {
 		term %= 2 // the coarser has no integer between 8 and 10
 	}
 	return float64(term)
@@ -77,7 +90,7 @@ func TestEveryAllReduce(t *testing.T) {
 	eachTransport(t, func(t *testing.T, ranks testRanks) {
 		ranks.warm(t)
 		p := ranks.size()
-		cases := reductions()
+		cases := ranks.reductions()
 		if len(ranks) == 1 {
 			cases = append(cases, reduction{collective.Reduction{Type: gpu.Float64}, manyChunks / 8})
 		}
@@ -108,7 +121,7 @@ func TestEveryReduceScatter(t *testing.T) {
 	eachTransport(t, func(t *testing.T, ranks testRanks) {
 		ranks.warm(t)
 		p := ranks.size()
-		cases := reductions()
+		cases := ranks.reductions()
 		if len(ranks) == 1 {
 			cases = append(cases, reduction{collective.Reduction{Type: gpu.Float64}, manyChunks / 8 / p})
 		}

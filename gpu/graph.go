@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -30,6 +31,21 @@ func (d *Device) Capture(launches []kernel.Launch) (*Graph, error) {
 		return nil, fmt.Errorf("capturing a graph: %w", err)
 	}
 	return &Graph{lifetime: d.lifetimeOf(made), device: d, driver: made}, nil
+}
+
+// Capture records the work that queue puts on the stream, a vendor library's too, without running it.
+// Queue must not wait for the stream. On the CPU the error is [errors.ErrUnsupported].
+func (s *Stream) Capture(queue func() error) (*Graph, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	made, err := get(s.device, func() (driver.Graph, error) {
+		return s.driver.Capture(func() error { return cmp.Or(queue(), s.Err()) })
+	})
+	if err != nil {
+		return nil, fmt.Errorf("capturing a graph: %w", err)
+	}
+	return &Graph{lifetime: s.device.lifetimeOf(made), device: s.device, driver: made}, nil
 }
 
 // Replay queues the kernels of a graph of the stream's device, in order.

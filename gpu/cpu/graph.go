@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/matmul/matmul/gpu/internal/driver"
@@ -15,6 +16,8 @@ func (d *device) Capture(launches []kernel.Launch) (driver.Graph, error) {
 	}
 	return graph(slices.Clone(launches)), nil
 }
+
+func (*stream) Capture(func() error) (driver.Graph, error) { return nil, errors.ErrUnsupported }
 
 // Replay makes one task of all the kernels.
 func (s *stream) Replay(g driver.Graph) error {

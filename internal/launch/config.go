@@ -20,6 +20,10 @@ type Config struct {
 	Ranks int
 	// Virtual lets ranks share devices. It is implied where there is only one, unless Strict.
 	Virtual, Strict bool
+	// StrictOnGPUs is Strict, except on the CPU back end.
+	StrictOnGPUs bool
+	// FirstGPU, unless nil, is the GPU of each process's first rank. Its other ranks take the next ones.
+	FirstGPU *int
 	// Partition gives each rank that shares a device within this process its own
 	// multiprocessors. It implies Virtual, also when Strict.
 	Partition bool
@@ -28,6 +32,8 @@ type Config struct {
 	// Comm is "nccl", which also means RCCL, "mpi" or "local". "auto" or "" picks NCCL for several ranks
 	// with a whole GPU each. Otherwise it picks local copies in one process, and MPI in several, or NCCL if MPI is absent.
 	Comm string
+	// PreferNCCL has "auto" pick NCCL wherever it can run, as for one rank, or for processes that share a GPU.
+	PreferNCCL bool
 	// Timeout is the longest time without progress; 0 means a minute, and five for joining the ranks.
 	Timeout time.Duration
 	// Fault is injected into rank FaultRank.

@@ -8,10 +8,13 @@ import (
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/binding/nccl"
+	"github.com/matmul/matmul/internal/binding/poll"
 	"github.com/matmul/matmul/internal/device/backends"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/env"
 	"github.com/matmul/matmul/internal/launch/rpc"
+	"github.com/matmul/matmul/internal/units"
 )
 
 // Open starts the ranks that config asks for, and joins them to those of the
@@ -83,31 +86,31 @@ func (w *World) openBackend(ctx context.Context) error {
 	if w.backend != nil {
 		return nil
 	}
-	var backend *gpu.Backend
-	var noGPU []error
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		backend, noGPU, err = backends.Open(w.config.Backend, "-backend %s")
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		w.backend, w.noGPU = backend, noGPU
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(w.driverTimeout()):
-		return fmt.Errorf("the GPU driver did not start within %v; see the kernel log, or raise -timeout", w.driverTimeout())
+	type opening struct {
+		backend *gpu.Backend
+		noGPU   []error
+		err     error
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, w.driverTimeout(),
+		fmt.Errorf("the GPU driver did not start within %v; see the kernel log, or raise -timeout", w.driverTimeout()))
+	defer cancel()
+	opened, late := poll.Call(ctx, func() (o opening) {
+		o.backend, o.noGPU, o.err = backends.Open(w.config.Backend, "-backend %s")
+		return o
+	})
+	w.backend, w.noGPU = opened.backend, opened.noGPU
+	return cmp.Or(late, opened.err)
 }
 
 func (w *World) openDevices(ctx context.Context) error {
 	if err := w.openBackend(ctx); err != nil {
 		return err
 	}
-	if w.config.Ranks == 0 {
-		w.config.Ranks = w.backend.Count()
+	first := w.firstGPU()
+	available := w.backend.Count() - *cmp.Or(first, new(0))
+	w.config.Ranks = cmp.Or(w.config.Ranks, max(available, 1))
+	if first != nil && w.config.Ranks > available {
+		return inputerr.Newf("%s from number %d on can't be had: the visible ones are 0 to %d", units.Count(w.config.Ranks, "GPU"), *first, w.backend.Count()-1)
 	}
 	w.peers = rpc.NewPeers(w.process.Index, w.process.Count, w.config.Ranks)
 	for local := range w.config.Ranks {
@@ -125,6 +128,9 @@ func (w *World) openDevices(ctx context.Context) error {
 
 func (w *World) join(ctx context.Context, job overview) error {
 	w.isolation = job.Isolation
+	if w.config.Comm == "nccl" {
+		env.Default(nccl.Blocking, "1") // the watchdog can do without a rank that is stuck in a call
+	}
 	if w.config.Comm == "nccl" && job.Virtual {
 		w.setUniqueHostID(!job.SpansHosts)
 	}

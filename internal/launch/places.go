@@ -152,7 +152,8 @@ func (w *World) markVirtual(all []greeting) error {
 		neighbours, devices := byHost[place.Host], all[place.Process].Devices
 		shares := slices.ContainsFunc(neighbours, func(p Place) bool { return p.Rank != place.Rank && p.SharesDevice(place) })
 		w.places[at].Virtual = shares
-		if shares && (devices > 1 || w.config.Strict) && !w.config.Virtual {
+		strict := devices > 1 || w.config.Strict || w.config.StrictOnGPUs && !place.Info.Host
+		if shares && strict && !w.config.Virtual {
 			where := ""
 			if w.process.Count > 1 {
 				where = " on " + place.Host
@@ -185,7 +186,8 @@ func (w *World) chooseComm() error {
 	case comm == "local" && !alone:
 		return inputerr.Newf("-comm local can't join %d processes; use -comm mpi or nccl", w.process.Count)
 	case comm != "auto":
-	case !shared && !onCPU && len(w.places) > 1:
+	case !shared && !onCPU && len(w.places) > 1,
+		w.config.PreferNCCL && w.checkNCCL() == nil && !slices.ContainsFunc(w.places, Place.onMIG):
 		w.config.Comm = "nccl"
 	case alone:
 		w.config.Comm = "local"

@@ -45,12 +45,23 @@ type Rank struct {
 func (w *World) newRank(local int) *Rank {
 	each := w.config.Ranks
 	r := &Rank{world: w, number: w.process.Index*each + local, index: (w.process.LocalIndex*each + local) % w.backend.Count(), part: w.partitionOf(local)}
+	if first := w.firstGPU(); first != nil {
+		r.index = *first + local
+	}
 	r.host, r.hasRemotePeers = w.shownHost(hostname()), w.process.Count > 1
 	r.groups = map[grid.Grid][3]*collective.Comm{}
 	if r.number == w.config.FaultRank {
 		r.injected = w.config.Fault
 	}
 	return r
+}
+
+// firstGPU is the configuration's, which means nothing on the CPU.
+func (w *World) firstGPU() *int {
+	if w.backend.Name() == "cpu" {
+		return nil
+	}
+	return w.config.FirstGPU
 }
 
 // open gives the transfer stream high priority, unless ranks share the device.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/binding/nccl"
 	"github.com/matmul/matmul/internal/frame"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/env"
@@ -124,6 +125,7 @@ func TestJoiningGetsMinutesUnlessATimeoutIsGiven(t *testing.T) {
 		world, err := OpenOn(t.Context(), backend, Config{Ranks: 2, Timeout: time.Second, joinTimeout: time.Minute})
 		gputest.Must(t, err)
 		gputest.Must(t, world.Close())
+		t.Setenv(nccl.Blocking, "0") // or the ranks would stay in NCCL while other tests run
 		_, err = OpenOn(t.Context(), backend, Config{Ranks: 2, Timeout: 300 * time.Millisecond})
 		gputest.Fails(t, err, "timeout")
 	})

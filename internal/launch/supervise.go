@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -53,7 +54,7 @@ func (w *World) superviseLocal(ctx context.Context, timeout time.Duration, progr
 		failure = nil
 	} else {
 		failed(failure)
-		deadline = time.After(gracePeriod)
+		deadline = time.After(w.grace())
 	}
 	for range w.ranks {
 		select {
@@ -65,6 +66,14 @@ func (w *World) superviseLocal(ctx context.Context, timeout time.Duration, progr
 		}
 	}
 	return failure
+}
+
+// grace is short while ranks join by NCCL: they have no work to drain, and a call that waits for a lost rank never returns.
+func (w *World) grace() time.Duration {
+	if w.config.Comm == "nccl" && slices.ContainsFunc(w.ranks, func(r *Rank) bool { return r.joining.Load() }) {
+		return gracePeriod / 6
+	}
+	return gracePeriod
 }
 
 // watch returns an error once nothing has advanced for timeout, or nil when ctx ends.

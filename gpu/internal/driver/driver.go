@@ -95,6 +95,8 @@ type Stream interface {
 	CopyRows(c RowCopy) error
 	Fill(dst unsafe.Pointer, value byte, size int) error
 	Launch(l kernel.Launch) error
+	// Capture records the work that queue puts on the stream, and runs none. It may be [errors.ErrUnsupported].
+	Capture(queue func() error) (Graph, error)
 	Replay(g Graph) error
 	Gemm(g Gemm) error
 	Int8Gemm(g kernel.Int8Gemm) error

@@ -23,21 +23,37 @@ func (d *device) Capture(launches []kernel.Launch) (driver.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, recorder := &graph{device: d}, &stream{device: d, stream: handle}
-	err = errors.Join(d.Bind(func() error { return g.record(recorder, launches) }), recorder.Close())
-	if err != nil && g.executable != nil {
-		err = errors.Join(err, g.Close())
+	recorder := &stream{device: d, stream: handle}
+	g, err := recorder.Capture(func() (err error) {
+		for at := 0; at < len(launches) && err == nil; at++ {
+			err = recorder.Launch(launches[at])
+		}
+		return err
+	})
+	if err = errors.Join(err, recorder.Close()); err != nil && g != nil {
+		return nil, errors.Join(err, g.Close())
 	}
 	return g, err
 }
 
-func (g *graph) record(s *stream, launches []kernel.Launch) (err error) {
+// Capture stays on one thread, as a capture in thread-local mode must.
+func (s *stream) Capture(queue func() error) (driver.Graph, error) {
+	g := &graph{device: s.device}
+	err := s.Bind(func() error { return g.record(s, queue) })
+	switch {
+	case err == nil:
+		return g, nil
+	case g.executable != nil:
+		err = errors.Join(err, g.Close())
+	}
+	return nil, err
+}
+
+func (g *graph) record(s *stream, queue func() error) error {
 	if err := s.runtime.BeginCapture(s.stream); err != nil {
 		return err
 	}
-	for at := 0; at < len(launches) && err == nil; at++ {
-		err = s.Launch(launches[at])
-	}
+	err := queue()
 	recorded, unended := s.runtime.EndCapture(s.stream)
 	if unended != nil {
 		return errors.Join(err, unended)

@@ -7,6 +7,11 @@ package nccl
 #define DECLARATIONS "calls.h"
 #define SYMBOLS nccl_symbols
 #include "../dl/bind.h"
+
+typedef struct {
+	void *local;
+	ncclWindow_t window;
+} nccl_registration;
 */
 import "C"
 
@@ -15,7 +20,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -27,15 +35,15 @@ import (
 
 // check treats ncclInProgress as success; comm.settle waits for the outcome.
 func check(status C.dl_status) error {
-	if status.code == C.ncclInProgress {
+	switch status.code {
+	case C.ncclSuccess, C.ncclInProgress:
 		return nil
+	case C.DL_ABSENT:
+		return fmt.Errorf("%s: %w", C.GoString(status.call), errors.ErrUnsupported)
 	}
 	err := dl.Check(int(status.code), func() (string, string) {
 		return C.GoString(status.call), C.GoString(C.ncclGetErrorString(C.ncclResult_t(status.code)))
 	})
-	if err == nil {
-		return nil
-	}
 	// NCCL keeps one text for the whole process. Every warning replaces it, and nothing clears it.
 	if warning := strings.TrimSpace(C.GoString(C.ncclGetLastError(nil))); warning != "" {
 		return fmt.Errorf("%w; the last warning, which may be older: %s", err, warning)
@@ -43,7 +51,11 @@ func check(status C.dl_status) error {
 	return err
 }
 
-type library gpu.Library
+// library is its name, and its version as NCCL encodes it.
+type library struct {
+	name    string
+	version int
+}
 
 func load(spec dl.Spec) (Library, error) {
 	if _, err := dl.Load(spec, unsafe.Pointer(C.nccl_symbols())); err != nil {
@@ -51,24 +63,38 @@ func load(spec dl.Spec) (Library, error) {
 	}
 	var version C.int
 	err := check(C.ncclGetVersion(&version))
-	return library{Name: spec.Name, Version: fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100)}, err
+	return library{spec.Name, int(version)}, err
 }
 
-func (l library) Describe() gpu.Library { return gpu.Library(l) }
+func (l library) Describe() gpu.Library {
+	return gpu.Library{Name: l.name, Version: fmt.Sprintf("%d.%d.%d", l.version/10000, l.version/100%100, l.version%100)}
+}
+
+// withFloat8 matches the architectures that have 8-bit floats and on which the libraries use them.
+var withFloat8 = regexp.MustCompile(`^(sm_(9\d|\d{3})|gfx(9[45]|1[2-9]))`)
+
+func (l library) CheckFloat8(architecture string) error {
+	switch {
+	case l.version < 22005 || l.version < 22400 && l.name == dl.NCCL().Name:
+		return fmt.Errorf("%s %s can't reduce 8-bit floats", l.name, l.Describe().Version)
+	case !withFloat8.MatchString(architecture):
+		return fmt.Errorf("%s can't reduce 8-bit floats on %s", l.name, architecture)
+	}
+	return nil
+}
 
 func (library) NewID(device *gpu.Device) (id ID, err error) {
 	err = device.Bind(func() error { return check(C.ncclGetUniqueId((*C.ncclUniqueId)(unsafe.Pointer(&id)))) })
 	return id, err
 }
 
-// Join makes a non-blocking communicator, since only that kind can be aborted while it waits for a rank that will never
-// come.
+// Join makes a communicator that doesn't block, unless [Blocking] says otherwise.
 func (library) Join(ctx context.Context, device *gpu.Device, id ID, rank, size int) (Comm, error) {
-	c := newComm(device)
+	c := newComm(device, os.Getenv(Blocking) == "1")
 	err := c.do(func() error {
-		config := C.ncclConfig_t{
-			size: C.sizeof_ncclConfig_t, magic: C.NCCL_API_MAGIC, version: 21400,
-			blocking: 0, cgaClusterSize: C.NCCL_CONFIG_UNDEF_INT,
+		config := C.ncclConfig_t{size: C.sizeof_ncclConfig_t, magic: C.NCCL_API_MAGIC, version: 21400, cgaClusterSize: C.NCCL_CONFIG_UNDEF_INT}
+		if c.blocks() {
+			config.blocking = 1
 		}
 		uniqueID := *(*C.ncclUniqueId)(unsafe.Pointer(&id))
 		return c.settle(ctx, C.ncclCommInitRankConfig(c.handle, C.int(size), uniqueID, C.int(rank), &config))
@@ -81,6 +107,9 @@ func (library) Join(ctx context.Context, device *gpu.Device, id ID, rank, size i
 
 type comm struct {
 	device *gpu.Device
+	// inside is held while NCCL uses the communicator.
+	inside sync.Mutex
+	// thread is nil if the communicator blocks.
 	thread thread
 	// handle is in C memory, since NCCL's start-up thread may write it. It is nil once freed.
 	handle *C.ncclComm_t
@@ -88,23 +117,31 @@ type comm struct {
 	latest *C.char
 	// unfinished is the child of a split that failed. NCCL may write its handle until the parent is aborted.
 	unfinished *comm
+	// batch is not nil while [comm.Batch] collects calls.
+	batch []func(Calls)
 }
 
-func newComm(device *gpu.Device) *comm {
-	return &comm{device: device, thread: newThread(), handle: (*C.ncclComm_t)(C.calloc(1, C.sizeof_ncclComm_t))}
+func newComm(device *gpu.Device, blocks bool) *comm {
+	c := &comm{device: device, handle: (*C.ncclComm_t)(C.calloc(1, C.sizeof_ncclComm_t))}
+	if !blocks {
+		c.thread = newThread()
+	}
+	return c
 }
 
-// Split passes no configuration, so the child is non-blocking like its parent. It is the parent that reports the
+func (c *comm) blocks() bool { return c.thread == nil }
+
+// Split passes no configuration, so the child blocks if its parent does. If not, it is the parent that reports the
 // progress, and the child has no handle until the end.
 func (c *comm) Split(ctx context.Context, color, key int) (Comm, error) {
-	child := newComm(c.device)
+	child := newComm(c.device, c.blocks())
 	err := c.do(func() error {
 		status := C.ncclCommSplit(*c.handle, C.int(color), C.int(key), child.handle, nil)
 		if status.code == C.DL_ABSENT {
-			return errors.ErrUnsupported
+			return check(status)
 		}
 		c.unfinished, child.latest = child, status.call
-		if err := c.settle(ctx, status); err != nil {
+		if err := c.settle(ctx, status); err != nil || c.blocks() {
 			return err
 		}
 		return poll.Until(ctx, func() (bool, error) {
@@ -126,17 +163,26 @@ func (c *comm) Split(ctx context.Context, color, key int) (Comm, error) {
 }
 
 func (c *comm) do(f func() error) error {
+	c.inside.Lock()
+	defer c.inside.Unlock()
+	return c.call(f)
+}
+
+// call is [comm.do] for a caller that holds the lock.
+func (c *comm) call(f func() error) error {
 	if c.handle == nil {
-		return errors.New("the communicator is closed")
+		return errClosed
 	}
 	return c.thread.do(func() error { return c.device.Bind(f) })
 }
+
+var errClosed = errors.New("the communicator is closed")
 
 // settle waits for the background part of a call. Until then its kernels may
 // not be on the stream, and no other call but an abort is allowed.
 func (c *comm) settle(ctx context.Context, status C.dl_status) error {
 	c.latest = status.call
-	if err := check(status); err != nil {
+	if err := check(status); err != nil || c.blocks() {
 		return err
 	}
 	return poll.Until(ctx, c.settled)
@@ -151,6 +197,13 @@ func (c *comm) settled() (bool, error) {
 }
 
 func (c *comm) Queue(ctx context.Context, stream *gpu.Stream, issue func(Calls)) error {
+	switch {
+	case ctx.Err() != nil: // other ranks may have stopped, and a blocking call could wait for them
+		return context.Cause(ctx)
+	case c.batch != nil:
+		c.batch = append(c.batch, issue)
+		return nil
+	}
 	return c.do(func() error {
 		if err := check(C.ncclGroupStart()); err != nil {
 			return err
@@ -168,8 +221,27 @@ func (c *comm) Queue(ctx context.Context, stream *gpu.Stream, issue func(Calls))
 	})
 }
 
+func (c *comm) Batch(ctx context.Context, stream *gpu.Stream, queue func() error) error {
+	c.batch = []func(Calls){}
+	err := queue()
+	batch := c.batch
+	if c.batch = nil; err != nil {
+		return err
+	}
+	return c.Queue(ctx, stream, func(calls Calls) {
+		for _, issue := range batch {
+			issue(calls)
+		}
+	})
+}
+
+// Err doesn't wait for another goroutine's call, which may be blocked, and which will report the same failure.
 func (c *comm) Err() error {
-	return c.do(func() error {
+	if !c.inside.TryLock() {
+		return nil
+	}
+	defer c.inside.Unlock()
+	return c.call(func() error {
 		_, err := c.settled()
 		return err
 	})
@@ -191,19 +263,79 @@ func (c *comm) Close(ctx context.Context) error {
 
 // free doesn't select the device: NCCL does so itself here, and a lost GPU can't be selected.
 func (c *comm) free(release func() error) (err error) {
+	c.inside.Lock()
+	defer c.inside.Unlock()
 	if c.handle == nil {
 		return nil
 	}
 	if *c.handle != nil {
 		err = c.thread.do(release)
 	}
-	close(c.thread)
+	c.thread.end()
 	C.free(unsafe.Pointer(c.handle))
 	c.handle = nil
 	if c.unfinished != nil {
 		err = errors.Join(err, c.unfinished.Abort())
 	}
 	return err
+}
+
+type memory struct {
+	comm    *comm
+	address unsafe.Pointer
+	buffer  gpu.Buffer
+	// At most one of the handles is set.
+	handles C.nccl_registration
+}
+
+func (c *comm) Alloc(size int) (_ Memory, err error) {
+	var address unsafe.Pointer
+	if err := c.device.Bind(func() error { return check(C.ncclMemAlloc(&address, C.size_t(size))) }); err != nil {
+		return nil, err
+	}
+	m := &memory{comm: c, address: address}
+	if m.buffer, err = c.device.Borrow(address, size); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+func (m *memory) Buffer() gpu.Buffer { return m.buffer }
+
+func (m *memory) Register(ctx context.Context, symmetric bool) error {
+	// NCCL may write a handle in the background, even after a failure. So they are in C memory, which only success frees.
+	c, handles := m.comm, (*C.nccl_registration)(C.calloc(1, C.sizeof_nccl_registration))
+	err := c.do(func() error {
+		if symmetric {
+			return c.settle(ctx, C.ncclCommWindowRegister(*c.handle, m.address, C.size_t(m.buffer.Len()), &handles.window, C.NCCL_WIN_COLL_SYMMETRIC))
+		}
+		return c.settle(ctx, C.ncclCommRegister(*c.handle, m.address, C.size_t(m.buffer.Len()), &handles.local))
+	})
+	if err != nil {
+		return err
+	}
+	m.handles = *handles
+	C.free(unsafe.Pointer(handles))
+	if m.handles.local == nil && m.handles.window == nil {
+		return errors.ErrUnsupported
+	}
+	return nil
+}
+
+func (m *memory) Close() error {
+	err := m.comm.do(func() error {
+		switch {
+		case m.handles.window != nil:
+			return check(C.ncclCommWindowDeregister(*m.comm.handle, m.handles.window))
+		case m.handles.local != nil:
+			return check(C.ncclCommDeregister(*m.comm.handle, m.handles.local))
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errClosed) { // an abort ends all registrations
+		return err
+	}
+	return errors.Join(m.buffer.Close(), m.comm.device.Bind(func() error { return check(C.ncclMemFree(m.address)) }))
 }
 
 type group struct {
@@ -251,6 +383,45 @@ func (g *group) ReduceScatter(own, all gpu.Buffer, r Reduction) {
 	})
 }
 
+func (g *group) Reduce(dst, src gpu.Buffer, root int, r Reduction) {
+	g.addReduction(r, func(t C.ncclDataType_t) C.dl_status {
+		return C.ncclReduce(src.Address(), dst.Address(), r.count(src), t, r.op(), C.int(root), g.comm, g.stream)
+	})
+}
+
+// addIfPresent is add for a call that older libraries lack. It reports whether this one has it.
+func (g *group) addIfPresent(call func() C.dl_status) bool {
+	if g.err == nil {
+		status := call()
+		if status.code == C.DL_ABSENT {
+			return false
+		}
+		g.latest, g.err = status.call, check(status)
+	}
+	return true
+}
+
+func (g *group) AllToAll(dst, src gpu.Buffer, partSize int) bool {
+	return g.addIfPresent(func() C.dl_status {
+		if status := C.ncclAlltoAll(src.Address(), dst.Address(), C.size_t(partSize), C.ncclUint8, g.comm, g.stream); status.code != C.DL_ABSENT {
+			return status
+		}
+		return C.ncclAllToAll(src.Address(), dst.Address(), C.size_t(partSize), C.ncclUint8, g.comm, g.stream)
+	})
+}
+
+func (g *group) Gather(all, own gpu.Buffer, root int) bool {
+	return g.addIfPresent(func() C.dl_status {
+		return C.ncclGather(own.Address(), all.Address(), C.size_t(own.Len()), C.ncclUint8, C.int(root), g.comm, g.stream)
+	})
+}
+
+func (g *group) Scatter(own, all gpu.Buffer, root int) bool {
+	return g.addIfPresent(func() C.dl_status {
+		return C.ncclScatter(all.Address(), own.Address(), C.size_t(own.Len()), C.ncclUint8, C.int(root), g.comm, g.stream)
+	})
+}
+
 func (g *group) Send(data gpu.Buffer, to int) {
 	g.add(func() C.dl_status {
 		return C.ncclSend(data.Address(), C.size_t(data.Len()), C.ncclUint8, C.int(to), g.comm, g.stream)
@@ -267,7 +438,7 @@ var (
 	types = map[*dtype.Traits]C.ncclDataType_t{
 		dtype.I8: C.ncclInt8, dtype.U8: C.ncclUint8, dtype.I32: C.ncclInt32, dtype.U32: C.ncclUint32,
 		dtype.I64: C.ncclInt64, dtype.U64: C.ncclUint64, dtype.F16: C.ncclFloat16, dtype.F32: C.ncclFloat32,
-		dtype.F64: C.ncclFloat64, dtype.BF16: C.ncclBfloat16,
+		dtype.F64: C.ncclFloat64, dtype.BF16: C.ncclBfloat16, dtype.E4M3: C.ncclFloat8e4m3, dtype.E5M2: C.ncclFloat8e5m2,
 	}
 	ops = [...]C.ncclRedOp_t{gpu.Sum: C.ncclSum, gpu.Product: C.ncclProd, gpu.Max: C.ncclMax, gpu.Min: C.ncclMin}
 )

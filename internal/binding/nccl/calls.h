@@ -52,6 +52,9 @@ CALL(ncclResult_t, ncclAllReduce,
 CALL(ncclResult_t, ncclReduceScatter,
      (const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, nccl_stream s),
      (src, dst, count, type, op, comm, s))
+CALL(ncclResult_t, ncclReduce,
+     (const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t comm, nccl_stream s),
+     (src, dst, count, type, op, root, comm, s))
 CALL(ncclResult_t, ncclSend, (const void *src, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, nccl_stream s),
      (src, count, type, peer, comm, s))
 CALL(ncclResult_t, ncclRecv, (void *dst, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, nccl_stream s),
@@ -85,5 +88,40 @@ CALL(ncclResult_t, ncclCommFinalize, (ncclComm_t comm), (comm))
 // Since API 2.18.
 OPTIONAL(ncclResult_t, ncclCommSplit, (ncclComm_t comm, int color, int key, ncclComm_t *child, ncclConfig_t *config),
          (comm, color, key, child, config))
+
+// Since API 2.19.
+OPTIONAL(ncclResult_t, ncclMemAlloc, (void **address, size_t size), (address, size))
+OPTIONAL(ncclResult_t, ncclMemFree, (void *address), (address))
+OPTIONAL(ncclResult_t, ncclCommRegister, (ncclComm_t comm, void *address, size_t size, void **handle), (comm, address, size, handle))
+OPTIONAL(ncclResult_t, ncclCommDeregister, (ncclComm_t comm, void *handle), (comm, handle))
+
+// Since NCCL 2.24 and RCCL 2.20.
+CONSTANT(ncclFloat8e4m3, 10)
+CONSTANT(ncclFloat8e5m2, 11)
+
+// Since API 2.27. The window's struct has been renamed since, so its type is not checked.
+#ifndef DL_CHECKING
+TYPE(ncclWindow_t, struct ncclWindow *)
+#endif
+CONSTANT(NCCL_WIN_COLL_SYMMETRIC, 1)
+OPTIONAL(ncclResult_t, ncclCommWindowRegister, (ncclComm_t comm, void *address, size_t size, ncclWindow_t *window, int flags),
+         (comm, address, size, window, flags))
+OPTIONAL(ncclResult_t, ncclCommWindowDeregister, (ncclComm_t comm, ncclWindow_t window), (comm, window))
+
+// NCCL has these since 2.28. RCCL has had them since 2.7, with its own spelling of the last.
+OPTIONAL(ncclResult_t, ncclGather,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm, nccl_stream s),
+         (src, dst, count, type, root, comm, s))
+OPTIONAL(ncclResult_t, ncclScatter,
+         (const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t comm, nccl_stream s),
+         (src, dst, count, type, root, comm, s))
+#if !defined(DL_CHECKING) || !defined(__HIP_PLATFORM_AMD__)
+OPTIONAL(ncclResult_t, ncclAlltoAll, (const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, nccl_stream s),
+         (src, dst, count, type, comm, s))
+#endif
+#if !defined(DL_CHECKING) || defined(__HIP_PLATFORM_AMD__)
+OPTIONAL(ncclResult_t, ncclAllToAll, (const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t comm, nccl_stream s),
+         (src, dst, count, type, comm, s))
+#endif
 
 #endif

@@ -10,22 +10,42 @@ import (
 	"github.com/matmul/matmul/internal/binding/dl"
 )
 
+// Blocking is the variable that, at 1, makes communicators block. NCCL then starts no thread for a call, which saves most of
+// its cost. But no context ends a call that waits for other ranks, as joining, splitting and a first message do.
+const Blocking = "NCCL_COMM_BLOCKING"
+
 // ID identifies a communicator to the ranks that join it.
 type ID [128]byte
 
 // Library is a loaded NCCL or RCCL.
 type Library interface {
 	Describe() gpu.Library
+	// CheckFloat8 says why the library can't reduce 8-bit floats on GPUs of an architecture, if it can't.
+	CheckFloat8(architecture string) error
 	// NewID returns a fresh ID. One rank calls it, and passes it to the others.
 	NewID(device *gpu.Device) (ID, error)
 	// Join returns once all size ranks have called it, each from a goroutine of its own.
 	Join(ctx context.Context, device *gpu.Device, id ID, rank, size int) (Comm, error)
 }
 
-// Comm is one rank's communicator. One goroutine at a time may use it.
+// Memory is device memory that NCCL has allocated for a communicator.
+type Memory interface {
+	Buffer() gpu.Buffer
+	// Register lets other ranks and network cards use the memory directly. All ranks make a symmetric
+	// registration together. The error is [errors.ErrUnsupported] if the library is too old, or declines.
+	Register(ctx context.Context, symmetric bool) error
+	// Close frees the memory. No stream may still use it.
+	Close() error
+}
+
+// Comm is one rank's communicator. One goroutine at a time may use it, but any may call Err.
 type Comm interface {
 	// Queue puts the calls that issue makes on the stream, as one group.
 	Queue(ctx context.Context, stream *gpu.Stream, issue func(Calls)) error
+	// Batch makes one group of all the Queue calls in queue, which must put nothing else on the stream.
+	Batch(ctx context.Context, stream *gpu.Stream, queue func() error) error
+	// Alloc returns device memory that suits all of NCCL's ways to move data, or [errors.ErrUnsupported].
+	Alloc(size int) (Memory, error)
 	// Split returns the communicator of the ranks of one color, which is not negative, in the order of their keys.
 	// All ranks call it. The error is [errors.ErrUnsupported] if the library is too old; after any other, abort.
 	Split(ctx context.Context, color, key int) (Comm, error)
@@ -43,6 +63,11 @@ type Calls interface {
 	AllGather(all, own gpu.Buffer)
 	AllReduce(dst, src gpu.Buffer, r Reduction)
 	ReduceScatter(own, all gpu.Buffer, r Reduction)
+	Reduce(dst, src gpu.Buffer, root int, r Reduction)
+	// These three report whether the library has the call. If not, they do nothing.
+	AllToAll(dst, src gpu.Buffer, partSize int) bool
+	Gather(all, own gpu.Buffer, root int) bool
+	Scatter(own, all gpu.Buffer, root int) bool
 	Send(data gpu.Buffer, to int)
 	Recv(data gpu.Buffer, from int)
 }

@@ -16,12 +16,12 @@ const (
 // Until calls done until it reports true or fails, or ctx ends. It spins at
 // first, then sleeps for a small share of the time waited so far.
 func Until(ctx context.Context, done func() (bool, error)) error {
-	start := time.Now()
+	start, eager := time.Now(), ctx.Value(eagerKey{}) != nil
 	for ctx.Err() == nil {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		if waited := time.Since(start); waited < spin {
+		if waited := time.Since(start); waited < spin || eager {
 			runtime.Gosched()
 		} else {
 			nap(min(waited/256, maxSleep))
@@ -29,6 +29,11 @@ func Until(ctx context.Context, done func() (bool, error)) error {
 	}
 	return context.Cause(ctx)
 }
+
+type eagerKey struct{}
+
+// Eagerly returns a context in which [Until] never sleeps, for waits that are themselves timed.
+func Eagerly(ctx context.Context) context.Context { return context.WithValue(ctx, eagerKey{}, true) }
 
 // Call makes a call that may block for good on a goroutine of its own, and abandons it if ctx ends.
 func Call[T any](ctx context.Context, call func() T) (T, error) {

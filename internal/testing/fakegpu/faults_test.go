@@ -16,6 +16,9 @@ func fault(kind, call string, device, nth int) string {
 	return fmt.Sprintf("FAKE_FAULT=%s:%s:%d:%d", kind, call, device, nth)
 }
 
+// nonBlocking lets every rank leave NCCL after a failure, as in the Go library, and so free all that it has.
+const nonBlocking = "NCCL_COMM_BLOCKING=0"
+
 func TestDeviceLost(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
 		for _, comm := range []string{"nccl", "local"} {
@@ -78,7 +81,6 @@ func TestHangs(t *testing.T) {
 		}{
 			{"hang", s.pick("cuMemAlloc_v2", "hipMalloc"), 2, "nccl", alone},
 			{"hang", product, 2, "nccl", alone},
-			{"hang", "ncclCommInitRankConfig", 1, "nccl", amongAll},
 			{"hang", "ncclGroupEnd", 3, "nccl", alone},
 			{"hang", "ncclCommDestroy", 1, "nccl", alone},
 			{"stall", product, 2, "nccl", alone},
@@ -92,6 +94,11 @@ func TestHangs(t *testing.T) {
 				})
 			})
 		}
+		hangs.Go(func() {
+			t.Run("hang/ncclCommInitRankConfig", func(t *testing.T) {
+				s.multiply(t, "-timeout 2s", fault("hang", "ncclCommInitRankConfig", victim, 1), nonBlocking).exits(3, "timeout", amongAll).cleanBut(abandoned)
+			})
+		})
 		// Here the other ranks' products wait for messages.
 		for _, flags := range []string{"-sharded", "-grid 2x2x2 -sharded -runs 0", "-mem 1M -n 600"} {
 			hangs.Go(func() {
@@ -107,5 +114,32 @@ func TestHangs(t *testing.T) {
 			})
 		})
 		hangs.Wait()
+	})
+}
+
+// A blocking call can't be ended safely, so the command exits without freeing anything.
+func TestRanksThatAreStuckInNCCLAreLeftBehind(t *testing.T) {
+	eachStack(t, newestStacks, func(t *testing.T, s stack) {
+		var runs sync.WaitGroup // they mostly sleep
+		for _, c := range []struct{ kind, call, words, named string }{
+			{"fail", "ncclCommInitRankConfig", "all_reduce", namesRank(victim)},
+			{"hang", "ncclCommInitRankConfig", "all_reduce", "timeout"},
+			{"fail", "ncclCommSplit", "all_reduce", namesRank(victim)},
+			{"fail", "ncclSend", "sendrecv", namesRank(victim)},
+			{"hang", s.allToAll(), "alltoall", "timeout"},
+		} {
+			runs.Go(func() {
+				t.Run(c.kind+"/"+c.call, func(t *testing.T) {
+					o := s.sweep(t, c.words+" -timeout 2", fault(c.kind, c.call, victim, 1), "NCCL_TESTS_SPLIT=MOD 2")
+					o.exits(3, c.named).cleanBut(func(entry) bool { return true }).hasOnlyAnError()
+				})
+			})
+		}
+		runs.Go(func() {
+			t.Run("among graphs", func(t *testing.T) {
+				s.sweep(t, "all_reduce -G 2 -R 1 -timeout 2 -inject hang:3").exits(3, "timeout", namesRank(3)).clean()
+			})
+		})
+		runs.Wait()
 	})
 }

@@ -56,6 +56,9 @@ func TestWithoutMPIAFailureToJoinReachesEveryTask(t *testing.T) {
 	environment := cuda13.environment(t, "SLURM_STEP_ID=0", "SLURM_STEP_NUM_TASKS=2", "SLURM_STEP_TASKS_PER_NODE=2",
 		"MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port-1024), fault("fail", "ncclCommInitRankConfig", 1, 1))
 	const tasks = `SLURM_PROCID=1 SLURM_LOCALID=1 "$@" & SLURM_PROCID=0 SLURM_LOCALID=0 "$@"; first=$?; wait; exit $first`
-	o := execute(t, environment, "/bin/sh", "-c", tasks, "sh", matmul(t, ""), "-backend", "cuda", "-n", "20").exits(3, namesRank(1)).clean()
-	equal(t, "tasks that name the cause", strings.Count(o.stderr, "ncclCommInitRankConfig: simulated fault"), 2)
+	for _, mode := range []string{nonBlocking, "NCCL_COMM_BLOCKING=1"} {
+		o := execute(t, append(environment, mode), "/bin/sh", "-c", tasks, "sh", matmul(t, ""), "-backend", "cuda", "-n", "20").exits(3, namesRank(1))
+		o.cleanBut(func(leak entry) bool { return mode != nonBlocking && leak.device == 0 })
+		equal(t, "tasks that name the cause", strings.Count(o.stderr, "ncclCommInitRankConfig: simulated fault"), 2)
+	}
 }

@@ -43,9 +43,9 @@ func TestSplittingFails(t *testing.T) {
 		return
 	}
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
-		s.restart(t, fault("fail", "ncclCommSplit", 5, 1)).exits(0).clean()
-		s.restart(t, fault("fail", "ncclCommSplit", 5, 3)).exits(0).clean()
-		s.restart(t, fault("fail", "ncclCommInitRankConfig", 5, 3), "FAKE_OLD_NCCL=1").exits(0).clean()
+		s.restart(t, fault("fail", "ncclCommSplit", 5, 1), nonBlocking).exits(0).clean()
+		s.restart(t, fault("fail", "ncclCommSplit", 5, 3), nonBlocking).exits(0).clean()
+		s.restart(t, fault("fail", "ncclCommInitRankConfig", 5, 3), "FAKE_OLD_NCCL=1", nonBlocking).exits(0).clean()
 	})
 }
 
