@@ -1,5 +1,6 @@
 # make            ./matmul with the CUDA, ROCm and CPU back ends
 # make cuda, rocm ./matmul with one vendor and the CPU
+# make links      all_reduce_perf and nccl-tests' other names for ./matmul, in BINDIR (default build)
 # make fakes      libraries that present eight fake GPUs: put build/fakes/cuda or build/fakes/rocm on LD_LIBRARY_PATH
 # make test       all tests; those that need a GPU skip where there is none
 # make test-hosts every command across three hosts made of namespaces, with faults; needs root
@@ -12,6 +13,7 @@
 GO ?= go
 PYTHON ?= python3
 GOLANGCI_LINT ?= golangci-lint
+BINDIR ?= build
 # The back end that gpu-test requires.
 BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
 
@@ -25,13 +27,21 @@ SUITES := gpu collective gemm $(addprefix internal/,launch device/inventory engi
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
 
-.PHONY: all cuda rocm fakes test test-hosts lint prebuilt gpu-test bench dist check-api check-headers check-kernels check-rocm-libraries check-rocm7 check-example check-install clean
+.PHONY: all cuda rocm links fakes test test-hosts lint prebuilt gpu-test bench dist check-api check-headers check-kernels check-rocm-libraries check-rocm7 check-example check-install clean
 
 all:
 	$(BUILD) ./cmd/matmul
 
 cuda rocm:
 	$(BUILD) -tags $@ ./cmd/matmul
+
+# A copy goes with the links, so that they outlast this folder. A program of the same name is not replaced.
+links: $(call IF_GO,all)
+	mkdir -p '$(BINDIR)'
+	[ matmul -ef '$(BINDIR)/matmul' ] || install matmul '$(BINDIR)/matmul'
+	cd '$(BINDIR)' && for test in all_gather all_reduce alltoall broadcast gather reduce reduce_scatter scatter sendrecv; do \
+		[ matmul -ef $${test}_perf ] || ln -s matmul $${test}_perf || exit; \
+	done
 
 # The command's tests mostly wait, so one more package than there are cores runs at once.
 test:

@@ -6,22 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/matmul/matmul/cmd/matmul/internal/flags"
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/workload/collbench"
 	"github.com/matmul/matmul/internal/workload/placement"
 )
 
 const collectiveHelp = `Times a collective over a range of sizes and verifies every result. It takes
-the flags of nccl-tests and prints its table. OP is one of
-` + collbench.Operations + `.
+the flags and variables of nccl-tests and prints its table. OP is one of
+all_gather, all_reduce, alltoall, broadcast, gather, reduce, reduce_scatter,
+scatter and sendrecv.
 
 Examples:
   matmul collective all_reduce -b 8 -e 128M -f 2 -g 8
@@ -32,30 +33,31 @@ Examples:
 type collectiveOptions struct {
 	common
 	collbench.Plan
-	sizes      collbench.SizeRange
+	foreign
 	threads    int
 	types, ops string
 }
 
 func collectiveFlags(set flags.Set) options {
-	o := &collectiveOptions{
-		Plan:  collbench.Plan{Algorithm: "native", WarmUps: 5, Iterations: 20, Checks: 1, Cycles: 1, Average: collbench.Mean},
-		sizes: collbench.SizeRange{Min: -1, Max: -1, Step: 1 << 20}, types: "float", ops: "sum",
-	}
-	o.besideLogs = true          // as in nccl-tests
-	resolved := set.PerProcess() // these end up in -gpus and -timeout, which package launch compares
-	set.Size(&o.sizes.Min, "b", "`SIZE` the least size in bytes, with K, M or G (default 32M)")
-	set.Size(&o.sizes.Max, "e", "`SIZE` the greatest size (default 32M)")
-	set.Size(&o.sizes.Step, "i", "`SIZE` the step between sizes (default 1M)")
-	set.Number(&o.sizes.Factor, "f", "`N` the factor between sizes, in place of -i")
+	o := &collectiveOptions{types: "float", ops: "sum", Plan: collbench.Plan{
+		Algorithm: "native", Range: collbench.SizeRange{Min: -1, Max: -1, Step: 1 << 20},
+		WarmUps: -1, Iterations: 20, Aggregate: 1, Checks: 1, Cycles: 1, Average: collbench.Mean,
+	}}
+	o.besideLogs, o.bareSeconds = true, true            // as in nccl-tests
+	resolved, own := set.PerProcess(), set.PerProcess() // the first end up in -gpus and -timeout, which package launch compares
+	set.Size(&o.Range.Min, "b", "`SIZE` the least size in bytes, with K, M or G (default 32M)")
+	set.Size(&o.Range.Max, "e", "`SIZE` the greatest size (default 32M)")
+	set.Size(&o.Range.Step, "i", "`SIZE` the step between sizes (default 1M)")
+	set.Number(&o.Range.Factor, "f", "`N` the factor between sizes, in place of -i")
 	resolved.Count(&o.ranks.Ranks, "g", "`N` the same as -gpus")
 	resolved.Count(&o.threads, "t", "`N` multiplies -g, as nccl-tests' threads do")
-	set.Count(&o.Iterations, "n", "`N` timed calls (default 20)")
+	set.Count(&o.Iterations, "n", "`N` timed iterations (default 20)")
+	set.Count(&o.Aggregate, "m", "`N` calls in an iteration, as one group (default 1)")
 	set.Number(&o.WarmUps, "w", "`N` calls before those (default 5)")
 	set.Number(&o.Checks, "c", "`N` verified calls after those (default 1)")
-	set.Word(&o.types, "d", "`TYPE` int8, uint8, int32, uint32, int64, uint64, half,\nfloat, double, bfloat16 or all (default float)")
+	set.Word(&o.types, "d", "`TYPE` int8, uint8, int32, uint32, int64, uint64, half, float,\ndouble, bfloat16, f8e4m3, f8e5m2 or all (default float)")
 	set.Word(&o.ops, "o", "`OP` sum, prod, max, min, avg or all (default sum)")
-	flags.Var(set, &o.Root, "r", "`RANK` the root of a broadcast, or all (default 0)", func(text string) (err error) {
+	flags.Var(set, &o.Root, "r", "`RANK` the root, or all (default 0)", func(text string) (err error) {
 		if o.Root, err = strconv.Atoi(text); text == "all" || text == "-1" {
 			o.Root = collbench.EveryRoot
 		} else if err != nil || o.Root < 0 {
@@ -64,34 +66,18 @@ func collectiveFlags(set flags.Set) options {
 		return nil
 	})
 	set.Index((*int)(&o.Average), "a", "report rank 0's, the mean, the least or the greatest time\n(default 1)", 4)
-	flags.Var(set, &o.Blocking, "z", "`0|1` wait after each call (default 0)", func(text string) error {
-		o.Blocking = text == "1"
-		if text != "0" && text != "1" {
-			return errors.New("use 0 or 1")
-		}
-		return nil
-	})
-	set.Count(&o.Cycles, "N", "`N` times to go through the sizes (default 1)")
-	flags.Var(resolved, &o.ranks.Timeout, "T", "`SECONDS` the same as -timeout", func(text string) (err error) {
-		if o.ranks.Timeout, err = time.ParseDuration(text + "s"); err != nil {
-			return errors.New("need a number of seconds")
-		}
-		return nil
-	})
+	set.Index((*int)(&o.Pace), "z", "1 and 2 wait after each iteration; 3 also meets the other\nranks, untimed (default 0)", 4)
+	set.Number(&o.Replays, "G", "`N` capture the iterations in a graph, and launch it N times")
+	set.Index((*int)(&o.Registration), "R", "register the buffers with NCCL: 1 locally, 2 as symmetric", 3)
+	set.Number(&o.Unalign, "u", "`N` shift the buffers by N elements")
+	set.Number(&o.Cycles, "N", "`N` times to go through the sizes; 0 is until interrupted\n(default 1)")
+	own.Digit(&o.HostTime, "C", "show the time that a call takes to issue")
+	own.Digit(&o.Timestamps, "S", "end each row with the time of day")
+	own.Output(&o.testsJSON, "J", "`FILE` write the result as nccl-tests' JSON")
+	resolved.Seconds(&o.ranks.Timeout, "T", "`SECONDS` the same as -timeout")
 	set.Choice(&o.Algorithm, "algo", "the transport's own collective, or ours over messages", "native", "ring", "naive")
-	for name, neutral := range map[string]string{"m": "1", "G": "0", "p": "0", "R": "0", "C": "0", "y": "0", "u": "0"} {
-		flags.Var(set, &neutral, name, "", func(text string) error {
-			if text != neutral {
-				return errors.New("of nccl-tests' values only " + neutral + " is supported")
-			}
-			return nil
-		})
-	}
-	set.Aliases(map[string]string{
-		"minbytes": "b", "maxbytes": "e", "stepbytes": "i", "stepfactor": "f", "ngpus": "g", "nthreads": "t", "iters": "n",
-		"warmup_iters": "w", "check": "c", "datatype": "d", "op": "o", "root": "r", "average": "a", "blocking": "z",
-		"run_cycles": "N", "agg_iters": "m", "cudagraph": "G", "parallel_init": "p", "local_register": "R", "report_cputime": "C",
-	})
+	set.Bool(&o.LikeTests, likeTestsFlag, "take nccl-tests' defaults and meanings of -g, -w and -z, as\nwhen called through a link such as all_reduce_perf")
+	o.foreign.addFlags(set)
 	return o
 }
 
@@ -104,31 +90,32 @@ func (o *collectiveOptions) run(ctx context.Context, s *invocation) error {
 		return err
 	}
 
-	world, err := s.open(ctx, &o.common, map[string]string{"NCCL_TESTS_MIN_BW": fmt.Sprint(o.MinBus)})
+	world, err := s.open(ctx, &o.common, map[string]string{"NCCL_TESTS_MIN_BW": fmt.Sprint(o.MinBus), "NCCL_TESTS_SPLIT": o.Split.String()})
 	if err != nil {
 		return err
 	}
-	if o.Trace, err = o.agreeOnOutputs(ctx, world); err != nil {
+	if o.Trace, err = launch.Lead(ctx, world, func(context.Context) (bool, error) {
+		return o.trace != "", cmp.Or(o.checkOutputs(), o.chooseTestsJSON())
+	}); err != nil {
 		return err
 	}
 	if err := o.Prepare(ctx, world); err != nil {
 		return err
 	}
-	summary := collbench.NewReport(world, o.Plan)
+	summary := collbench.NewReport(world, &o.Plan)
+	var latest atomic.Pointer[collbench.Report] // a rank that failed to stop may still add to summary
 	var unwritten error
-	write := func(text string) {
+	latest.Store(summary.SoFar())
+	spans, err := collbench.Run(ctx, world, summary, func(text string) {
+		if latest.Store(summary.SoFar()); len(summary.Rows) > 0 {
+			s.keep(latest.Load())
+		}
 		if world.Leads() && !o.json && unwritten == nil {
 			_, unwritten = io.WriteString(s.out, text)
 		}
-	}
-	write(summary.Header())
-	spans, err := collbench.Run(ctx, world, o.Plan, func(row collbench.Row) {
-		line := summary.Add(row)
-		s.keep(summary.SoFar())
-		write(line)
 	})
 	if err != nil {
-		return err
+		return allOf(err, o.writeTestsJSON(ctx, s, latest.Load(), err))
 	}
 	_, untraced := placement.WriteTrace(ctx, world, o.trace, spans)
 	s.keep(summary)
@@ -136,15 +123,14 @@ func (o *collectiveOptions) run(ctx context.Context, s *invocation) error {
 	if summary.TooSlow() {
 		tooSlow = fmt.Errorf("%w: %.4g GB/s is below nine tenths of NCCL_TESTS_MIN_BW", errWrong, summary.AverageBus)
 	}
-	return allOf(wrongOn(summary.Check.BadRanks), tooSlow, unwritten, untraced)
+	err = allOf(wrongOn(summary.Check.BadRanks), tooSlow, unwritten, untraced)
+	return allOf(err, o.writeTestsJSON(ctx, s, summary, err))
 }
 
 // settle completes the plan.
 func (o *collectiveOptions) settle() (err error) {
-	if o.Sizes, err = o.sizes.List(); err != nil {
-		return err
-	}
-	o.Seed = o.seed
+	o.Seed, o.RankTimes = o.seed, o.verbose
+	o.settleDefaults()
 	if o.threads > 0 {
 		o.ranks.Ranks = min(cmp.Or(o.ranks.Ranks, 1), 1<<15) * min(o.threads, 1<<15)
 	}
@@ -159,24 +145,22 @@ func (o *collectiveOptions) settle() (err error) {
 	if o.Ops, err = named(collbench.Ops, "-o", o.ops, func(op collbench.Op) string { return op.Name }); err != nil {
 		return err
 	}
-	if o.Cycles > collbench.MaxRows/len(o.Sizes)+1 {
-		return inputerr.Newf("-N %d makes too many rows", o.Cycles)
-	}
+	o.Notes = o.foreign.apply()
 	return cmp.Or(o.readVariables(), o.Validate())
 }
 
-// readVariables applies the variables of nccl-tests, or refuses them: ignoring one would measure something else.
-func (o *collectiveOptions) readVariables() (err error) {
-	for _, name := range []string{"NCCL_TESTS_SPLIT", "NCCL_TESTS_SPLIT_MASK", "NCCL_TESTS_DEVICE"} {
-		if value := os.Getenv(name); value != "" && (name != "NCCL_TESTS_SPLIT_MASK" || value != "0" && value != "0x0") {
-			return inputerr.Newf("%s is not supported; unset it", name)
-		}
+// settleDefaults fills in what differs between nccl-tests and matmul.
+func (o *collectiveOptions) settleDefaults() {
+	warmUps := 5
+	if o.LikeTests {
+		warmUps, o.ranks.Ranks = 1, cmp.Or(o.ranks.Ranks, 1)
+		o.ranks.StrictOnGPUs, o.ranks.PreferNCCL = true, true
+	} else if o.Pace == collbench.WaitAndMeet {
+		o.Pace = collbench.Wait
 	}
-	text := cmp.Or(os.Getenv("NCCL_TESTS_MIN_BW"), "0")
-	if o.MinBus, err = strconv.ParseFloat(text, 64); err != nil {
-		return inputerr.Newf("NCCL_TESTS_MIN_BW=%q is no number", text)
+	if o.WarmUps < 0 {
+		o.WarmUps = warmUps
 	}
-	return nil
 }
 
 // named returns the choice with the given name, or all of them.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,10 @@ func TestTheTableIsThatOfNCCLTests(t *testing.T) {
 		"reduce_scatter -t 2 -g 2 -b 1k -e 1KiB -o max":                   "1024 64 float max -1",
 		"broadcast --ngpus 2 --minbytes=0.5K -e 512 --root all":           "512 128 float none 0; 512 128 float none 1",
 		"sendrecv -gpus 2 -e 10 -d double -z 1 -a 3 -m 1 -G 0 -N 2 -T 60": "8 1 double sum -1; 8 1 double sum -1",
+		"alltoall -g 3 -e 100 -m 2 -z 3 --timeout 60 -u 1":                "96 8 float none -1",
+		"gather -g 2 -e 100 -r 1 -d fp8_e5m2 -p 1":                        "96 48 f8e5m2 none 1",
+		"scatter -g 2 -e 100 -z 2 -T 0":                                   "96 12 float none 0",
+		"reduce -g 2 -e 101 -r all -o min -d f8e4m3":                      "101 101 f8e4m3 min 0; 101 101 f8e4m3 min 1",
 		"all_reduce -b 0 -e 2 -f 2 -d int8 -o prod -algo naive":           "0 0 int8 prod -1; 1 1 int8 prod -1; 2 2 int8 prod -1",
 	} {
 		o := sweepOf(t, line).expect(t, 0, "size count type redop root time algbw busbw #wrong time algbw busbw #wrong")
@@ -57,7 +62,10 @@ func TestTheTableIsThatOfNCCLTests(t *testing.T) {
 }
 
 func TestBusBandwidthFollowsItsFormula(t *testing.T) {
-	for op, factor := range map[string]float64{"all_reduce": 1.5, "all_gather": 0.75, "reduce_scatter": 0.75, "broadcast": 1, "sendrecv": 1} {
+	for op, factor := range map[string]float64{
+		"all_reduce": 1.5, "all_gather": 0.75, "reduce_scatter": 0.75, "alltoall": 0.75, "gather": 0.75, "scatter": 0.75,
+		"broadcast": 1, "reduce": 1, "sendrecv": 1,
+	} {
 		var report struct {
 			Schema  int
 			Average float64 `json:"avg_busbw"`
@@ -80,6 +88,7 @@ func TestBusBandwidthFollowsItsFormula(t *testing.T) {
 var everySweep = []string{
 	"all_gather", "all_gather -algo ring", "all_reduce", "all_reduce -algo ring", "all_reduce -algo naive",
 	"broadcast -r 1", "reduce_scatter", "sendrecv",
+	"alltoall", "gather -r 2", "gather", "reduce -r 2", "reduce", "scatter -r 1",
 }
 
 func TestEveryCollectiveIsRightInEveryType(t *testing.T) {
@@ -120,7 +129,11 @@ func TestBadSweepsExitWith2(t *testing.T) {
 		"all_reduce -b 8 -e 8G -i 1":       "too many sizes",
 		"all_reduce -d complex":            "use one of int8",
 		"all_reduce -o mulsum":             "use one of sum",
-		"all_reduce -G 5":                  "only 0 is supported",
+		"all_reduce -D 1":                  "not supported; it would measure something else",
+		"all_reduce -G 1 -n 100001":        "a graph holds at most",
+		"all_reduce -R 3":                  "from 0 to 2",
+		"all_reduce -timeout soon":         "need a number of seconds",
+		"all_reduce -J no/r.json":          "no/r.json",
 		"all_reduce -d int8 -inject nan:0": "no NaN",
 	} {
 		sweepOf(t, line).expect(t, 2, want)
@@ -133,6 +146,74 @@ func TestTheVariablesOfNCCLTestsAreHeeded(t *testing.T) {
 	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 0)
 	t.Setenv("NCCL_TESTS_MIN_BW", "1e9")
 	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 1, ": 0 OK", "FAILED", "below nine tenths")
-	t.Setenv("NCCL_TESTS_SPLIT", "MOD 8")
-	sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 2, "NCCL_TESTS_SPLIT is not supported")
+	for name, text := range map[string]string{"NCCL_TESTS_SPLIT": "MOD 0", "NCCL_TESTS_SPLIT_MASK": "seven", "NCCL_TESTS_DEVICE": "first"} {
+		t.Setenv(name, text)
+		sweepOf(t, "sendrecv -g 2 -e 1K").expect(t, 2, fmt.Sprintf("%s=%q", name, text))
+		t.Setenv(name, "")
+	}
+}
+
+// sweep is the JSON that scripts rely on.
+type sweep struct {
+	Groups  []int
+	Notes   []string
+	Results []struct {
+		Size, Root int
+		InPlace    map[string]float64   `json:"in_place"`
+		RankTimes  map[string][]float64 `json:"rank_times_us"`
+	}
+}
+
+func (o outcome) sweep(t *testing.T) (s sweep) {
+	t.Helper()
+	gputest.Must(t, json.Unmarshal([]byte(o.out), &s))
+	return s
+}
+
+func TestGroupsRunSideBySide(t *testing.T) {
+	t.Setenv("NCCL_TESTS_SPLIT", "DIV 3")
+	for _, line := range everySweep {
+		sweepOf(t, line+" -g 6 -e 1K").expect(t, 0, "Rank 2 Group 0", "Rank 3 Group 1", "2 groups run at once")
+	}
+	sweepOf(t, "all_reduce -g 6 -e 1K -inject flip:4").expect(t, 1, "the check failed on rank 4")
+	sweepOf(t, "broadcast -g 4 -e 1K -r 1").expect(t, 2, "smallest group's ranks are 0 to 0")
+	sweepOf(t, "all_reduce -g 4 -e 1K -nccl-tests").expect(t, 0, "Rank 3 Group 0", "only processes are split")
+
+	got := sweepOf(t, "gather -g 5 -e 1K -r all -json").expect(t, 0, "the groups have 2 to 3 ranks").sweep(t)
+	row := got.Results[1]
+	if factor := row.InPlace["busbw"] / row.InPlace["algbw"]; len(got.Results) != 2 || row.Size != 1008 || math.Abs(factor-2.0/3) > 1e-9 ||
+		!slices.Equal(got.Groups, []int{0, 0, 0, 1, 1}) {
+		t.Errorf("got %+v", got)
+	}
+	t.Setenv("NCCL_TESTS_SPLIT_MASK", "1")
+	if got := sweepOf(t, "alltoall -g 4 -e 1K -json").expect(t, 0).sweep(t); !slices.Equal(got.Groups, []int{0, 1, 0, 1}) {
+		t.Errorf("the mask gave the groups %v", got.Groups)
+	}
+}
+
+func TestEachRankHasItsOwnTime(t *testing.T) {
+	for average, of := range map[string]func([]float64) float64{"0": func(times []float64) float64 { return times[0] }, "2": slices.Min[[]float64], "3": slices.Max[[]float64]} {
+		row := sweepOf(t, "all_reduce -g 3 -e 64K -json -a "+average).expect(t, 0).sweep(t).Results[0]
+		if times := row.RankTimes["in_place"]; len(times) != 3 || len(row.RankTimes["out_of_place"]) != 3 || of(times) != row.InPlace["time_us"] {
+			t.Errorf("-a %s: got %+v", average, row)
+		}
+	}
+	if o := sweepOf(t, "all_reduce -g 3 -e 1K -v").expect(t, 0, "# rank 0 ", "# rank 2 "); len(o.rows(t)) != 1 {
+		t.Errorf("the ranks' times must be comments:\n%s", o.out)
+	}
+}
+
+func TestFlagsThatCantApplyGetANote(t *testing.T) {
+	sweepOf(t, "all_reduce -g 2 -e 1K -G 3 -R 2 -m 4 -y 1 -M 1 -x A=1").expect(t, 0, ": 0 OK",
+		"-G has no effect", "-R has no effect", "the calls of -m run one after another", "-y 1 has no effect", "-M 1 has no effect", "-x A=1 has no effect")
+	if o := sweepOf(t, "all_reduce -g 2 -e 1K -G 0 -R 0 -m 1 -y 0 -D 0 -I 0 -Y coarse").expect(t, 0); strings.Contains(o.out, "effect") {
+		t.Errorf("neutral values need no note:\n%s", o.out)
+	}
+}
+
+func TestIssuingTimesAndTimestampsHaveTheirColumns(t *testing.T) {
+	o := sweepOf(t, "all_reduce -g 2 -e 1K -C 1 -S 1").expect(t, 0, "root cputime algbw busbw #wrong cputime algbw busbw #wrong timestamp")
+	if !regexp.MustCompile(`(?m)^ +1024 .* 0  \d{4}-\d\d-\d\d \d\d:\d\d:\d\d$`).MatchString(o.out) {
+		t.Errorf("no row ends with the time of day:\n%s", o.out)
+	}
 }

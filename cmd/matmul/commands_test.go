@@ -14,7 +14,7 @@ import (
 var mayDiffer = map[string]string{
 	"":           "-backend -gpus -virtual -partition -comm -timeout -inject -trace -report -json -v -version -help",
 	"gemm":       "-a -b -o",
-	"collective": "-g -t -T",
+	"collective": "-g -t -T -C -S -J",
 	"train":      "-data -test -label -o",
 }
 
@@ -29,7 +29,7 @@ func TestEveryOtherFlagChangesTheSettings(t *testing.T) {
 		}
 		for _, flag := range listed {
 			name, parsed, changed := flag[1], false, false
-			for _, value := range append(strings.Split(flag[2], "|"), "3", "3s", "f16", "true", "false", "flip:0") {
+			for _, value := range append(strings.Split(flag[2], "|"), "2", "3", "3s", "f16", "true", "false", "flip:0") {
 				set := c.newOptions().base().set
 				if _, err := set.Parse([]string{name + "=" + value}); err == nil {
 					parsed, changed = true, changed || !maps.Equal(set.Settings(), defaults.Settings())

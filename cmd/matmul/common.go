@@ -24,6 +24,8 @@ type common struct {
 
 	// besideLogs leaves what libraries print on standard output, unless -json is given.
 	besideLogs bool
+	// bareSeconds lets -timeout go without its unit.
+	bareSeconds bool
 
 	set flags.Set
 	// command is the command's name, and then its operand.
@@ -46,7 +48,11 @@ func (o *common) addFlags(set flags.Set) {
 	resolved.Bool(&o.ranks.Virtual, "virtual", virtual)
 	resolved.Bool(&o.ranks.Partition, "partition", "give ranks that share a GPU their own multiprocessors")
 	resolved.Choice(&o.ranks.Comm, "comm", "auto takes NCCL or RCCL between separate GPUs", "auto", "nccl", "mpi", "local")
-	resolved.Duration(&o.ranks.Timeout, "timeout", "`TIME` the longest wait without progress (default 60s,\nand 5m for joining the ranks)")
+	addTimeout := resolved.Duration
+	if o.bareSeconds {
+		addTimeout = resolved.Seconds
+	}
+	addTimeout(&o.ranks.Timeout, "timeout", "`TIME` the longest wait without progress (default 60s,\nand 5m for joining the ranks)")
 	flags.Var(set, &o.seed, "seed", "`N` for generated inputs and the check's samples (default 1)", o.setSeed)
 	flags.Var(resolved, &o.ranks.Fault, "inject", "`KIND:RANK` inject a fault: flip, nan, slow or hang", o.setFault)
 	own.Output(&o.trace, "trace", "`FILE` write a timeline of every stream, for Perfetto")

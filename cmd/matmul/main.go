@@ -29,7 +29,7 @@ const (
 func main() {
 	s := &invocation{out: os.Stdout, err: os.Stderr}
 	s.isolate = stdout.Isolate
-	os.Exit(run(s.interruptible(), os.Args[1:], s))
+	os.Exit(run(s.interruptible(), argumentsOf(os.Args), s))
 }
 
 func run(ctx context.Context, args []string, s *invocation) int {

@@ -51,7 +51,7 @@ func TestPagesHaveTheVerdictThenTheHardwareThenPictures(t *testing.T) {
 		{product + "-check off -scale 1,2", 0, []string{"NOT CHECKED", "merely share", "Hardware", "against the ideal", "efficiency", "Speed on 2 ranks"}},
 		{sweep, 0, []string{"PASSED", "Hardware", "Bandwidth against size", "4 KiB", "in place", "Time against size", "4096"}},
 		{sweep + "-inject nan:1", 1, []string{"FAILED", "Rank 1", "wrong result</li>", `<tr class="bad">`}},
-		{sweep + "-c 0 -d all", 0, []string{"NOT CHECKED", "median of 10 variants"}},
+		{sweep + "-c 0 -d all", 0, []string{"NOT CHECKED", "median of 12 variants"}},
 		{training + "-gpus 2", 0, []string{"PASSED", "Hardware", "log loss", "The first steps", "reduce gradient", "Each rank"}},
 		{training + "-gpus 3 -samples 2", 0, []string{"Each rank", "rank 2", "no work"}},
 		{training + "-gpus 2 -compare", 0, []string{"PASSED", "Modes compared", "baseline", "Δw"}},

@@ -13,7 +13,7 @@ func (o outcome) connectedEarly(pairs int) {
 
 func TestOnlyThePairsInUseConnectAndEarly(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
-		for words, pairs := range map[string]int{"all_reduce": 0, "sendrecv": 8, "all_gather -algo ring": 8, "all_reduce -algo naive": 8 * 7} {
+		for words, pairs := range map[string]int{"all_reduce": 0, "sendrecv": 8, "all_gather -algo ring": 8, "all_reduce -algo naive": 8 * 7, "alltoall": 8 * 7, "gather": 7} {
 			t.Run(words, func(t *testing.T) { s.sweep(t, words).exits(0).clean().connectedEarly(pairs) })
 		}
 		s.multiply(t, "").exits(0).clean().connectedEarly(0)

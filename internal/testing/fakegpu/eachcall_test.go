@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -23,6 +24,10 @@ var jobs = []job{
 	{stack.sweep, "all_reduce"},
 	{stack.sweep, "reduce_scatter"},
 	{stack.sweep, "all_reduce -algo ring"},
+	{stack.sweep, "reduce -R 1"},
+	{stack.sweep, "alltoall -R 2"},
+	{stack.sweep, "gather"},
+	{stack.sweep, "scatter"},
 }
 
 // target is an entry point as a job uses it on one device.
@@ -61,9 +66,13 @@ var frees = map[string][]string{
 	"cuGraphExecDestroy": {"executable"}, "hipGraphExecDestroy": {"executable"},
 	"cuGreenCtxDestroy": {"partition"},
 	"ncclCommDestroy":   {"communicator"},
-	"cuCtxSetCurrent":   {"allocation", "registration", "stream", "event", "handle"},
-	"hipSetDevice":      {"allocation", "registration", "stream", "event", "handle"},
+	"ncclMemFree":       {"allocation"}, "ncclCommDeregister": {"allocation"}, "ncclCommWindowDeregister": {"allocation"},
+	"cuCtxSetCurrent": {"allocation", "registration", "stream", "event", "handle"},
+	"hipSetDevice":    {"allocation", "registration", "stream", "event", "handle"},
 }
+
+// awaitedCalls are those for whose first use other ranks wait inside NCCL, if it blocks. See TestRanksThatAreStuckInNCCLAreLeftBehind.
+var awaitedCalls = []string{"ncclCommInitRankConfig", "ncclSend", "ncclRecv", "ncclAlltoAll", "ncclAllToAll", "ncclGather", "ncclScatter"}
 
 func TestEachCallFails(t *testing.T) {
 	eachStack(t, newestStacks, func(t *testing.T, s stack) {
@@ -79,7 +88,11 @@ func TestEachCallFails(t *testing.T) {
 }
 
 func (s stack) failOnce(t *testing.T, call target, nth int) {
-	o := call.command(s, t, call.flags, fault("fail", call.name, call.device, nth))
+	variables := []string{fault("fail", call.name, call.device, nth)}
+	if nth == 1 && slices.Contains(awaitedCalls, call.name) || call.name == "ncclCommWindowRegister" {
+		variables = append(variables, nonBlocking)
+	}
+	o := call.command(s, t, call.flags, variables...)
 	if o.ledger.of("fault").total() == 0 && nth > 1 {
 		o.verified() // this run polled less often than the clean one
 		return
@@ -109,7 +122,8 @@ func (s stack) requireCovered(t *testing.T, targets map[string]target) {
 		"ncclCommAbort", // see TestHangs
 		"ncclCommSplit", // see TestSplittingFails
 	}
-	exempt = append(exempt, s.libraryCalls()...) // see TestEachLibraryCallFails
+	exempt = append(exempt, strings.Fields(s.pick("ncclAllToAll", "ncclAlltoAll ncclCommWindowRegister ncclCommWindowDeregister"))...) // the other vendor's
+	exempt = append(exempt, s.libraryCalls()...)                                                                                       // see TestEachLibraryCallFails
 	for _, l := range s.libraries() {
 		for _, name := range l.declared(t) {
 			if _, covered := targets[name]; !covered && !slices.Contains(exempt, name) {

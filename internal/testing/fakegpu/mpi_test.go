@@ -33,6 +33,7 @@ func TestProcessesOnOneGPUStageThroughMPI(t *testing.T) {
 			"collective sendrecv -b 9M -e 9M -n 1 -w 0",
 			"collective all_gather -b 15M -e 15M -n 1 -w 0",
 			"collective reduce_scatter -b 15M -e 15M -n 1 -w 0",
+			"collective alltoall -b 15M -e 15M -n 1 -w 0",
 			"collective broadcast -r 1 -b 9M -e 9M -n 1 -w 0",
 		} {
 			r := s.underMPI(t, l, "-n 3 matmul "+line+" -json -backend "+s.backend, "FAKE_GPUS=1").verified()

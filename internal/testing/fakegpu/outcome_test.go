@@ -145,6 +145,7 @@ type report struct {
 	Tiled       bool
 	DeviceBytes int `json:"device_bytes"`
 	Results     []struct{ Size int }
+	Notes       []string
 	Check       struct {
 		Passed        bool
 		BadRanks      []int   `json:"bad_ranks"`
@@ -164,6 +165,16 @@ func (o outcome) verified() report {
 	r := o.exits(0).clean().report()
 	if !r.Check.Passed {
 		o.t.Error("the check did not pass")
+	}
+	return r
+}
+
+// notes is verified for a report with a note that holds the text.
+func (o outcome) notes(text string) report {
+	o.t.Helper()
+	r := o.verified()
+	if !strings.Contains(strings.Join(r.Notes, "\n"), text) {
+		o.t.Errorf("no note says %q: %q", text, r.Notes)
 	}
 	return r
 }

@@ -6,174 +6,114 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/matmul/matmul/collective"
-	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
+	"github.com/matmul/matmul/internal/report"
 )
 
-// EveryRoot as a plan's Root has each rank be the root in turn.
-const EveryRoot = -1
+const (
+	// EveryRoot as a plan's Root has each rank be the root in turn.
+	EveryRoot = -1
+	// maxCalls bounds the calls of a group or a graph, which NCCL holds all at once.
+	maxCalls = 100_000
+)
 
 // Plan is what to measure.
 type Plan struct {
 	Operation, Algorithm string
-	// Sizes are in bytes, ascending.
-	Sizes []int
-	// Cycles is how often the sizes are gone through.
+	Range                SizeRange
+	// Cycles is how often the sizes are gone through. 0 is as often as [MaxRows] allows.
 	Cycles int
 	Types  []Type
-	// Ops apply to reductions, and Root to a broadcast.
+	// Ops apply to reductions, and Root to operations that have one.
 	Ops  []Op
 	Root int
-	// Each measurement makes WarmUps calls, times Iterations, and verifies Checks more.
-	WarmUps, Iterations, Checks int
-	// Blocking waits after each call.
-	Blocking bool
-	Average  Average
+	// Each measurement makes WarmUps calls, times Iterations of Aggregate calls each, and verifies Checks more.
+	WarmUps, Iterations, Aggregate, Checks int
+	// Replays, unless 0, is how often a graph of the iterations is launched in their place.
+	Replays      int
+	Registration Registration
+	// Unalign is the number of elements by which the buffers are shifted.
+	Unalign int
+	Pace    Pace
+	Average Average
+	// Split, unless nil, divides the ranks into groups that run at the same time.
+	Split *Split
 	// MinBus, unless 0, is the average bus bandwidth below nine tenths of which the sweep fails.
 	MinBus float64
 	Seed   uint64
+	// LikeTests follows nccl-tests where matmul has habits of its own: in warming up, in splitting one process,
+	// and in lowering even the least size.
+	LikeTests bool
+	// HostTime has the table show how long calls took to issue, Timestamps when each row ended, and RankTimes each rank's time.
+	HostTime, Timestamps, RankTimes bool
 	// Trace has [Run] return the spans of all ranks.
 	Trace bool
-}
+	// Notes says which of the user's wishes are not met.
+	Notes report.Notes
 
-// Type is a type of element, under nccl-tests' name.
-type Type struct {
-	Name   string
-	Scalar gpu.Scalar
-}
-
-// Op is a way to reduce, under nccl-tests' name.
-type Op struct {
-	Name    string
-	Op      gpu.Op
-	Average bool
-}
-
-// All the types and ways to reduce.
-var (
-	Types = []Type{
-		{"int8", gpu.Int8}, {"uint8", gpu.Uint8}, {"int32", gpu.Int32}, {"uint32", gpu.Uint32}, {"int64", gpu.Int64},
-		{"uint64", gpu.Uint64}, {"half", gpu.Float16}, {"float", gpu.Float32}, {"double", gpu.Float64}, {"bfloat16", gpu.BFloat16},
-	}
-	Ops = []Op{{"sum", gpu.Sum, false}, {"prod", gpu.Product, false}, {"max", gpu.Max, false}, {"min", gpu.Min, false}, {"avg", gpu.Sum, true}}
-)
-
-// Average says whose time is reported.
-type Average int
-
-// The values of nccl-tests' -a.
-const (
-	RankZero Average = iota
-	Mean
-	Fastest
-	Slowest
-)
-
-func (a Average) of(times []time.Duration) (sum time.Duration) {
-	for _, t := range times {
-		sum += t
-	}
-	return [...]time.Duration{times[0], sum / time.Duration(len(times)), slices.Min(times), slices.Max(times)}[a]
-}
-
-// Row is one size, measured out of place and then in place.
-type Row struct {
-	// Size is the bytes of the whole array, and Count the elements of one rank's part.
-	Size       int         `json:"size"`
-	Count      int         `json:"count"`
-	Type       string      `json:"type"`
-	Op         string      `json:"redop"`
-	Root       int         `json:"root"`
-	OutOfPlace Measurement `json:"out_of_place"`
-	InPlace    Measurement `json:"in_place"`
-}
-
-// Measurement is the time of one call, and what the check found.
-type Measurement struct {
-	Microseconds float64 `json:"time_us"`
-	// The bandwidths are in 10⁹ bytes/s.
-	Algorithm float64 `json:"algbw"`
-	Bus       float64 `json:"busbw"`
-	// Wrong counts the wrong elements on all ranks, and badRanks says where. It is nil if nothing was checked.
-	Wrong    *int `json:"wrong"`
-	badRanks []int
+	// [Plan.Prepare] sets the rest.
+	sizes  []int
+	groups groups
+	// fnuz says that the transport takes 8-bit floats for AMD's variants.
+	fnuz bool
 }
 
 // Validate rejects a plan that is wrong for any number of ranks.
-func (p Plan) Validate() error {
+func (p *Plan) Validate() error {
 	op, known := operations[p.Operation]
 	switch {
 	case !known:
 		return inputerr.Newf("unknown collective %q; use one of %s", p.Operation, Operations)
 	case op.algorithms[p.Algorithm] == nil:
 		return inputerr.Newf("%s has no -algo %s: ring is for all_reduce and all_gather, naive for all_reduce", p.Operation, p.Algorithm)
+	case p.Aggregate > maxCalls:
+		return inputerr.Newf("-m %d: a group holds at most %d calls", p.Aggregate, maxCalls)
+	case float64(p.Iterations)*float64(p.Aggregate)*float64(max(p.Replays, 1)) > math.MaxInt/2, p.Unalign > math.MaxInt/32:
+		return inputerr.Newf("-n, -m, -G or -u is too large to count")
+	case p.Replays > 0 && p.Iterations > maxCalls/p.Aggregate:
+		return inputerr.Newf("a graph holds at most %d calls; use a smaller -n or -m, and a larger -G", maxCalls)
 	}
-	return nil
+	return p.Range.settle()
 }
 
-// Prepare refuses a plan that this world can't carry out. Every process calls it.
-func (p Plan) Prepare(ctx context.Context, world *launch.World) error {
-	ranks := len(world.Places())
-	injected, _ := world.Fault()
-	hasFloats := slices.ContainsFunc(p.Types, func(t Type) bool { return isFloat(t.Scalar) })
-	switch {
-	case p.Root >= ranks:
-		return inputerr.Newf("-r %d: the ranks are 0 to %d", p.Root, ranks-1)
-	case injected == launch.NaN && !hasFloats:
-		return inputerr.Newf("integers have no NaN to inject; use flip")
-	}
-	if err := world.Connect(ctx, p.sends(ranks)); err != nil {
-		return err
-	}
-	largest := float64(slices.Max(p.Sizes))
-	return world.Fits(ctx, func(int) launch.Need {
-		// The third buffer is for transports that reduce over messages.
-		return launch.Need{Device: largest * (2 + p.scratchShare(ranks) + 4/float64(max(ranks, 4))), Host: 2 * stagingBytes}
-	}, "use a smaller -e")
-}
+func (p *Plan) timedCalls() int { return p.Iterations * p.Aggregate * max(p.Replays, 1) }
 
-// sends returns which ranks send messages to which.
-func (p Plan) sends(ranks int) func(from, to int) bool {
-	inRing := p.Algorithm == "ring" || p.Operation == "sendrecv"
-	return func(from, to int) bool { return p.Algorithm == "naive" || inRing && to == (from+1)%ranks }
-}
-
-// scratchShare returns the scratch space of the plan, in units of its largest size.
-func (p Plan) scratchShare(ranks int) float64 {
-	switch {
-	case p.Algorithm == "naive":
-		return float64(ranks)
-	case p.Algorithm == "ring" && p.Operation == "all_reduce":
-		return 1 / float64(ranks)
-	}
-	return 0
-}
-
-// Run carries out a prepared plan. On each process, one goroutine passes every row to measured as it is done.
-func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) ([]trace.Span, error) {
+// Run carries out a prepared plan, and adds to the report. On each process, one goroutine passes its text to show as it comes.
+func Run(ctx context.Context, world *launch.World, r *Report, show func(text string)) ([]trace.Span, error) {
+	p := r.plan
 	spans, clock := make([][]trace.Span, len(world.Ranks())), new(trace.Clock)
 	err := world.Run(ctx, func(ctx context.Context, rank *launch.Rank) error {
-		w, err := newWorker(ctx, rank, p, clock)
+		seat := slices.Index(world.Ranks(), rank)
+		w, err := newWorker(ctx, rank, p.groups.comms[seat], p, clock)
 		if err != nil {
 			return err
 		}
-		for _, t := range p.trials(rank.Comm().Size()) {
-			row, err := w.measure(ctx, t)
-			if err != nil {
-				return fmt.Errorf("%d bytes: %w", row.Size, err)
+		if seat == 0 {
+			show(r.begin(w.registered))
+		}
+		for t := range p.trials() {
+			if err := w.warmUpEverySize(ctx, t); err != nil {
+				return err
 			}
-			if rank == world.Ranks()[0] {
-				measured(row)
+			for at := range p.Cycles * len(p.sizes) {
+				row, err := w.measure(ctx, t, p.sizes[at%len(p.sizes)])
+				if err != nil {
+					return fmt.Errorf("%d bytes: %w", row.Size, err)
+				}
+				if seat == 0 {
+					show(r.add(row))
+				}
 			}
 		}
 		if p.Trace {
-			spans[slices.Index(world.Ranks(), rank)] = w.recorder.Spans
+			spans[seat] = w.recorder.Spans
 		}
 		return nil
 	})
@@ -183,37 +123,41 @@ func Run(ctx context.Context, world *launch.World, p Plan, measured func(Row)) (
 	return slices.Concat(spans...), err
 }
 
-// trial is the settings of one row.
+// trial is the settings of a row, but for its size.
 type trial struct {
-	size      int
 	typ       Type
 	op        string
 	reduction collective.Reduction
 	root      int
 }
 
-func (p Plan) trials(ranks int) (trials []trial) {
-	operation := operations[p.Operation]
-	ops, roots := p.Ops, []int{-1}
+func (p *Plan) trials() iter.Seq[trial] {
+	operation, ops := operations[p.Operation], p.Ops
 	if !operation.reduces {
 		ops = []Op{{Name: cmp.Or(operation.shownOp, "none")}}
 	}
-	if operation.rooted {
-		roots = nil
-		for root := range ranks {
-			if p.Root == EveryRoot || p.Root == root {
-				roots = append(roots, root)
-			}
-		}
-	}
-	for _, typ := range p.Types {
-		for _, op := range ops {
-			for _, root := range roots {
-				for _, size := range slices.Repeat(p.Sizes, p.Cycles) {
-					trials = append(trials, trial{size, typ, op.Name, collective.Reduction{Type: typ.Scalar, Op: op.Op, Average: op.Average}, root})
+	return func(yield func(trial) bool) {
+		for _, typ := range p.Types {
+			for _, op := range ops {
+				for _, root := range p.roots() {
+					if !yield(trial{typ, op.Name, collective.Reduction{Type: typ.Scalar, Op: op.Op, Average: op.Average}, root}) {
+						return
+					}
 				}
 			}
 		}
 	}
-	return trials
+}
+
+// roots returns −1 for an operation that has none.
+func (p *Plan) roots() (roots []int) {
+	if !operations[p.Operation].rooted {
+		return []int{-1}
+	}
+	for root := range p.groups.smallest() {
+		if p.Root == EveryRoot || p.Root == root {
+			roots = append(roots, root)
+		}
+	}
+	return roots
 }

@@ -8,39 +8,51 @@ import (
 )
 
 // Operations lists the collectives.
-const Operations = "all_gather, all_reduce, broadcast, reduce_scatter, sendrecv"
+const Operations = "all_gather, all_reduce, alltoall, broadcast, gather, reduce, reduce_scatter, scatter, sendrecv"
 
 // call is one rank's arguments of one collective. In place, the smaller buffer lies within the larger.
 type call struct {
 	trial
-	comm                     *collective.Comm
-	stream                   *gpu.Stream
-	dst, src, scratch, spare gpu.Buffer
+	comm              *collective.Comm
+	stream            *gpu.Stream
+	dst, src, scratch gpu.Buffer
 }
 
 type algorithm func(context.Context, call) error
 
 // operation is all that differs between collectives.
 type operation struct {
-	// gathers and scatters say that src, or dst, is one rank's part of the array.
-	gathers, scatters bool
-	reduces, rooted   bool
+	// cuts says that the array has an equal part for each rank. With gathers src is just that part, and with scatters dst is.
+	cuts, gathers, scatters bool
+	reduces, rooted         bool
+	// toRoot says that only the root gets a result.
+	toRoot bool
+	// apart says that there is no form in place, since what arrives would overwrite what is still leaving.
+	apart bool
 	// shownOp is what nccl-tests prints as the reduction where there is none.
 	shownOp string
 	// busFactor is what the busiest link carries, in units of the array's size.
 	busFactor  func(ranks float64) float64
 	algorithms map[string]algorithm
-	// source returns the rank whose input makes the given part of a rank's result, where there is just one.
-	source func(c call, part int) int
+	// source says which part of whose input makes the given part of a rank's result. A reduction takes everyone's.
+	source func(c call, part int) (rank, theirPart int)
 }
 
 func one(float64) float64 { return 1 }
 
 func allButOwn(ranks float64) float64 { return (ranks - 1) / ranks }
 
+func native(a algorithm) map[string]algorithm { return map[string]algorithm{"native": a} }
+
+func fromRoot(c call, _ int) (int, int) { return c.root, 0 }
+
+func fromEach(_ call, part int) (int, int) { return part, 0 }
+
+func fromOwnPart(c call, _ int) (int, int) { return c.root, c.comm.Rank() }
+
 var operations = map[string]operation{
 	"all_gather": {
-		gathers: true, busFactor: allButOwn, source: func(_ call, part int) int { return part },
+		cuts: true, gathers: true, busFactor: allButOwn, source: fromEach,
 		algorithms: map[string]algorithm{
 			"native": func(ctx context.Context, c call) error { return c.comm.AllGather(ctx, c.stream, c.dst, c.src) },
 			"ring": func(ctx context.Context, c call) error {
@@ -50,7 +62,7 @@ var operations = map[string]operation{
 		},
 	},
 	"all_reduce": {
-		reduces: true, busFactor: func(ranks float64) float64 { return 2 * allButOwn(ranks) },
+		reduces: true, busFactor: func(ranks float64) float64 { return 2 * allButOwn(ranks) }, source: fromRoot,
 		algorithms: map[string]algorithm{
 			"native": func(ctx context.Context, c call) error {
 				return c.comm.AllReduce(ctx, c.stream, c.dst, c.src, c.reduction)
@@ -65,41 +77,55 @@ var operations = map[string]operation{
 			},
 		},
 	},
+	"alltoall": {
+		cuts: true, apart: true, busFactor: allButOwn, source: func(c call, part int) (int, int) { return part, c.comm.Rank() },
+		algorithms: native(func(ctx context.Context, c call) error { return c.comm.AllToAll(ctx, c.stream, c.dst, c.src) }),
+	},
 	"broadcast": {
-		rooted: true, busFactor: one, source: func(c call, _ int) int { return c.root },
-		algorithms: map[string]algorithm{
-			"native": func(ctx context.Context, c call) error { return c.comm.Broadcast(ctx, c.stream, c.dst, c.src, c.root) },
-		},
+		rooted: true, busFactor: one, source: fromRoot,
+		algorithms: native(func(ctx context.Context, c call) error { return c.comm.Broadcast(ctx, c.stream, c.dst, c.src, c.root) }),
+	},
+	"gather": {
+		cuts: true, gathers: true, rooted: true, toRoot: true, busFactor: allButOwn, source: fromEach,
+		algorithms: native(func(ctx context.Context, c call) error { return c.comm.Gather(ctx, c.stream, c.dst, c.src, c.root) }),
+	},
+	"reduce": {
+		reduces: true, rooted: true, toRoot: true, busFactor: one, source: fromRoot,
+		algorithms: native(func(ctx context.Context, c call) error {
+			return c.comm.Reduce(ctx, c.stream, c.dst, c.src, c.root, c.reduction)
+		}),
 	},
 	"reduce_scatter": {
-		scatters: true, reduces: true, busFactor: allButOwn,
-		algorithms: map[string]algorithm{
-			"native": func(ctx context.Context, c call) error {
-				return c.comm.ReduceScatter(ctx, c.stream, c.dst, c.src, c.reduction)
-			},
-		},
+		cuts: true, scatters: true, reduces: true, busFactor: allButOwn, source: fromOwnPart,
+		algorithms: native(func(ctx context.Context, c call) error {
+			return c.comm.ReduceScatter(ctx, c.stream, c.dst, c.src, c.reduction)
+		}),
+	},
+	"scatter": {
+		cuts: true, scatters: true, rooted: true, busFactor: allButOwn, source: fromOwnPart,
+		algorithms: native(func(ctx context.Context, c call) error { return c.comm.Scatter(ctx, c.stream, c.dst, c.src, c.root) }),
 	},
 	"sendrecv": {
-		shownOp: "sum", busFactor: one, source: func(c call, _ int) int { return c.left() },
-		algorithms: map[string]algorithm{"native": sendRecv},
+		apart: true, shownOp: "sum", busFactor: one, source: func(c call, _ int) (int, int) { return c.neighbour(-1), 0 },
+		algorithms: native(func(ctx context.Context, c call) error {
+			return c.comm.SendRecv(ctx, c.stream, c.src, c.neighbour(1), c.dst, c.neighbour(-1))
+		}),
 	},
 }
 
-// sendRecv passes each rank's data to its right. In place, what arrives would
-// overwrite what is still leaving, so it goes by way of the spare buffer.
-func sendRecv(ctx context.Context, c call) error {
-	arriving := c.dst
-	if c.dst == c.src {
-		arriving = c.spare
+// partAlignment is nccl-tests' for the parts of an array, in bytes.
+const partAlignment = 16
+
+// fit rounds a size down to whole elements, and returns the bytes of the array and of one part.
+func (o operation) fit(size, width, ranks int) (whole, part int) {
+	if !o.cuts {
+		return size / width * width, size / width * width
 	}
-	err := c.comm.SendRecv(ctx, c.stream, c.src, (c.comm.Rank()+1)%c.comm.Size(), arriving, c.left())
-	if arriving != c.dst {
-		c.stream.Copy(c.dst, arriving)
-	}
-	return err
+	part = size / ranks / partAlignment * partAlignment
+	return part * ranks, part
 }
 
-func (c call) left() int { return (c.comm.Rank() + c.comm.Size() - 1) % c.comm.Size() }
+func (c call) neighbour(step int) int { return (c.comm.Rank() + c.comm.Size() + step) % c.comm.Size() }
 
 // copyIn copies src to place, so that an in-place algorithm can also run out of place.
 func (c call) copyIn(place gpu.Buffer) {

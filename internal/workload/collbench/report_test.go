@@ -10,7 +10,7 @@ import (
 
 func TestASlowCallIsNotListedWithoutBandwidth(t *testing.T) {
 	m := Measurement{Microseconds: 20, Algorithm: 0.0004, Bus: 0.0002}
-	c := &Report{Ranks: []placement.Place{{}, {}}, Rows: []Row{{Size: 8, OutOfPlace: m, InPlace: m}}}
+	c := &Report{plan: &Plan{}, Ranks: []placement.Place{{}, {}}, Rows: []Row{{Size: 8, OutOfPlace: m, InPlace: m}}}
 	reporttest.Page(t, c.Document, ">0.0004000</td>")
 }
 
@@ -26,8 +26,8 @@ func TestTableAndPageGiveOneVerdict(t *testing.T) {
 		{Plan{Checks: 1, MinBus: 2}, right, ": 1 FAILED\n", " FAILED</h2>"},
 		{Plan{}, right, "# Nothing was verified\n", " NOT CHECKED</h2>"},
 	} {
-		r := &Report{Ranks: []placement.Place{{}, {Rank: 1}}, Finished: true, plan: c.plan}
-		r.Add(Row{Size: 8, OutOfPlace: right, InPlace: c.inPlace})
+		r := &Report{Ranks: []placement.Place{{}, {Rank: 1}}, Finished: true, plan: &c.plan}
+		r.add(Row{Size: 8, OutOfPlace: right, InPlace: c.inPlace})
 		if !strings.Contains(r.Footer(), c.footer) {
 			t.Errorf("want %q in\n%s", c.footer, r.Footer())
 		}
@@ -36,10 +36,10 @@ func TestTableAndPageGiveOneVerdict(t *testing.T) {
 }
 
 func TestASweepThatEndedEarlyKeepsItsRowsAndDoesNotPass(t *testing.T) {
-	r := &Report{Ranks: []placement.Place{{}, {Rank: 1}}, Finished: true, plan: Plan{Checks: 1, MinBus: 2}}
-	r.Add(Row{Size: 8})
+	r := &Report{Ranks: []placement.Place{{}, {Rank: 1}}, Finished: true, plan: &Plan{Checks: 1, MinBus: 2}}
+	r.add(Row{Size: 8})
 	right := r.SoFar()
-	r.Add(Row{Size: 16, InPlace: Measurement{Wrong: new(3), badRanks: []int{1}}})
+	r.add(Row{Size: 16, InPlace: Measurement{Wrong: new(3), badRanks: []int{1}}})
 	if len(right.Rows) != 1 || *right.Check.Passed || len(right.Check.BadRanks) != 0 || right.Footer() != "# Incomplete: the run ended after 1 row\n#\n" {
 		t.Errorf("got %+v and\n%s", right, right.Footer())
 	}

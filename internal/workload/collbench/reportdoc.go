@@ -18,7 +18,7 @@ import (
 func (r *Report) Document(bool) *report.Document {
 	ranks := placement.NewRanks(r.Setup, r.Ranks)
 	ranks.Mark(r.Check.BadRanks, "wrong")
-	subject := fmt.Sprintf("%s algorithm on %s, %s for each measurement", r.Algorithm, units.Count(len(r.Ranks), "rank"), units.Count(r.Iterations, "timed call"))
+	subject := fmt.Sprintf("%s algorithm on %s, %s for each measurement", r.Algorithm, units.Count(len(r.Ranks), "rank"), units.Count(r.plan.timedCalls(), "timed call"))
 	doc := &report.Document{Title: "Collective " + r.Operation, Subject: subject, Verdict: r.verdict(ranks), Notes: r.Notes}
 	ranks.AddHardware(doc)
 	r.addSpeed(doc.Section("Speed"))

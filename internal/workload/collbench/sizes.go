@@ -8,8 +8,8 @@ const MaxRows = 1 << 20
 // SizeRange is nccl-tests' -b, -e, -i and -f, in bytes. A negative Min or Max takes the default. A Factor of 2 or more replaces Step.
 type SizeRange struct{ Min, Max, Step, Factor int }
 
-// List fills in the defaults, and returns the sizes in ascending order.
-func (r *SizeRange) List() (sizes []int, _ error) {
+// settle fills in the defaults.
+func (r *SizeRange) settle() error {
 	const defaultSize = 32 << 20
 	if r.Max < 0 {
 		r.Max = max(r.Min, defaultSize)
@@ -17,10 +17,15 @@ func (r *SizeRange) List() (sizes []int, _ error) {
 	if r.Min < 0 {
 		r.Min = min(r.Max, defaultSize)
 	}
-	switch {
-	case r.Min > r.Max:
-		return nil, inputerr.Newf("-b %d is more than -e %d", r.Min, r.Max)
-	case r.Factor < 2 && r.Min < r.Max && (r.Step == 0 || (r.Max-r.Min)/r.Step > MaxRows):
+	if r.Min > r.Max {
+		return inputerr.Newf("-b %d is more than -e %d", r.Min, r.Max)
+	}
+	return nil
+}
+
+// list returns the sizes in ascending order.
+func (r *SizeRange) list() (sizes []int, _ error) {
+	if r.Factor < 2 && r.Min < r.Max && (r.Step == 0 || (r.Max-r.Min)/r.Step > MaxRows) {
 		return nil, inputerr.Newf("-i %d makes too many sizes from -b to -e; use a larger step, or -f 2", r.Step)
 	}
 	for size, more := r.Min, true; more; size, more = r.next(size) {

@@ -2,182 +2,139 @@ package collbench
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
+	"errors"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/binding/nccl"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
-	"github.com/matmul/matmul/internal/units"
 )
 
 // worker is one rank's part of a sweep.
 type worker struct {
-	Plan
+	*Plan
 	operation
-	rank                   *launch.Rank
+	algorithm algorithm
+	rank      *launch.Rank
+	// comm is the communicator of the rank's group.
+	comm                   *collective.Comm
+	stream                 *gpu.Stream
 	first, second, scratch gpu.Buffer
 	staging                gpu.Pinned
-	origin, started, ended *gpu.Event
+	// mark is how far the queue has to drain before more is added.
+	origin, started, ended, mark *gpu.Event
 	// recorder is nil unless the sweep is traced.
 	recorder *trace.Recorder
 	// fills counts the inputs made so far, so that no two are the same.
 	fills uint64
+	// registered is what the library made of the plan's Registration.
+	registered Registration
 }
 
 // newWorker allocates all that the rank will need, loads its kernels, and waits until every rank has done so.
-func newWorker(ctx context.Context, rank *launch.Rank, p Plan, clock *trace.Clock) (_ *worker, err error) {
-	largest := max(slices.Max(p.Sizes), 8)
-	scratch := int(math.Ceil(float64(largest)*p.scratchShare(rank.Comm().Size()))) + 8
+func newWorker(ctx context.Context, rank *launch.Rank, comm *collective.Comm, p *Plan, clock *trace.Clock) (_ *worker, err error) {
+	largest, op := max(slices.Max(p.sizes), 8), operations[p.Operation]
 	w := &worker{
-		Plan: p, operation: operations[p.Operation], rank: rank,
-		first: rank.Alloc(largest), second: rank.Alloc(largest), scratch: rank.Alloc(scratch),
-		origin: rank.NewEvent(), started: rank.NewEvent(), ended: rank.NewEvent(),
+		Plan: p, operation: op, algorithm: op.algorithms[p.Algorithm], rank: rank, comm: comm, stream: rank.Transfer(),
+		scratch: rank.Alloc(int(math.Ceil(float64(largest)*p.scratchShare())) + 8),
+		origin:  rank.NewEvent(), started: rank.NewEvent(), ended: rank.NewEvent(), mark: launch.Own(rank, rank.Device().NewEvent),
 		staging: rank.Pin(mem.Alloc(min(largest, stagingBytes))),
 	}
-	if err := rank.Err(); err != nil {
+	if err := w.allocate(ctx, largest+p.padding()); err != nil {
 		return nil, err
 	}
 	if number := w.first.Slice(0, 8); w.reduces && p.Algorithm != "native" {
 		for _, t := range p.Types {
-			rank.Transfer().Combine(number, number, number, t.Scalar, gpu.Sum)
+			w.stream.Combine(number, number, number, t.Scalar, gpu.Sum)
 		}
 	}
-	if err := rank.Transfer().Sync(ctx); err != nil {
+	if err := w.stream.Sync(ctx); err != nil {
 		return nil, err
 	}
 	if err = rank.Ready(ctx); err == nil && p.Trace {
-		w.recorder, err = clock.Start(ctx, rank.Comm(), rank.Transfer(), w.origin)
+		w.recorder, err = clock.Start(ctx, rank.Comm(), w.stream, w.origin)
 	}
 	return w, err
 }
 
-func (w *worker) measure(ctx context.Context, t trial) (row Row, err error) {
-	ranks, width := w.rank.Comm().Size(), t.typ.Scalar.Size()
-	row = Row{Size: t.size / width * width, Type: t.typ.Name, Op: t.op, Root: t.root}
-	row.Count = row.Size / width
-	if w.gathers || w.scatters {
-		part := row.Size / ranks &^ 15 // as nccl-tests aligns it
-		row.Size, row.Count = part*ranks, part/width
-	}
-	for inPlace, m := range []*Measurement{&row.OutOfPlace, &row.InPlace} {
-		first, second := w.first.Slice(0, row.Size), w.second.Slice(0, row.Size)
-		c := call{trial: t, comm: w.rank.Comm(), stream: w.rank.Transfer(), dst: first, src: second, spare: second, scratch: w.scratch}
-		if inPlace == 1 {
-			c.src = first
+// allocate gets the two buffers. NCCL allocates those that it is to register, which it also does for a graph.
+func (w *worker) allocate(ctx context.Context, size int) error {
+	var memories []nccl.Memory
+	for _, buffer := range []*gpu.Buffer{&w.first, &w.second} {
+		memory, err := nccl.Memory(nil), errors.ErrUnsupported
+		if w.Registration != Unregistered || w.Replays > 0 {
+			memory, err = w.comm.NCCL().Alloc(size)
 		}
-		if w.gathers {
-			c.src = partOf(c.src, c.comm)
-		}
-		if w.scatters {
-			c.dst = partOf(c.dst, c.comm)
-		}
-		if *m, err = w.timeAndCheck(ctx, c, row.Size); err != nil {
-			return row, err
-		}
-	}
-	return row, nil
-}
-
-func (w *worker) timeAndCheck(ctx context.Context, c call, size int) (m Measurement, err error) {
-	elapsed, err := w.time(ctx, c)
-	if err != nil {
-		return m, err
-	}
-	wrong := 0
-	for range w.Checks {
-		found, err := w.check(ctx, c)
-		if err != nil {
-			return m, err
-		}
-		wrong += found
-	}
-
-	messages, err := c.comm.Exchange(ctx, binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(elapsed)), uint64(wrong)))
-	if err != nil {
-		return m, err
-	}
-	var times []time.Duration
-	total := 0
-	for rank, message := range messages {
-		times = append(times, time.Duration(binary.LittleEndian.Uint64(message)))
-		if wrong := int(binary.LittleEndian.Uint64(message[8:])); wrong > 0 {
-			total, m.badRanks = total+wrong, append(m.badRanks, rank)
-		}
-	}
-	if w.Checks > 0 {
-		m.Wrong = &total
-	}
-	if each := w.Average.of(times) / time.Duration(w.Iterations); each > 0 {
-		m.Microseconds, m.Algorithm = float64(each)/float64(time.Microsecond), float64(size)/float64(each)
-		m.Bus = m.Algorithm * w.busFactor(float64(c.comm.Size()))
-	}
-	return m, nil
-}
-
-// time returns how long the timed calls took on this rank, from a common start.
-func (w *worker) time(ctx context.Context, c call) (time.Duration, error) {
-	if err := w.fill(ctx, c); err != nil {
-		return 0, err
-	}
-	if err := w.repeat(ctx, c, w.WarmUps); err != nil {
-		return 0, err
-	}
-	if err := c.comm.Barrier(ctx, c.stream); err != nil {
-		return 0, err
-	}
-	c.stream.Record(w.started)
-	if err := w.repeat(ctx, c, w.Iterations); err != nil {
-		return 0, err
-	}
-	c.stream.Record(w.ended)
-	if err := c.comm.Sync(ctx, c.stream); err != nil {
-		return 0, err
-	}
-	if err := w.record(c); err != nil {
-		return 0, err
-	}
-	return w.ended.Since(w.started)
-}
-
-// record adds one span for the timed calls: events between them would slow them down.
-func (w *worker) record(c call) error {
-	if w.recorder == nil {
-		return nil
-	}
-	if err := w.recorder.Begin(w.Algorithm, w.started); err != nil {
-		return err
-	}
-	placement := "out of place"
-	if c.dst.Overlaps(c.src) {
-		placement = "in place"
-	}
-	return w.recorder.Add(trace.Span{
-		Stream: "communication", Name: w.Operation, Bytes: int64(c.size),
-		Detail: fmt.Sprintf("%s of %s, %s", units.Count(w.Iterations, "call"), c.typ.Name, placement),
-	}, w.started, w.ended)
-}
-
-func (w *worker) repeat(ctx context.Context, c call, count int) error {
-	// Waiting now and then bounds the queue, and lets the watchdog see long runs advance.
-	const maxQueued, maxQueuedBytes = 256, 16 << 30
-	waitEvery := max(min(maxQueued, maxQueuedBytes/max(c.size, 1)), 1)
-	for done := 1; done <= count; done++ {
-		if err := w.stall(ctx, c); err != nil {
+		switch {
+		case errors.Is(err, errors.ErrUnsupported):
+			*buffer = w.rank.Alloc(size)
+		case err != nil:
 			return err
+		default:
+			w.rank.Keep(memory)
+			*buffer, memories, w.registered = memory.Buffer(), append(memories, memory), w.Registration
 		}
-		if err := w.algorithms[w.Algorithm](ctx, c); err != nil {
+	}
+	err := w.rank.Ready(ctx)
+	for at := 0; at < len(memories) && err == nil; at++ {
+		err = w.register(ctx, memories[at])
+	}
+	return err
+}
+
+// register falls back from a symmetric registration to a local one, and from that to none.
+func (w *worker) register(ctx context.Context, memory nccl.Memory) error {
+	for ; w.registered != Unregistered; w.registered-- {
+		if err := memory.Register(ctx, w.registered == Symmetric); !errors.Is(err, errors.ErrUnsupported) {
 			return err
-		}
-		if w.Blocking || done%waitEvery == 0 {
-			if err := c.comm.Sync(ctx, c.stream); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
+}
+
+// arrangement is where the calls of one measurement have their data.
+type arrangement struct {
+	call
+	*operation
+	// Inputs and results are the whole buffers, and the same in place.
+	inputs, results gpu.Buffer
+	// size is the bytes of the array, and part those of one rank's part, or else the same.
+	size, part int
+}
+
+// arrange swaps the buffers for an operation that has no form in place, which then moves as much as in nccl-tests and can be verified.
+func (w *worker) arrange(t trial, size int, inPlace bool) arrangement {
+	width := t.typ.Scalar.Size()
+	shift := w.Unalign * width
+	shifted := func(b gpu.Buffer) gpu.Buffer { return b.Slice(shift, shift+b.Len()-w.padding()) }
+	a := arrangement{call: call{trial: t, comm: w.comm, stream: w.stream, scratch: w.scratch}, operation: &w.operation}
+	a.size, a.part = w.fit(size, width, w.comm.Size())
+	a.inputs, a.results = shifted(w.second), shifted(w.first)
+	switch {
+	case inPlace && w.apart:
+		a.inputs, a.results = a.results, a.inputs
+	case inPlace:
+		a.inputs = a.results
+	}
+	return a
+}
+
+// slots returns how many arrays fit in a buffer.
+func (a arrangement) slots() int { return a.inputs.Len() / max(a.size, 1) }
+
+// at returns the arguments of a call. As in nccl-tests, calls go round the buffers, so that they don't find their data in a cache.
+func (a arrangement) at(number int) call {
+	c, from := a.call, number%a.slots()*a.size
+	c.dst, c.src = a.results.Slice(from, from+a.size), a.inputs.Slice(from, from+a.size)
+	if a.gathers {
+		c.src = partOf(c.src, c.comm)
+	}
+	if a.scatters {
+		c.dst = partOf(c.dst, c.comm)
+	}
+	return c
 }

@@ -87,6 +87,16 @@ func (f Set) Bool(p *bool, name, usage string) {
 	f.addSetting(name, func() string { return strconv.FormatBool(*p) })
 }
 
+// Digit adds a flag that is 0 or 1.
+func (f Set) Digit(p *bool, name, usage string) {
+	Var(f, p, name, "`0|1` "+usage, func(text string) error {
+		if *p = text == "1"; !*p && text != "0" {
+			return errors.New("use 0 or 1")
+		}
+		return nil
+	})
+}
+
 // Input adds a flag for the name of a file to read.
 func (f Set) Input(p *string, name, usage string) { f.addFile(p, name, usage, false) }
 
@@ -212,6 +222,19 @@ func (f Set) Duration(p *time.Duration, name, usage string) {
 	Var(f, p, name, usage, func(text string) (err error) {
 		if *p, err = time.ParseDuration(text); err != nil || *p <= 0 {
 			return errors.New("need a positive time with its unit, such as 60s")
+		}
+		return nil
+	})
+}
+
+// Seconds is [Set.Duration] that takes a bare number for seconds, and 0 for the default.
+func (f Set) Seconds(p *time.Duration, name, usage string) {
+	Var(f, p, name, usage, func(text string) (err error) {
+		if *p, err = time.ParseDuration(text); err != nil {
+			*p, err = time.ParseDuration(text + "s")
+		}
+		if err != nil || *p < 0 {
+			return errors.New("need a number of seconds, or a time such as 5m")
 		}
 		return nil
 	})
