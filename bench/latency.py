@@ -4,10 +4,12 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 from harness import ROUNDS, Row, matmul
 
@@ -34,8 +36,15 @@ def row_of(name: str, ours: float, peer: float) -> Row:
     return Row(name, "µs", ours, peer, at_most=max(1.25, int(100 + 200 / peer) / 100))
 
 
+def share_pips_nccl() -> None:
+    """Where pip has installed NCCL, both sides get that one. The loader alone would not find it."""
+    folders = [str(folder) for path in sys.path for folder in Path(path).glob("nvidia/nccl/lib")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
+
+
 def rows() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ):
+        share_pips_nccl()
         program = Path(folder, "ncclloop")
         subprocess.run([os.environ.get("CC", "cc"), "-O2", "-o", program, Path(__file__).with_name("ncclloop.c"), "-ldl"], check=True)
         for operation in ("sendrecv", "all_reduce"):

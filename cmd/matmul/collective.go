@@ -99,6 +99,7 @@ func (o *collectiveOptions) run(ctx context.Context, s *invocation) error {
 	}); err != nil {
 		return err
 	}
+	o.KeepRankTimes = o.json && world.Leads()
 	if err := o.Prepare(ctx, world); err != nil {
 		return err
 	}
@@ -130,6 +131,9 @@ func (o *collectiveOptions) run(ctx context.Context, s *invocation) error {
 // settle completes the plan.
 func (o *collectiveOptions) settle() (err error) {
 	o.Seed, o.RankTimes = o.seed, o.verbose
+	if o.Cycles == 0 && o.trace != "" {
+		return inputerr.Newf("-trace is written at the end, which -N 0 never reaches")
+	}
 	o.settleDefaults()
 	if o.threads > 0 {
 		o.ranks.Ranks = min(cmp.Or(o.ranks.Ranks, 1), 1<<15) * min(o.threads, 1<<15)

@@ -131,6 +131,7 @@ func TestBadSweepsExitWith2(t *testing.T) {
 		"all_reduce -o mulsum":             "use one of sum",
 		"all_reduce -D 1":                  "not supported; it would measure something else",
 		"all_reduce -G 1 -n 100001":        "a graph holds at most",
+		"all_reduce -N 0 -trace t.json":    "never reaches",
 		"all_reduce -R 3":                  "from 0 to 2",
 		"all_reduce -timeout soon":         "need a number of seconds",
 		"all_reduce -J no/r.json":          "no/r.json",

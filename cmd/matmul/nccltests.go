@@ -73,7 +73,7 @@ func (f *foreign) addFlags(set flags.Set) {
 		"run_cycles": "N", "agg_iters": "m", "cudagraph": "G", "parallel_init": "p", "local_register": "R", "report_cputime": "C",
 		"report_timestamps": "S", "output_file": "J", "unalign": "u", "cta_policy": "x", "memory_report": "M",
 	}
-	set.Word(&f.policy, "x", "`0..2` sets NCCL_CTA_POLICY")
+	set.Word(&f.policy, "x", "`0..2` the default of NCCL_CTA_POLICY")
 	set.PerProcess().Number(new(0), "p", "") // ranks always start in parallel
 	for _, flag := range unmatchedFlags {
 		aliases[flag.longName] = flag.name
@@ -94,7 +94,7 @@ func (f *foreign) addFlags(set flags.Set) {
 // apply sets NCCL's variable for -x, and returns a note for each flag that has no effect.
 func (f *foreign) apply() (notes report.Notes) {
 	if slices.Contains([]string{"0", "1", "2"}, f.policy) {
-		env.Override("NCCL_CTA_POLICY", f.policy)
+		env.Default("NCCL_CTA_POLICY", f.policy)
 	} else if f.policy != "" { // a published health check passes one of mpirun's by mistake
 		f.ineffective["x"] = f.policy
 	}

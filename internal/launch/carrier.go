@@ -40,7 +40,7 @@ func (w *World) ConnectPeers(ctx context.Context) error {
 	if w.config.Comm != "nccl" || w.process.Count == 1 {
 		return nil
 	}
-	return w.runOnRanks(ctx, func(ctx context.Context, r *Rank) error {
+	return w.runOnRanks(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
 		if r != w.ranks[0] {
 			return nil
 		}

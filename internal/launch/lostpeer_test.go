@@ -4,6 +4,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -29,7 +30,8 @@ func TestRanksOutliveALostNCCLPeer(t *testing.T) {
 		}
 		if fate, isPeer := os.LookupEnv("MATMUL_TEST_FATE"); isPeer {
 			signal, moment, _ := strings.Cut(fate, " ")
-			fmt.Println("ended with:", asPeer(t.Context(), backend, signal, moment))
+			err := asPeer(t.Context(), backend, signal, moment)
+			fmt.Println("ended at", time.Now().UnixMilli(), "with", err)
 			os.Exit(3) // as the command does, since a rank may be stuck in NCCL
 		}
 		for _, signal := range []string{"killed", "stopped"} {
@@ -55,31 +57,51 @@ func losePeer(t *testing.T, backend *gpu.Backend, fate string) {
 	for rank := range peers {
 		commands[rank] = exec.CommandContext(ctx, os.Args[0], "-test.run=^TestRanksOutliveALostNCCLPeer$")
 		commands[rank].Env = append(os.Environ(), "MATMUL_TEST_FATE="+fate, "MATMUL_TEST_BACKEND="+backend.Name(), "NCCL_SOCKET_IFNAME=lo",
-			"NCCL_COMM_BLOCKING=", "NCCL_RUNTIME_CONNECT=", "MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port),
+			"NCCL_HOSTID=", "NCCL_COMM_BLOCKING=", "NCCL_RUNTIME_CONNECT=", "MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port),
 			fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", peers), fmt.Sprint("LOCAL_WORLD_SIZE=", peers))
 		commands[rank].Stdout, commands[rank].Stderr = &outputs[rank], &outputs[rank]
 		gputest.Must(t, commands[rank].Start())
 	}
-	start := time.Now()
 	for rank, command := range commands {
 		if rank == peers-1 {
 			cancel() // which kills a stopped one
 		}
 		_ = command.Wait() // the status is judged below
-		output := outputs[rank].String()
-		t.Logf("rank %d, after %v: %s", rank, time.Since(start).Round(time.Millisecond), output)
-		if survived := command.ProcessState.ExitCode() == 3 && !strings.Contains(output, "<nil>"); survived != (rank < peers-1) {
-			t.Errorf("rank %d ended with %v", rank, command.ProcessState)
-		}
+		t.Logf("rank %d: %s", rank, &outputs[rank])
 	}
 	cancel()
+
+	// A rank that is stuck in NCCL is left after one grace period, and an abort may take up another.
+	limit, stage := peerTimeout+2*gracePeriod, "running: "
+	if strings.HasSuffix(fate, "joining") {
+		limit, stage = peerJoinTimeout+2*gracePeriod, "opening: "
+	}
+	lost := timeAfter(t, "lost at", outputs[peers-1].String())
+	for rank, command := range commands[:peers-1] {
+		output := outputs[rank].String()
+		outlived := timeAfter(t, "ended at", output).Sub(lost)
+		t.Logf("rank %d ended %v after the loss", rank, outlived)
+		if outlived < 0 || outlived > limit || command.ProcessState.ExitCode() != 3 || !strings.Contains(output, "with "+stage) {
+			t.Errorf("rank %d ended with %v; want status 3 while %swithin %v", rank, command.ProcessState, stage, limit)
+		}
+	}
+}
+
+// timeAfter reads the Unix milliseconds that follow a label.
+func timeAfter(t *testing.T, label, output string) time.Time {
+	t.Helper()
+	var milliseconds int64
+	_, rest, _ := strings.Cut(output, label)
+	if _, err := fmt.Sscan(rest, &milliseconds); err != nil {
+		t.Fatalf("a process never said %q", label)
+	}
+	return time.UnixMilli(milliseconds)
 }
 
 func asPeer(ctx context.Context, backend *gpu.Backend, signal, moment string) error {
-	start := time.Now()
 	reach := func(now string) {
 		if now == moment && os.Getenv("RANK") == fmt.Sprint(peers-1) {
-			fmt.Println(signal, "after", time.Since(start))
+			fmt.Println("lost at", time.Now().UnixMilli())
 			_ = syscall.Kill(os.Getpid(), map[string]syscall.Signal{"killed": syscall.SIGKILL, "stopped": syscall.SIGSTOP}[signal]) // the parent judges
 		}
 	}
@@ -87,15 +109,14 @@ func asPeer(ctx context.Context, backend *gpu.Backend, signal, moment string) er
 		for os.Getenv("NCCL_RUNTIME_CONNECT") == "" { // set just before NCCL's ID is passed on
 			time.Sleep(time.Millisecond)
 		}
-		time.Sleep(300 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 		reach("joining")
 	}()
 	w, err := OpenOn(ctx, backend, Config{Virtual: true, Comm: "nccl", Timeout: peerTimeout, joinTimeout: peerJoinTimeout})
 	if err != nil {
-		return err
+		return fmt.Errorf("opening: %w", err)
 	}
-	defer w.Close() //nolint:errcheck // the run's error is the one to report
-	return w.Run(ctx, func(ctx context.Context, r *Rank) error {
+	err = w.Run(ctx, func(ctx context.Context, r *Rank) error {
 		out, in := r.Alloc(1024), r.Alloc(1024)
 		err := r.Ready(ctx)
 		reach("connecting")
@@ -112,4 +133,5 @@ func asPeer(ctx context.Context, backend *gpu.Backend, signal, moment string) er
 		}
 		return err
 	})
+	return fmt.Errorf("running: %w", errors.Join(err, w.Close()))
 }

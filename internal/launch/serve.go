@@ -21,7 +21,7 @@ func Serve[T any](ctx context.Context, w *World, work func(context.Context) (T, 
 		return Together(ctx, w, work)
 	}
 	var value T
-	err := w.runOnRanks(ctx, func(ctx context.Context, r *Rank) error {
+	err := w.runOnRanks(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
 		return r.Serve(ctx, func(ctx context.Context) (err error) {
 			value, err = work(ctx)
 			return err

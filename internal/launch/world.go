@@ -90,21 +90,30 @@ func (w *World) Libraries() []gpu.Library {
 // what they got from their [Rank]. It ends in bounded time when a rank fails, ctx
 // ends or nothing advances for the timeout; the world can then only be closed, unless it was the work of [Rank.Serve] that failed.
 func (w *World) Run(ctx context.Context, program func(context.Context, *Rank) error) error {
+	return w.run(ctx, w.config.Timeout, program)
+}
+
+// RunConnecting is [World.Run] for a program in which NCCL connects many ranks in one call. It gets as long as joining does.
+func (w *World) RunConnecting(ctx context.Context, program func(context.Context, *Rank) error) error {
+	return w.run(ctx, w.config.joinTimeout, program)
+}
+
+func (w *World) run(ctx context.Context, timeout time.Duration, program func(context.Context, *Rank) error) error {
 	if err := w.stopped(); err != nil {
 		return err
 	}
-	err := w.runOnRanks(ctx, program)
+	err := w.runOnRanks(ctx, timeout, program)
 	w.ended = cmp.Or(w.ended, w.cleanUp(func(_ context.Context, r *Rank) error { return r.release() }))
 	return cmp.Or(w.ended, err)
 }
 
 // runOnRanks is [World.Run] without freeing anything.
-func (w *World) runOnRanks(ctx context.Context, program func(context.Context, *Rank) error) error {
+func (w *World) runOnRanks(ctx context.Context, timeout time.Duration, program func(context.Context, *Rank) error) error {
 	if err := w.stopped(); err != nil {
 		return err
 	}
 	var shared error
-	w.ended = w.supervise(ctx, w.config.Timeout, func(ctx context.Context, r *Rank) error {
+	w.ended = w.supervise(ctx, timeout, func(ctx context.Context, r *Rank) error {
 		err := cmp.Or(program(ctx, r), r.Err())
 		if _, isShared := errors.AsType[workError](err); err != nil && !isShared {
 			return err

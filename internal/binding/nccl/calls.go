@@ -235,7 +235,7 @@ func (c *comm) Batch(ctx context.Context, stream *gpu.Stream, queue func() error
 	})
 }
 
-// Err doesn't wait for another goroutine's call, which may be blocked, and which will report the same failure.
+// Err doesn't wait for another goroutine's call, which may be blocked for good.
 func (c *comm) Err() error {
 	if !c.inside.TryLock() {
 		return nil

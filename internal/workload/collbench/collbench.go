@@ -53,6 +53,8 @@ type Plan struct {
 	LikeTests bool
 	// HostTime has the table show how long calls took to issue, Timestamps when each row ended, and RankTimes each rank's time.
 	HostTime, Timestamps, RankTimes bool
+	// KeepRankTimes has the report hold on to each rank's time, which only its JSON needs.
+	KeepRankTimes bool
 	// Trace has [Run] return the spans of all ranks.
 	Trace bool
 	// Notes says which of the user's wishes are not met.

@@ -2,13 +2,16 @@ package collbench
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/matmul/matmul/collective"
 	"github.com/matmul/matmul/gpu"
 )
 
 // Operations lists the collectives.
-const Operations = "all_gather, all_reduce, alltoall, broadcast, gather, reduce, reduce_scatter, scatter, sendrecv"
+var Operations = strings.Join(slices.Sorted(maps.Keys(operations)), ", ")
 
 // call is one rank's arguments of one collective. In place, the smaller buffer lies within the larger.
 type call struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/nccl"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
@@ -26,7 +27,7 @@ func (p *Plan) Prepare(ctx context.Context, world *launch.World) error {
 	case injected == launch.NaN && !hasFloats:
 		return inputerr.Newf("integers have no NaN to inject; use flip")
 	}
-	p.dropWhatCantApply(world)
+	p.noteLimits(world)
 	if err := p.settleFloat8(world); err != nil {
 		return err
 	}
@@ -44,7 +45,8 @@ func (p *Plan) usesNCCL(world *launch.World) bool {
 	return world.Comm() == "nccl" && p.Algorithm == "native"
 }
 
-func (p *Plan) dropWhatCantApply(world *launch.World) {
+// noteLimits says where the sweep differs from what its flags suggest, and drops those that can't apply.
+func (p *Plan) noteLimits(world *launch.World) {
 	if !p.usesNCCL(world) {
 		const why = ", since these are not NCCL's or RCCL's own collectives"
 		p.Notes.AddIf(p.Replays > 0, "-G has no effect"+why)
@@ -56,6 +58,9 @@ func (p *Plan) dropWhatCantApply(world *launch.World) {
 		p.Notes, p.Pace = append(p.Notes, "-z has no effect, since a graph can't wait"), GoOn
 	}
 	g := p.groups
+	averagesE4M3 := operations[p.Operation].reduces && slices.ContainsFunc(p.Ops, func(op Op) bool { return op.Average }) &&
+		slices.ContainsFunc(p.Types, func(t Type) bool { return t.Scalar == gpu.Float8E4M3 })
+	p.Notes.AddIf(averagesE4M3 && g.largest() > 128, "an average of f8e4m3 over so many ranks nearly underflows, so its check may miss a wrong result")
 	p.Notes.AddIf(len(g.sizes) == 1 && p.Split != nil && p.Split.groupOf(len(g.of)-1) != g.of[0], "only processes are split, so all ranks are in one group")
 	p.Notes.AddIf(len(g.sizes) > 1, fmt.Sprintf("%d groups run at once, and the rates are those of one", len(g.sizes)))
 	p.Notes.AddIf(g.smallest() != g.largest(), fmt.Sprintf("the groups have %d to %d ranks; the rates are reckoned for the first, of %d", g.smallest(), g.largest(), g.first()))
@@ -94,7 +99,7 @@ func (p *Plan) connect(ctx context.Context, world *launch.World) error {
 	}
 	small := &Plan{Operation: p.Operation, Algorithm: p.Algorithm, sizes: []int{partAlignment * p.groups.largest()}, groups: p.groups}
 	small.Types, small.Ops, small.Root = p.Types[:1], p.Ops[:1], p.Root
-	return world.Run(ctx, func(ctx context.Context, rank *launch.Rank) error {
+	return world.RunConnecting(ctx, func(ctx context.Context, rank *launch.Rank) error {
 		w, err := newWorker(ctx, rank, p.groups.comms[slices.Index(world.Ranks(), rank)], small, nil)
 		for t := range small.trials() {
 			if err == nil {
@@ -113,7 +118,7 @@ func (p *Plan) settleSizes(ctx context.Context, world *launch.World) (err error)
 		return err
 	}
 	// NCCL needs a little for graphs and registrations.
-	limit := int(float64(room-room/32)/share) &^ (1<<20 - 1)
+	limit := int((float64(room-room/32)-2*float64(p.padding()))/share) &^ (1<<20 - 1)
 	if r := &p.Range; r.Max > limit && limit > 0 && (r.Min <= limit || p.LikeTests) {
 		r.Min, r.Max = min(r.Min, limit), limit
 		p.Notes = append(p.Notes, fmt.Sprintf("-e is lowered to %d (%s), since no more fits in memory", limit, units.Bytes(float64(limit))))

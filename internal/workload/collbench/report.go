@@ -79,13 +79,17 @@ func linkNotes(world *launch.World, g groups) []string {
 
 // add appends a row, and returns its text.
 func (r *Report) add(row Row) string {
+	line := r.line(row)
+	if !r.plan.KeepRankTimes {
+		row.RankTimes.OutOfPlace, row.RankTimes.InPlace = nil, nil
+	}
 	r.Check.BadRanks = stats.Distinct(append(r.Check.BadRanks, slices.Concat(row.OutOfPlace.badRanks, row.InPlace.badRanks)...))
 	r.Rows, r.Check.Wrong = append(r.Rows, row), r.Check.Wrong+row.wrong()
 	r.AverageBus += ((row.OutOfPlace.Bus+row.InPlace.Bus)/2 - r.AverageBus) / float64(len(r.Rows))
 	if r.plan.Checks > 0 && (row.Size > 0 || r.Check.Passed != nil) {
 		r.Check.Passed = new(r.Check.Wrong == 0)
 	}
-	return r.line(row)
+	return line
 }
 
 // SoFar returns the report as it would stand if the sweep ended now. Later rows don't change it.

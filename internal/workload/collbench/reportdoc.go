@@ -76,7 +76,7 @@ func (row Row) variant() string {
 		text += " " + row.Op
 	}
 	if row.Root >= 0 {
-		text += fmt.Sprint(" from rank ", row.Root)
+		text += fmt.Sprint(", root ", row.Root)
 	}
 	return text
 }

@@ -26,19 +26,23 @@ type (
 		End         string       `json:"end_time"`
 	}
 	testsConfig struct {
-		Threads    int           `json:"nthreads"`
-		GPUs       int           `json:"ngpus"`
-		Min        int           `json:"minimum_bytes"`
-		Max        int           `json:"maximum_bytes"`
-		Factor     int           `json:"step_factor,omitempty"`
-		Step       int           `json:"step_bytes,omitempty"`
-		WarmUps    int           `json:"warmup_iters"`
-		Iterations int           `json:"iterations"`
-		Aggregate  int           `json:"aggregated_iterations"`
-		Checks     int           `json:"validation"`
-		Replays    int           `json:"graph"`
-		Blocking   bool          `json:"blocking_collectives"`
-		Devices    []testsDevice `json:"devices"`
+		Threads    int  `json:"nthreads"`
+		GPUs       int  `json:"ngpus"`
+		Min        int  `json:"minimum_bytes"`
+		Max        int  `json:"maximum_bytes"`
+		Factor     int  `json:"step_factor,omitempty"`
+		Step       int  `json:"step_bytes,omitempty"`
+		WarmUps    int  `json:"warmup_iters"`
+		Iterations int  `json:"iterations"`
+		Aggregate  int  `json:"aggregated_iterations"`
+		Checks     int  `json:"validation"`
+		Replays    int  `json:"graph"`
+		Blocking   bool `json:"blocking_collectives"`
+		// These three are always off.
+		PerIteration bool          `json:"per_iter_timing"`
+		Skipped      int           `json:"per_iter_skip"`
+		ParallelInit bool          `json:"parallel_init"`
+		Devices      []testsDevice `json:"devices"`
 	}
 	testsDevice struct {
 		Rank  int    `json:"rank"`

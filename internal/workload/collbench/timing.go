@@ -128,7 +128,7 @@ func (w *worker) time(ctx context.Context, a arrangement) (f finding, err error)
 	return f, err
 }
 
-// repeat queues the work at the plan's pace, and returns the time that is not to count.
+// repeat queues the work at the plan's pace, and returns how long it waited where the host's clock is not to count.
 func (w *worker) repeat(ctx context.Context, a arrangement, k work) (untimed time.Duration, err error) {
 	// Waiting for the stretch before the last bounds the queue without emptying it, and lets the watchdog see long runs advance.
 	const stretchCalls, stretchBytes = 128, 8 << 30
@@ -140,18 +140,22 @@ func (w *worker) repeat(ctx context.Context, a arrangement, k work) (untimed tim
 		if err := k.queue(step); err != nil {
 			return 0, err
 		}
-		switch {
-		case w.Pace != GoOn:
+		if w.Pace != GoOn {
 			err = w.comm.Sync(ctx, w.stream)
-		case (step+1)%stretch == 0 && step+1 < k.steps:
+		}
+		switch {
+		case err != nil:
+		case w.Pace == WaitAndMeet:
+			err = w.rank.Ready(ctx)
+		case w.Pace == WaitAndMeetUntimed:
+			start := time.Now()
+			err = w.rank.Ready(ctx)
+			untimed += time.Since(start)
+		case w.Pace == GoOn && (step+1)%stretch == 0 && step+1 < k.steps:
+			start := time.Now()
 			err = w.comm.Await(ctx, w.mark)
 			w.stream.Record(w.mark)
-		}
-		if err == nil && (w.Pace == WaitAndMeet || w.Pace == WaitAndMeetUntimed) {
-			start := time.Now()
-			if err = w.rank.Ready(ctx); w.Pace == WaitAndMeetUntimed {
-				untimed += time.Since(start)
-			}
+			untimed += time.Since(start)
 		}
 	}
 	return untimed, err

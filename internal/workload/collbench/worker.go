@@ -104,6 +104,8 @@ type arrangement struct {
 	inputs, results gpu.Buffer
 	// size is the bytes of the array, and part those of one rank's part, or else the same.
 	size, part int
+	// own is where in the array a buffer of one part starts. Out of place it is 0, since symmetric memory needs the same on all ranks.
+	own int
 }
 
 // arrange swaps the buffers for an operation that has no form in place, which then moves as much as in nccl-tests and can be verified.
@@ -118,7 +120,7 @@ func (w *worker) arrange(t trial, size int, inPlace bool) arrangement {
 	case inPlace && w.apart:
 		a.inputs, a.results = a.results, a.inputs
 	case inPlace:
-		a.inputs = a.results
+		a.inputs, a.own = a.results, w.comm.Rank()*a.part
 	}
 	return a
 }
@@ -131,10 +133,10 @@ func (a arrangement) at(number int) call {
 	c, from := a.call, number%a.slots()*a.size
 	c.dst, c.src = a.results.Slice(from, from+a.size), a.inputs.Slice(from, from+a.size)
 	if a.gathers {
-		c.src = partOf(c.src, c.comm)
+		c.src = c.src.Slice(a.own, a.own+a.part)
 	}
 	if a.scatters {
-		c.dst = partOf(c.dst, c.comm)
+		c.dst = c.dst.Slice(a.own, a.own+a.part)
 	}
 	return c
 }
