@@ -33,7 +33,7 @@ Examples:
 type collectiveOptions struct {
 	common
 	collbench.Plan
-	foreign
+	foreign    foreign
 	threads    int
 	types, ops string
 }
@@ -52,9 +52,9 @@ func collectiveFlags(set flags.Set) options {
 	resolved.Count(&o.ranks.Ranks, "g", "`N` the same as -gpus")
 	resolved.Count(&o.threads, "t", "`N` multiplies -g, as nccl-tests' threads do")
 	set.Count(&o.Iterations, "n", "`N` timed iterations (default 20)")
-	set.Count(&o.Aggregate, "m", "`N` calls in an iteration, as one group (default 1)")
 	set.Number(&o.WarmUps, "w", "`N` calls before those (default 5)")
 	set.Number(&o.Checks, "c", "`N` verified calls after those (default 1)")
+	set.Count(&o.Aggregate, "m", "`N` calls in an iteration, as one group (default 1)")
 	set.Word(&o.types, "d", "`TYPE` int8, uint8, int32, uint32, int64, uint64, half, float,\ndouble, bfloat16, f8e4m3, f8e5m2 or all (default float)")
 	set.Word(&o.ops, "o", "`OP` sum, prod, max, min, avg or all (default sum)")
 	flags.Var(set, &o.Root, "r", "`RANK` the root, or all (default 0)", func(text string) (err error) {
@@ -73,7 +73,7 @@ func collectiveFlags(set flags.Set) options {
 	set.Number(&o.Cycles, "N", "`N` times to go through the sizes; 0 is until interrupted\n(default 1)")
 	own.Digit(&o.HostTime, "C", "show the time that a call takes to issue")
 	own.Digit(&o.Timestamps, "S", "end each row with the time of day")
-	own.Output(&o.testsJSON, "J", "`FILE` write the result as nccl-tests' JSON")
+	own.Output(&o.foreign.testsJSON, "J", "`FILE` write the result as nccl-tests' JSON")
 	resolved.Seconds(&o.ranks.Timeout, "T", "`SECONDS` the same as -timeout")
 	set.Choice(&o.Algorithm, "algo", "the transport's own collective, or ours over messages", "native", "ring", "naive")
 	set.Bool(&o.LikeTests, likeTestsFlag, "take nccl-tests' defaults and meanings of -g, -w and -z, as\nwhen called through a link such as all_reduce_perf")

@@ -147,20 +147,20 @@ func (o *collectiveOptions) chooseTestsJSON() error {
 		info, err := os.Stat(path)
 		return err == nil && info.Mode().IsRegular() && info.Size() > 0
 	}
-	asked := o.testsJSON
-	for number := 0; o.LikeTests && holdsResults(o.testsJSON); number++ {
-		o.testsJSON = fmt.Sprint(asked, ".", number)
+	asked := o.foreign.testsJSON
+	for number := 0; o.LikeTests && holdsResults(o.foreign.testsJSON); number++ {
+		o.foreign.testsJSON = fmt.Sprint(asked, ".", number)
 	}
-	o.Notes.AddIf(o.testsJSON != asked, fmt.Sprintf("%s exists, so the JSON goes to %s", asked, o.testsJSON))
-	return o.checkOutput("-J", o.testsJSON)
+	o.Notes.AddIf(o.foreign.testsJSON != asked, fmt.Sprintf("%s exists, so the JSON goes to %s", asked, o.foreign.testsJSON))
+	return o.checkOutput("-J", o.foreign.testsJSON)
 }
 
 // writeTestsJSON writes the file of -J, also for a run that failed or was interrupted.
 func (o *collectiveOptions) writeTestsJSON(ctx context.Context, s *invocation, summary *collbench.Report, ended error) error {
-	if o.testsJSON == "" || !s.leads() {
+	if o.foreign.testsJSON == "" || !s.leads() {
 		return nil
 	}
-	return inputerr.Mark(atomicfile.Write(context.WithoutCancel(ctx), o.testsJSON, func(w io.Writer) error {
+	return inputerr.Mark(atomicfile.Write(context.WithoutCancel(ctx), o.foreign.testsJSON, func(w io.Writer) error {
 		return summary.WriteTestsJSON(w, os.Args, s.started, ended)
 	}))
 }

@@ -37,7 +37,7 @@ func ParseSplit(text string) (*Split, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s is no number below 2³¹, such as 8, 0x7 or 0b111", match[2])
-	case operand == 0 && strings.Contains("%/", s.operator):
+	case operand == 0 && strings.ContainsAny(s.operator, "%/"):
 		return nil, errors.New("that divides by 0")
 	}
 	return s, nil
