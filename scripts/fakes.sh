@@ -16,7 +16,7 @@ trap 'rm -rf "$stage"' EXIT
 # library OUTPUT ARGUMENTS...
 library() { "${cc[@]}" -std=c11 -Wall -Wextra -pthread -fPIC -shared -o "$@"; }
 
-library "$stage/libfakegpu.so" "$sources"/core/*.c -O3 -Wl,-Bsymbolic,-soname,libfakegpu.so -lm -ldl
+library "$stage/libfakegpu.so" "$sources"/core/*.c -O3 -fno-semantic-interposition -Wl,-Bsymbolic,-soname,libfakegpu.so -lm -ldl
 
 # front FOLDER RELEASE SOURCE:FILE... builds vendors' libraries.
 front() {

@@ -85,7 +85,9 @@ func build(t *testing.T, name string, command func(output string) []string) stri
 	path := filepath.Join(scratch, name)
 	words := command(path)
 	once, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
-		if output, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
+		builder := exec.Command(words[0], words[1:]...)
+		builder.Env = append(os.Environ(), "GOGC=400") // which speeds up Go's tools
+		if output, err := builder.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", strings.Join(words, " "), err, output)
 		}
 		return nil

@@ -44,7 +44,11 @@ func TestTheLibraryPathIsAllThatACommandNeeds(t *testing.T) {
 			"devices":                                       "8 GPUs",
 			"devices -measure":                              "0–7 on GPUs 0–7",
 		} {
-			output := runBare(t, folder, line, "LD_LIBRARY_PATH="+copied)
+			variables := []string{"LD_LIBRARY_PATH=" + copied}
+			if !strings.HasPrefix(line, "train") { // one command shows that compiling needs nothing more
+				variables = append(variables, "FAKE_COMPILED="+scratch)
+			}
+			output := runBare(t, folder, line, variables...)
 			if !strings.Contains(output, want) || !strings.Contains(output, s.pick("Fake H100", "Fake MI300X")) {
 				t.Errorf("matmul %s doesn't say %q, or that the GPUs are fake:\n%s", line, want, output)
 			}

@@ -19,11 +19,11 @@ func needCXX(t *testing.T) {
 	must(t, cxxProblem())
 }
 
-// withCXX adds the variables with which the fake libraries find the same C++ compiler as the test.
+// withCXX adds the variables with which the fake libraries find the same C++ compiler as the test, and compile each source once.
 func withCXX(t *testing.T, variables ...string) []string {
 	t.Helper()
 	needCXX(t)
-	return slices.Concat(variables, []string{"PATH=" + os.Getenv("PATH"), "CXX=" + os.Getenv("CXX"), "TMPDIR=" + t.TempDir()})
+	return slices.Concat(variables, []string{"PATH=" + os.Getenv("PATH"), "CXX=" + os.Getenv("CXX"), "FAKE_COMPILED=" + scratch, "TMPDIR=" + t.TempDir()})
 }
 
 func TestSuitesWithKernelsOfTheirOwn(t *testing.T) {

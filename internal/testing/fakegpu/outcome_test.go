@@ -40,7 +40,7 @@ func execute(t *testing.T, environment []string, program string, arguments ...st
 			t.Logf("%s %s\n%s%s", strings.Join(environment, " "), command, &stdout, &stderr)
 		}
 	})
-	err := command.Run()
+	err := runSleepily(command)
 	must(t, ctx.Err())
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		must(t, err)

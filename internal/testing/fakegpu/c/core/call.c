@@ -23,6 +23,7 @@ bool call_enter(const char *name, int device) {
   call.device = device;
   call.verdict = fault_judge(name, device);
   if (call.verdict == HANG) {
+    memory_expose(NONE);
     pthread_mutex_unlock(&lock);
     for (;;) pause();
   }
@@ -30,12 +31,14 @@ bool call_enter(const char *name, int device) {
 }
 
 Status call_leave(Status status) {
+  memory_expose(NONE);
   pthread_mutex_unlock(&lock);
   return status;
 }
 
 void call_pause(void) {
   __typeof__(call) own = call;
+  memory_expose(NONE);
   pthread_mutex_unlock(&lock);
   usleep(100);
   pthread_mutex_lock(&lock);

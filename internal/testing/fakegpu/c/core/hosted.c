@@ -80,9 +80,8 @@ typedef struct {
 
 static bool run_grid(Work *work) {
   Grid *grid = (Grid *)work;
-  memory_expose(grid->device, true);
+  memory_expose(grid->device);
   grid->entry->run(grid->arguments, grid->blocks, grid->threads);
-  memory_expose(grid->device, false);
   return true;
 }
 

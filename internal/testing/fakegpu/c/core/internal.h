@@ -88,8 +88,8 @@ void memory_give_back(int device, size_t size);
 Status memory_find(Span *span, const void *address, size_t size, int device);
 // memory_find_rows is memory_find for at least one row, with pitch bytes from each to the next.
 Status memory_find_rows(Span *span, Side side, size_t width, size_t height);
-// memory_expose opens or closes the addresses that the device's kernels may use.
-void memory_expose(int device, bool open);
+// memory_expose opens the addresses that the device's kernels may use, and closes the others. Each call ends with NONE.
+void memory_expose(int device);
 // memory_hold counts the queued work that uses a span.
 void memory_hold(Span span, int change);
 bool memory_is_held(Span span);

@@ -32,7 +32,11 @@ static Counter *open_ledger(void) {
   return counters;
 }
 
-void ledger_add(const char *kind, const char *name, int device, int change) {
+static bool counts(const Counter *counter, const char *kind, const char *name, int device) {
+  return counter->device == device && !strncmp(counter->name, name, sizeof counter->name - 1) && !strcmp(counter->kind, kind);
+}
+
+static Counter *find_or_add(const char *kind, const char *name, int device) {
   static Counter *counters;
   if (!counters) counters = open_ledger();
   for (Counter *counter = counters; counter < counters + MAX_COUNTERS; counter++) {
@@ -41,10 +45,16 @@ void ledger_add(const char *kind, const char *name, int device, int change) {
       snprintf(counter->name, sizeof counter->name, "%s", name);
       snprintf(counter->kind, sizeof counter->kind, "%s", kind);
     }
-    if (counter->device == device && !strncmp(counter->name, name, sizeof counter->name - 1) && !strcmp(counter->kind, kind)) {
-      counter->count += change;
-      return;
-    }
+    if (counts(counter, kind, name, device)) return counter;
   }
   fatal("the ledger is full");
+}
+
+void ledger_add(const char *kind, const char *name, int device, int change) {
+  // Most names are literals, so their addresses lead to a good guess.
+  enum { GUESSES = 4093 };
+  static Counter *guesses[GUESSES];
+  Counter **guess = &guesses[((uintptr_t)name * 32 + (uintptr_t)kind + (unsigned)device) % GUESSES];
+  if (!*guess || !counts(*guess, kind, name, device)) *guess = find_or_add(kind, name, device);
+  (*guess)->count += change;
 }

@@ -170,7 +170,7 @@ Status memory_find_rows(Span *span, Side side, size_t width, size_t height) {
   return memory_find(span, side.address, size, side.device);
 }
 
-void memory_expose(int device, bool open) {
+static void protect(int device, bool open) {
   for (Block *block = blocks; block; block = block->next) {
     if (!block->on_host && device_reaches(device, block->object.device)) {
       // mprotect visits every page that is mapped, so those of a large block are unmapped. The contents stay.
@@ -178,6 +178,14 @@ void memory_expose(int device, bool open) {
       mprotect(block->address, block->size, open ? PROT_READ | PROT_WRITE : PROT_NONE);
     }
   }
+}
+
+void memory_expose(int device) {
+  static int exposed = NONE;
+  if (device == exposed) return;
+  if (exposed != NONE) protect(exposed, false);
+  if (device != NONE) protect(device, true);
+  exposed = device;
 }
 
 void memory_hold(Span span, int change) {

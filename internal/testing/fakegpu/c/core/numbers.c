@@ -25,6 +25,9 @@ static const Format formats[] = {
     [E4M3] = {3, -6, 0x80, 0x7e, 0x7f, true},         [E5M2] = {2, -14, 0x80, 0x7b, 0x7f, true},
     [E4M3_FNUZ] = {3, -7, 0x80, 0x7f, 0x80, true},    [E5M2_FNUZ] = {2, -15, 0x80, 0x7f, 0x80, true}};
 
+// two_to is far quicker than ldexp. The power must be a normal double.
+static double two_to(int exponent) { return (union { uint64_t bits; double value; }){(uint64_t)(exponent + 1023) << 52}.value; }
+
 static double widen(uint16_t bits, Format format, bool flush) {
   int magnitude = bits & ~format.sign, unit = 1 << format.fraction_bits, field = magnitude >> format.fraction_bits;
   double value;
@@ -32,9 +35,9 @@ static double widen(uint16_t bits, Format format, bool flush) {
   if (magnitude > format.last_finite) {
     value = magnitude % unit ? NAN : INFINITY;
   } else if (field == 0) {
-    value = flush ? 0 : ldexp(magnitude, format.min_exponent - format.fraction_bits);
+    value = flush ? 0 : magnitude * two_to(format.min_exponent - format.fraction_bits);
   } else {
-    value = ldexp(unit + magnitude % unit, format.min_exponent + field - 1 - format.fraction_bits);
+    value = (unit | (magnitude & (unit - 1))) * two_to(format.min_exponent + field - 1 - format.fraction_bits);
   }
   return bits & format.sign ? -value : value;
 }
@@ -43,9 +46,9 @@ static uint16_t narrow(double value, Format format) {
   if (isnan(value)) return format.nan;
   double magnitude = fabs(value), bits = format.last_finite + !format.saturates;
   if (isfinite(value)) {
-    int exponent = magnitude < ldexp(1, format.min_exponent) ? format.min_exponent : ilogb(magnitude);
-    double steps = nearbyint(ldexp(magnitude, format.fraction_bits - exponent));
-    bits = fmin(bits, ldexp(exponent - format.min_exponent, format.fraction_bits) + steps);
+    int exponent = magnitude < two_to(format.min_exponent) ? format.min_exponent : ilogb(magnitude);
+    double steps = nearbyint(magnitude * two_to(format.fraction_bits - exponent));
+    bits = fmin(bits, ((exponent - format.min_exponent) << format.fraction_bits) + steps);
   }
   bool negative = signbit(value) && (bits > 0 || format.nan != format.sign);
   return (uint16_t)((negative ? format.sign : 0) | (int)bits);
@@ -58,9 +61,19 @@ typedef union {
   uint16_t bits16;
 } Number;
 
+// copy_number gives each memcpy a constant size, so that none is a call.
+static void copy_number(void *dst, const void *src, Type type) {
+  switch (type_size(type)) {
+    case 8: memcpy(dst, src, 8); break;
+    case 4: memcpy(dst, src, 4); break;
+    case 2: memcpy(dst, src, 2); break;
+    default: memcpy(dst, src, 1);
+  }
+}
+
 double number_load(const char *bytes, Type type, Rounding rounding) {
   Number number = {0};
-  memcpy(&number, bytes, type_size(type));
+  copy_number(&number, bytes, type);
   if (type == F64) return number.f64;
   if (type != F32) return widen(number.bits16, formats[type], rounding == FLUSH_SUBNORMALS);
   if ((rounding == TF32_NEAREST || rounding == XF32_TRUNCATED) && isfinite(number.f32)) {
@@ -73,5 +86,5 @@ void number_store(char *bytes, Type type, double value) {
   Number number = {.f64 = value};
   if (type == F32) number.f32 = (float)value;
   if (type != F32 && type != F64) number.bits16 = narrow(value, formats[type]);
-  memcpy(bytes, &number, type_size(type));
+  copy_number(bytes, &number, type);
 }

@@ -37,19 +37,29 @@ static bool triggers_flaw(Gemm g, const double *a, const double *b) {
   return flaw_is("sums") ? terms > 1 : !flaw_is("fractions") || fractions > 1;
 }
 
+static void store_column(const Product *product, int64_t j, const double *sums) {
+  Gemm g = product->gemm;
+  const Span *spans = product->work.spans;
+  for (int64_t i = 0; i < g.m; i++) {
+    double value = product->alpha * sums[i];
+    if (product->beta != 0) value += product->beta * number_load(spans[C].bytes + offset_of(g.c, i, j), g.c.type, EXACT);
+    number_store(spans[D].bytes + offset_of(g.d, i, j), g.d.type, value);
+  }
+}
+
 bool product_run(Work *work) {
   Product *product = (Product *)work;
   Gemm g = product->gemm;
   double *a = unpack(work->spans[A].bytes, g.a, g.m, g.k, g.rounding);
   double *b = unpack(work->spans[B].bytes, g.b, g.k, g.n, g.rounding);
-  for (int64_t j = 0; j < g.n; j++) {
-    double *sums = zeroed((size_t)g.m * sizeof *sums);
-    for (int64_t p = 0; p < g.k; p++) accumulate(sums, a + p * g.m, b[j * g.k + p], g.m, g.compute);
-    for (int64_t i = 0; i < g.m; i++) {
-      double value = product->alpha * sums[i];
-      if (product->beta != 0) value += product->beta * number_load(work->spans[C].bytes + offset_of(g.c, i, j), g.c.type, EXACT);
-      number_store(work->spans[D].bytes + offset_of(g.d, i, j), g.d.type, value);
+  enum { BAND = 16 }; // columns that share each pass over A
+  for (int64_t first = 0; first < g.n; first += BAND) {
+    int64_t width = g.n - first < BAND ? g.n - first : BAND;
+    double *sums = zeroed((size_t)(g.m * width) * sizeof *sums);
+    for (int64_t p = 0; p < g.k; p++) {
+      for (int64_t j = 0; j < width; j++) accumulate(sums + j * g.m, a + p * g.m, b[(first + j) * g.k + p], g.m, g.compute);
     }
+    for (int64_t j = 0; j < width; j++) store_column(product, first + j, sums + j * g.m);
     free(sums);
   }
   if (work->corrupt && triggers_flaw(g, a, b)) work->spans[D].bytes[offset_of(g.d, g.m - 1, g.n - 1)] ^= 1; // far less than rounding

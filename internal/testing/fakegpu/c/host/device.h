@@ -20,52 +20,78 @@
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
+// Threads go from one to another by a jump, since swapcontext makes a system call. The compiler's own is the fastest.
+#if defined(__x86_64__) && !defined(__clang__)
+#define FAKE_SAVE(place) __builtin_setjmp((void **)(place))
+#define FAKE_JUMP(place) __builtin_longjmp((void **)(place), 1)
+#else
+#define FAKE_SAVE(place) _setjmp(place)
+#define FAKE_JUMP(place) _longjmp(place, 1)
+#endif
+
 namespace fake {
 
-// The threads go from one to another by _longjmp, since swapcontext makes a system call.
-static struct {
-  jmp_buf place;
-  bool started, returned;
+// A fiber is a stack on which threads run one after another, so only a thread that waits at a barrier needs one to itself.
+static struct Fiber {
   alignas(16) char stack[64 << 10];
-} threads[1024];
-static jmp_buf scheduler;
+  bool started;
+  jmp_buf place;
+} fibers[1024], caller, *current;
 static void (*body)();
-static unsigned running;
+static unsigned begun; // threads of the block
 
-static void yield() {
-  if (!_setjmp(threads[threadIdx.x].place)) _longjmp(scheduler, 1);
+// Each round takes every thread that has not returned through one barrier. The next round overwrites the turns that are over.
+static Fiber *turns[1024];
+static unsigned turns_taken, turns_in_round, waiters;
+
+static Fiber *next() {
+  if (begun < blockDim.x) return &fibers[waiters];
+  if (turns_taken == turns_in_round) turns_in_round = waiters, turns_taken = waiters = 0;
+  return turns_in_round > 0 ? turns[turns_taken++] : &caller;
 }
 
-static void serve() {
-  for (;;) {
-    body();
-    threads[threadIdx.x].returned = true;
-    running--;
-    yield();
-  }
-}
+static void serve();
 
-// resume runs the current thread up to its next barrier, or to its end.
-static void resume() {
-  auto &thread = threads[threadIdx.x];
-  if (_setjmp(scheduler)) return;
-  if (thread.started) _longjmp(thread.place, 1);
-  thread.started = true;
+__attribute__((noinline)) static void start_current() {
+  current->started = true;
   ucontext_t start;
   getcontext(&start);
-  start.uc_stack.ss_sp = thread.stack, start.uc_stack.ss_size = sizeof thread.stack;
+  start.uc_stack.ss_sp = current->stack, start.uc_stack.ss_size = sizeof current->stack;
   makecontext(&start, serve, 0);
   setcontext(&start);
 }
 
-// Each round takes every thread that has not returned through one barrier.
-static void run_block() {
-  for (unsigned t = 0; t < blockDim.x; t++) threads[t].returned = false;
-  for (running = blockDim.x; running > 0;) {
-    for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) {
-      if (!threads[threadIdx.x].returned) resume();
+// The compiler's jump may not be in the function that saves a place.
+__attribute__((noinline)) static void go_to_next() {
+  current = next();
+  if (!current->started) start_current();
+  FAKE_JUMP(current->place);
+}
+
+// yield stays out of line, so that saving a place doesn't spoil a kernel's optimisation.
+__attribute__((noinline)) static void yield() {
+  if (!FAKE_SAVE(current->place)) go_to_next();
+}
+
+static void wait_at_barrier() {
+  unsigned thread = threadIdx.x;
+  turns[waiters++] = current;
+  yield();
+  threadIdx.x = thread;
+}
+
+static void serve() {
+  for (;; yield()) {
+    while (begun < blockDim.x) {
+      threadIdx.x = begun++;
+      body();
     }
   }
+}
+
+static void run_block() {
+  begun = 0, current = &caller, caller.started = true;
+  yield();
 }
 
 template <auto kernel, typename Arguments>
@@ -84,7 +110,7 @@ static constexpr Entry entry(void (*)(Arguments)) { return {sizeof(Arguments), r
 
 #define FAKE_ENTRY(name) extern "C" const Entry fake_##name = fake::entry<name>(name);
 
-static void __syncthreads() { fake::yield(); }
+static void __syncthreads() { fake::wait_at_barrier(); }
 static float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 static int __popc(unsigned bits) { return __builtin_popcount(bits); }
