@@ -21,6 +21,7 @@ import (
 )
 
 func TestABurnUnderMPI(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		const line = "-n 2 matmul " + smallBurn + "-dtype f32 -json "
 		finish(mpirun(t, l, line)).expect(t, 2, "add -virtual")

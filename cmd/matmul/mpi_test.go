@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func mpirun(t *testing.T, l gputest.Launcher, line string, variables ...string) 
 	for at, arg := range args {
 		args[at] = strings.NewReplacer("matmul", self, "_cpu_", "-backend=cpu").Replace(arg)
 	}
-	return l.Command(time.Minute, append(variables, "MATMUL_TEST_AS_COMMAND=1"), args...)
+	return l.Command(3*time.Minute, append(variables, "MATMUL_TEST_AS_COMMAND=1"), args...)
 }
 
 func finish(command *exec.Cmd) outcome {
@@ -71,6 +72,7 @@ func TestTheProductUnderMPI(t *testing.T) {
 }
 
 func TestCollectivesUnderMPI(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		for _, line := range []string{"all_reduce -d all -o all -b 3K -e 3K", "reduce_scatter -d all -o all -b 3K -e 3K", "all_reduce -algo ring -g 2 -e 1M"} {
 			finish(mpirun(t, l, "-n 3 matmul collective _cpu_ -n 1 -w 0 "+line)).expect(t, 0, ": 0 OK", "that of host memory")
@@ -79,6 +81,7 @@ func TestCollectivesUnderMPI(t *testing.T) {
 }
 
 func TestMessagesOver2GiB(t *testing.T) {
+	t.Parallel()
 	if os.Getenv("MATMUL_TEST_MPI") == "" {
 		t.Skip("needs 10 GiB; set MATMUL_TEST_MPI=1 to run it")
 	}
@@ -89,8 +92,11 @@ func TestMessagesOver2GiB(t *testing.T) {
 }
 
 func TestRefusalsUnderMPI(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		inFolder(t, nil)
+		folder := t.TempDir()
+		var runs sync.WaitGroup // Open MPI sleeps before it ends a job that has failed
+		defer runs.Wait()
 		for line, want := range map[string]string{
 			"-n 2 matmul _cpu_ -n 64 : -n 1 matmul _cpu_ -n 65":           "rank 2 was started with other settings: -n is 65 there and 64 on rank 0",
 			"-n 1 matmul _cpu_ : -n 1 matmul _cpu_ -gpus 2 -seed 2":       "-gpus is 2 there and 1 on rank 0; -seed is 2 there",
@@ -103,12 +109,15 @@ func TestRefusalsUnderMPI(t *testing.T) {
 			"-n 1 matmul _cpu_ -report no/r.html : -n 1 matmul _cpu_":     "can't write no/r.html",
 			"-n 2 matmul _cpu_ -comm local":                               "can't join 2 processes",
 		} {
-			finish(mpirun(t, l, line)).expect(t, 2, want)
+			command := mpirun(t, l, line)
+			command.Dir = folder
+			runs.Go(func() { finish(command).expect(t, 2, want) })
 		}
 	})
 }
 
 func TestAWrongRankUnderMPI(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		p := finish(mpirun(t, l, "-n 4 matmul _cpu_ -n 64 -runs 1 -inject flip:2 -json")).expect(t, 1).decode(t)
 		if !slices.Equal(p.Check.BadRanks, []int{2}) {
@@ -118,6 +127,7 @@ func TestAWrongRankUnderMPI(t *testing.T) {
 }
 
 func TestTheWrongLibraryIsRefused(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		other := map[string][2]string{"Open MPI": {"mpiexec.mpich", env.MPICH[0]}, "MPICH": {"mpirun.openmpi", env.OpenMPI[0]}}[l.Name]
 		if _, err := exec.LookPath(other[0]); err != nil {
@@ -129,6 +139,7 @@ func TestTheWrongLibraryIsRefused(t *testing.T) {
 }
 
 func TestARankThatHangsOrNeverStarts(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		finish(mpirun(t, l, "-n 3 matmul _cpu_ -n 64 -inject hang:2 -timeout 3s")).expect(t, 3, "timeout: rank 2 on", "made no progress")
 		o := finish(mpirun(t, l, "-n 2 matmul _cpu_ -n 64 -timeout 2s : -n 1 sleep 6"))
@@ -180,6 +191,7 @@ func lives(pid int) bool {
 }
 
 func TestARankThatIsStoppedOrKilled(t *testing.T) {
+	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		for _, rank := range []int{0, 2} {
 			signalled(t, l, rank, syscall.SIGSTOP).expect(t, 3, fmt.Sprintf("timeout: rank %d on", rank), "stopped answering")

@@ -15,16 +15,18 @@ import (
 // Launcher is an installed mpirun.
 type Launcher struct {
 	// Name is "Open MPI" or "MPICH".
-	Name    string
-	command []string
-	t       *testing.T
+	Name      string
+	command   []string
+	variables []string
+	t         *testing.T
 }
 
 // loopback keeps MPI's traffic on this machine, and lets tests run as root on few cores.
 var loopback = []string{
 	"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
 	"OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
-	"OMPI_MCA_oob_tcp_if_include=lo", "UCX_TLS=self,sm", "NCCL_SOCKET_IFNAME=lo",
+	"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_oob_tcp_if_include=lo", "UCX_TLS=self,sm", "NCCL_SOCKET_IFNAME=lo",
+	"HWLOC_COMPONENTS=-linux:pci,-linux:io,-pci,-gl,-opencl", // looking for devices is a third of MPI's start-up
 }
 
 // EachMPI runs test under Open MPI and under MPICH, as Debian names their
@@ -47,7 +49,7 @@ func EachMPI(t *testing.T, test func(*testing.T, Launcher)) {
 				t.Skip(err)
 			}
 			Must(t, err)
-			l.t = t
+			l.t, l.variables = t, restfulWaits(t)
 			test(t, l)
 		})
 	}
@@ -58,7 +60,7 @@ func (l Launcher) Command(limit time.Duration, variables []string, args ...strin
 	ctx, cancel := context.WithTimeout(l.t.Context(), limit)
 	l.t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, l.command[0], slices.Concat(l.command[1:], args)...)
-	command.Env = slices.Concat(os.Environ(), loopback, variables)
+	command.Env = slices.Concat(os.Environ(), loopback, l.variables, variables)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay = 10 * time.Second
 	return command
