@@ -116,6 +116,11 @@ func TestReleasedStatusesJSONAndSeeds(t *testing.T) {
 				inFolder(t, nil)
 				gputest.Must(t, os.CopyFS(".", os.DirFS(folder+"/files")))
 				facts, toRecord := observeEach(t, machine == "interrupt", args, variables)
+				// Tiles follow from measured rates, and on a busy machine they may be too small to be worth splitting.
+				const splitTiles = `.host_to_host.math="split"`
+				for try := 0; try < 5 && slices.Contains(fields, splitTiles) && !facts[splitTiles]; try++ {
+					facts, toRecord = observeEach(t, false, args, variables)
+				}
 				fmt.Fprintf(&recorded, "%s\t%s\n", fields[0], strings.Join(toRecord, "\t"))
 				lost := slices.DeleteFunc(fields[1:], func(fact string) bool { return facts[fact] })
 				if *record == "" && (len(lost) > 0 || len(fields) == 1) {
