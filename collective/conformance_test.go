@@ -25,7 +25,7 @@ const manyChunks = 9<<20 + 4
 // after, as is its result, so only a call that is in stream order passes.
 type exercise struct {
 	name string
-	// want is nil for a rank that gets no result. Rank 0's gives the size of dst, unless outSize does.
+	// want is nil for a rank that gets no result. Its size is that of dst, unless outSize gives that.
 	input, want func(rank int) []byte
 	outSize     int
 	inPlace     bool
@@ -33,15 +33,33 @@ type exercise struct {
 	call        func(ctx context.Context, m testRank, dst, src, scratch gpu.Buffer) error
 }
 
+// run makes the call in a subtest, so that the next one can have its memory.
 func (e exercise) run(t *testing.T, ranks testRanks) {
 	t.Helper()
-	inSize, outSize := len(e.input(0)), max(e.outSize, len(e.want(0)))
+	finished := false
+	t.Run(e.name, func(t *testing.T) {
+		var within testRanks
+		for _, m := range ranks {
+			within = append(within, testRank{m.Within(t), m.Comm})
+		}
+		e.check(t, within)
+		finished = true
+	})
+	if !finished && t.Failed() {
+		t.FailNow() // the ranks may be out of step
+	}
+}
+
+func (e exercise) check(t *testing.T, ranks testRanks) {
+	t.Helper()
+	var inputs []gpu.Pinned
+	var wants [][]byte
+	for _, m := range ranks {
+		inputs, wants = append(inputs, m.Pinned(e.input(m.Rank()))), append(wants, e.want(m.Rank()))
+	}
+	inSize, outSize := len(inputs[0].Bytes()), max(e.outSize, len(wants[0]))
 	size := max(inSize, outSize)
 	first, second, kept, scratch := ranks.alloc(size), ranks.alloc(size), ranks.alloc(outSize), ranks.alloc(e.scratch)
-	var inputs []gpu.Pinned
-	for _, m := range ranks {
-		inputs = append(inputs, m.Pinned(e.input(m.Rank())))
-	}
 	ranks.run(t, func(ctx context.Context, at int, m testRank) error {
 		own := func(whole gpu.Buffer, part int) gpu.Buffer {
 			if part == size {
@@ -62,7 +80,7 @@ func (e exercise) run(t *testing.T, ranks testRanks) {
 		return err
 	})
 	for at, m := range ranks {
-		if want := e.want(m.Rank()); want != nil && !bytes.Equal(m.Get(kept[at]), want) {
+		if want := wants[at]; want != nil && !bytes.Equal(m.Get(kept[at]), want) {
 			t.Errorf("%s of %d bytes, in place %v: wrong on rank %d", e.name, inSize, e.inPlace, m.Rank())
 		}
 	}

@@ -46,8 +46,12 @@ func TestTheSuiteUnderMPI(t *testing.T) {
 	self, err := os.Executable()
 	gputest.Must(t, err)
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		command := l.Command(2*time.Minute, []string{"MATMUL_TEST_SPANNING=1"},
-			"-n", "4", self, "-test.run=^TestEvery", "-test.failfast", "-test.v")
+		args := []string{"-n", "4", self, "-test.run=^TestEvery", "-test.failfast", "-test.v"}
+		if os.Getenv("MATMUL_TEST_BACKEND") == "" && os.Getenv("MATMUL_TEST_MPI") != "" {
+			// Both MPIs run, and neither sees the order of the CPU's streams, so they share the orders out.
+			args = append(args, "-test.skip=./"+map[string]string{"Open MPI": "^lazy$", "MPICH": "^(cpu|shuffled)$"}[l.Name])
+		}
+		command := l.Command(2*time.Minute, []string{"MATMUL_TEST_SPANNING=1"}, args...)
 		output, err := command.CombinedOutput()
 		if passes := strings.Count(string(output), "--- PASS: TestEveryAllReduce "); err != nil || passes != 4 {
 			t.Errorf("%v, and %d processes passed:\n%s", err, passes, output)

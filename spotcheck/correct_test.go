@@ -11,6 +11,7 @@ import (
 )
 
 func TestNoOrderOfSummingFails(t *testing.T) {
+	gputest.CollectRarely(t)
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, pattern := range gputest.Patterns {
 		for _, o := range orders {

@@ -28,7 +28,11 @@ func multiply(t *testing.T, a, b *matrix.Dense, tf32 bool) *matrix.Dense {
 	c, err := matrix.New(a.Type(), m, n)
 	gputest.Must(t, err)
 	g := gpu.Gemm{Type: a.Type(), TF32: tf32, M: m, N: n, K: k, Alpha: 1}
-	g.A.Buffer, g.B.Buffer, g.C.Buffer = r.Put(a.Bytes()), r.Put(b.Bytes()), r.Alloc(len(c.Bytes()))
+	g.A.Buffer, g.B.Buffer, g.C.Buffer = r.Put(a.Bytes()), r.Alloc(len(b.Bytes())), r.Alloc(len(c.Bytes()))
+	inPlace, err := r.Device.Pin(b.Bytes()) // which saves a copy of a large B
+	gputest.Must(t, err)
+	defer func() { gputest.Must(t, inPlace.Close()) }()
+	r.Stream.Upload(g.B.Buffer, inPlace)
 	r.Stream.Gemm(g)
 	copy(c.Bytes(), r.Get(g.C.Buffer))
 	return c

@@ -29,6 +29,7 @@ func inRuns(a, b *matrix.Dense, runs, first int, multiply func(a, b *matrix.Dens
 }
 
 func TestSummingInRunsNeverFails(t *testing.T) {
+	gputest.CollectRarely(t)
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, pattern := range gputest.Patterns {
 		for _, o := range slices.Repeat(orders, 2) {
@@ -48,6 +49,7 @@ func TestSummingInRunsNeverFails(t *testing.T) {
 }
 
 func TestSummingInRunsRaisesNoNoiseAndHidesNoError(t *testing.T) {
+	gputest.CollectRarely(t)
 	spotcheck.OnlyChecksums(t)
 	for _, pattern := range []gputest.Pattern{gputest.Uniform, gputest.Positive} {
 		for _, c := range []struct {

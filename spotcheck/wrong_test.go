@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,7 @@ func TestSensitivityAt8192(t *testing.T) {
 	}
 	for c, share := range shares {
 		t.Run(fmt.Sprint(c.typ, c.tf32), func(t *testing.T) {
+			runtime.GC() // so that the last type's memory is used again
 			a, b := fullWidth(t, c.typ, 2*rows)
 			product, random := multiply(t, a, b, c.tf32), rand.New(rand.NewPCG(1, 1))
 			for i := range rows {

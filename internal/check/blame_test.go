@@ -45,6 +45,7 @@ func (j *job) corrupt(rank, row int, nan bool) {
 }
 
 func TestOneWrongElementOfAPartialSumNamesJustItsRank(t *testing.T) {
+	gputest.CollectRarely(t)
 	found := 0
 	for seed := range uint64(seeds * 48) {
 		j := faultyJob(t, seed)
@@ -127,6 +128,7 @@ func TestAnErrorAfterThePartialSumsBlamesNoRanksProduct(t *testing.T) {
 
 // Whatever the data, and however slight the error, a rank whose partial sum is right isn't said to have computed wrongly.
 func TestNoInnocentRankIsNamedOnAnyData(t *testing.T) {
+	gputest.CollectRarely(t)
 	for seed := range uint64(seeds * 3 * len(gputest.Patterns)) {
 		j, pattern := faultyJob(t, 4*seed+1), gputest.Patterns[int(seed)%len(gputest.Patterns)]
 		j.a, j.b = pattern.Operands(j.typ, j.M, j.N, j.K, seed)

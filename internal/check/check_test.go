@@ -19,6 +19,7 @@ import (
 const seeds = 1
 
 func TestRightProductsPassOnEveryGrid(t *testing.T) {
+	gputest.CollectRarely(t)
 	for seed := range uint64(seeds * 3 * len(gputest.Patterns)) {
 		j, pattern := randomJob(seed, 1, 400), gputest.Patterns[int(seed)%len(gputest.Patterns)]
 		j.varyPaths(t)
@@ -49,6 +50,7 @@ func TestLongSumsPassInManyPartsAndAnyOrder(t *testing.T) {
 }
 
 func TestEveryElementIsCovered(t *testing.T) {
+	gputest.CollectRarely(t)
 	for _, cheap := range []float64{-1, 1 << 28} {
 		set(t, &MaxCheapTerms, cheap)
 		j := plainJob(grid.Grid{1, 2, 3}, matrix.F32, 3, 19, 30)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -23,6 +24,7 @@ func withTinySlots(t *testing.T) {
 }
 
 func TestAnyShapeCutAndRanksGiveTheExactProduct(t *testing.T) {
+	gputest.CollectRarely(t)
 	withTinySlots(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		trials := 200
@@ -41,6 +43,7 @@ func TestAnyShapeCutAndRanksGiveTheExactProduct(t *testing.T) {
 }
 
 func TestAnyOrderOfTheStreamsGivesTheExactProduct(t *testing.T) {
+	gputest.CollectRarely(t)
 	withTinySlots(t)
 	for seed := range uint64(400) {
 		t.Run("", func(t *testing.T) {
@@ -88,24 +91,31 @@ func rush(t *testing.T, tr *trial, rank, at int, waits []int) (overtook, right b
 }
 
 func TestEveryWaitIsNeededAndEnough(t *testing.T) {
+	gputest.CollectRarely(t)
 	corrupted := map[[2]plan.Kind]bool{}
 	for seed := range uint64(100) {
 		tr := newTrial(t, rand.New(rand.NewPCG(seed, 3)), 12, plan.Pinned)
 		for rank := 0; rank < tr.product.Ranks() && !tr.tiling.Serial; rank++ { // a serial plan waits on purpose
 			ops := plan.New(tr.product, tr.tiling, rank).Ops
 			for at := 0; at < len(ops) && len(ops)*tr.product.Ranks() < 150; at++ {
-				op := ops[at]
-				if overtook, right := rush(t, tr, rank, at, op.Waits); overtook || !right {
-					t.Fatalf("%v: rank %d's operation %d waits for too little", tr, rank, at)
-				}
-				for index, awaited := range op.Waits {
-					overtook, right := rush(t, tr, rank, at, slices.Delete(slices.Clone(op.Waits), index, index+1))
-					if !overtook {
-						t.Fatalf("%v: rank %d's operation %d needs no wait for %d", tr, rank, at, awaited)
+				// A subtest releases its ranks, of which the collector would otherwise scan ever more.
+				passed := t.Run(fmt.Sprintf("seed %d rank %d operation %d", seed, rank, at), func(t *testing.T) {
+					op := ops[at]
+					if overtook, right := rush(t, tr, rank, at, op.Waits); overtook || !right {
+						t.Fatalf("%v: it waits for too little", tr)
 					}
-					// The product may still be right: the slot can hold the same tile from before.
-					pair := [2]plan.Kind{op.Kind, ops[awaited].Kind}
-					corrupted[pair] = corrupted[pair] || !right
+					for index, awaited := range op.Waits {
+						overtook, right := rush(t, tr, rank, at, slices.Delete(slices.Clone(op.Waits), index, index+1))
+						if !overtook {
+							t.Fatalf("%v: it needs no wait for %d", tr, awaited)
+						}
+						// The product may still be right: the slot can hold the same tile from before.
+						pair := [2]plan.Kind{op.Kind, ops[awaited].Kind}
+						corrupted[pair] = corrupted[pair] || !right
+					}
+				})
+				if !passed {
+					return
 				}
 			}
 		}

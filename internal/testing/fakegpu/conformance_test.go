@@ -13,6 +13,13 @@ func provoked(e entry) bool {
 // ownKernels matches the suites' tests that need kernels other than combine.cu's.
 const ownKernels = "^TestKernels|^TestSplit"
 
+// repeats matches the slow tests that would show nothing new here. The example measures the devices as the adapter's
+// own test does, and the others open the CPU whatever the back end.
+const repeats = "^ExampleDevices_BLAS$|TestEveryGridIsRightInAnyOrderOfTheStreams|TestAShardedRankHoldsAndReceivesItsShare|" +
+	"TestNoRankStartsARunBeforeALateOne|TestThePageOfAClusterIsSmall|TestCallingEveryProcessGrowsLinearly|" +
+	"TestServingInOneProcessOutlasts|TestATimeoutNamesTheRankThatOthersWaitFor|TestSlowProgressIsNoTimeout|" +
+	"TestARankStuckInACallIsLeftBehind|TestARankThatHoldsUpItsGroupIsBlamed|TestAFailureEndsAProcessWhoseMPIIsBlocked"
+
 func TestConformance(t *testing.T) {
 	eachStack(t, allStacks, func(t *testing.T, s stack) {
 		for name, mustCall := range map[string]string{
@@ -25,7 +32,7 @@ func TestConformance(t *testing.T) {
 			if s.old() && (name == "collective" || name == "internal/launch" || name == "gemm") {
 				continue // older releases and GPUs differ only in their arithmetic
 			}
-			skipped := ownKernels
+			skipped := ownKernels + "|" + repeats
 			if s.old() {
 				skipped += "|Grid|Modular|ExactSums" // which make the same calls, in other orders
 			}

@@ -4,7 +4,10 @@ package gputest
 import (
 	"errors"
 	"os"
+	"path"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +61,17 @@ func Each(t *testing.T, test func(*testing.T, *gpu.Backend)) {
 	}
 }
 
+// HasTurn reports whether a test under [Each] should run one of its rounds, which must differ only in their random draws.
+// The CPU's stream orders have the same arithmetic, so where all three run they share the rounds out. A GPU runs them all.
+func HasTurn(t *testing.T, round, rounds int) bool {
+	orders := []string{"cpu", "lazy", "shuffled"}
+	order := slices.Index(orders, path.Base(t.Name()))
+	if order < 0 || os.Getenv("MATMUL_TEST_BACKEND") != "" {
+		return true
+	}
+	return round%len(orders) == order%rounds
+}
+
 // Large skips a test unless MATMUL_TEST_LARGE is set, as `make gpu-test` does.
 func Large(t *testing.T) {
 	t.Helper()
@@ -79,6 +93,15 @@ func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// CollectRarely spares a test of many small cases the collector's constant runs. It does nothing where one back end
+// is under test, since a collection at the wrong moment is a way for a binding to fail.
+func CollectRarely(t *testing.T) {
+	if os.Getenv("MATMUL_TEST_BACKEND") == "" {
+		before := debug.SetGCPercent(800)
+		t.Cleanup(func() { debug.SetGCPercent(before) })
 	}
 }
 

@@ -11,9 +11,10 @@ var Scalars = dtype.Scalars[gpu.Scalar]()
 
 // Numbers returns count numbers as a device holds them. Integers round toward 0 and wrap around.
 func Numbers(t gpu.Scalar, count int, number func(i int) float64) []byte {
-	data := mem.Alloc(count * t.Size())
+	traits, size := dtype.OfScalar(t), t.Size()
+	data := mem.Alloc(count * size)
 	for i := range count {
-		dtype.OfScalar(t).Put(data[i*t.Size():], number(i))
+		traits.Put(data[i*size:], number(i))
 	}
 	return data
 }

@@ -2,6 +2,7 @@ package gputest
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -35,6 +36,9 @@ func NewPartitionRig(t *testing.T, backend *gpu.Backend, index int, part kernel.
 	r.Stream = r.NewStream()
 	return r
 }
+
+// Within returns the same device and stream for a subtest, at whose end all that it has added is released.
+func (r *Rig) Within(t *testing.T) *Rig { return &Rig{Device: r.Device, Stream: r.Stream, t: t} }
 
 func (r *Rig) keep(resource io.Closer, err error) {
 	r.t.Helper()
@@ -70,9 +74,15 @@ func (r *Rig) Alloc(size int) gpu.Buffer {
 // Pinned returns a pinned copy of data.
 func (r *Rig) Pinned(data []byte) gpu.Pinned {
 	r.t.Helper()
-	pinned, err := r.Device.Pin(mem.Alloc(len(data)))
-	r.keep(pinned, err)
+	pinned := r.pinnedZeros(len(data))
 	copy(pinned.Bytes(), data)
+	return pinned
+}
+
+func (r *Rig) pinnedZeros(size int) gpu.Pinned {
+	r.t.Helper()
+	pinned, err := r.Device.Pin(mem.Alloc(size))
+	r.keep(pinned, err)
 	return pinned
 }
 
@@ -88,7 +98,7 @@ func (r *Rig) Put(data []byte) gpu.Buffer {
 // Get returns what buffer holds after the work on the rig's stream.
 func (r *Rig) Get(buffer gpu.Buffer) []byte {
 	r.t.Helper()
-	pinned := r.Pinned(make([]byte, buffer.Len()))
+	pinned := r.pinnedZeros(buffer.Len())
 	r.Stream.Download(pinned, buffer)
 	Must(r.t, r.Stream.Sync(r.t.Context()))
 	return slices.Clone(pinned.Bytes())
@@ -105,7 +115,9 @@ func (r *Rig) Refuses(want string, misuse func(*gpu.Stream)) {
 
 // Noise returns bytes that depend on the seed and don't repeat.
 func Noise(size int, seed byte) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // never fails
-	return data
+	data, random := make([]byte, size+7), rand.NewPCG(uint64(seed), 0)
+	for at := 0; at < size; at += 8 {
+		binary.LittleEndian.PutUint64(data[at:], random.Uint64())
+	}
+	return data[:size:size]
 }

@@ -31,6 +31,7 @@ func TestABadCopyIsBlamedOnItsHolder(t *testing.T) {
 }
 
 func TestAFaultIsBlamedOnItsRankOnEveryGrid(t *testing.T) {
+	gputest.CollectRarely(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		for at, g := range slices.Repeat(gridsOf(6), 2) {
 			way := ways[at%len(ways)]

@@ -48,10 +48,17 @@ func wholeNumbers(random *rand.Rand, typ matrix.Type, most int) (Job, *matrix.De
 		}
 		return stored[name].At(i, j)
 	}
+	rows, columns := make([]float64, job.M*job.K), make([]float64, job.N*job.K)
+	for index := range rows {
+		rows[index] = at(grid.A, index/job.K, index%job.K)
+	}
+	for index := range columns {
+		columns[index] = at(grid.B, index%job.K, index/job.K)
+	}
 	// Most sums need more bits than a narrow type has, so rounding a partial one would show.
 	return job, gputest.Matrix(typ, job.M, job.N, func(i, j int) (sum float64) {
 		for t := range job.K {
-			sum += at(grid.A, i, t) * at(grid.B, t, j)
+			sum += rows[i*job.K+t] * columns[j*job.K+t]
 		}
 		return sum
 	})
@@ -60,13 +67,17 @@ func wholeNumbers(random *rand.Rand, typ matrix.Type, most int) (Job, *matrix.De
 func passesOnEveryGrid(t *testing.T, backend *gpu.Backend, ranks, rounds, most int, seed uint64) {
 	t.Helper()
 	world, random := launchtest.Open(t, backend, launch.Config{Ranks: ranks}), rand.New(rand.NewPCG(seed, uint64(ranks)))
-	for _, g := range slices.Repeat(gridsOf(ranks), rounds) {
+	grids := gridsOf(ranks)
+	for at, g := range slices.Repeat(grids, rounds) {
 		way := ways[random.IntN(len(ways))]
 		job, want := wholeNumbers(random, way.typ, most)
 		job.Math, job.Grid, job.Sharded = way.math, grid.Fixed(g), random.IntN(2) == 0
 		job.Serial, job.Once, job.panels = random.IntN(8) == 0, random.IntN(8) == 0, random.IntN(engine.MaxPanels+1)
 		if random.IntN(3) == 0 {
 			job.Memory = int64((job.bytes(job.M+job.N, job.K)+job.bytes(job.M, job.N))/ranks+job.bytes(12, job.K)) + 16<<10
+		}
+		if !gputest.HasTurn(t, at/len(grids), rounds) {
+			continue
 		}
 		name := fmt.Sprintf("%v, %+v", g, job)
 		result := mustPass(t, world, job, name)
@@ -77,6 +88,7 @@ func passesOnEveryGrid(t *testing.T, backend *gpu.Backend, ranks, rounds, most i
 }
 
 func TestEveryGridGivesTheExactProduct(t *testing.T) {
+	gputest.CollectRarely(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		passesOnEveryGrid(t, backend, 8, 3, 300, 1)
 		passesOnEveryGrid(t, backend, 6, 2, 60, 1)
@@ -84,6 +96,7 @@ func TestEveryGridGivesTheExactProduct(t *testing.T) {
 }
 
 func TestEveryGridIsRightInAnyOrderOfTheStreams(t *testing.T) {
+	gputest.CollectRarely(t)
 	for seed := range uint64(3) {
 		passesOnEveryGrid(t, cpu.OpenShuffled(seed), 4, 2, 300, seed)
 		passesOnEveryGrid(t, cpu.OpenLazy(), 6, 1, 40, seed)

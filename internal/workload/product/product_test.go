@@ -79,6 +79,9 @@ func passesEveryPattern(t *testing.T, backend *gpu.Backend, rounds, maxRows, max
 		worlds = append(worlds, launchtest.Open(t, backend, launch.Config{Ranks: ranks}))
 	}
 	for trial := range rounds * len(gputest.Patterns) * len(ways) {
+		if !gputest.HasTurn(t, trial/len(gputest.Patterns)/len(ways), rounds) {
+			continue
+		}
 		pattern, way := gputest.Patterns[trial%len(gputest.Patterns)], ways[trial/len(gputest.Patterns)%len(ways)]
 		seed := uint64(trial)
 		random := rand.New(rand.NewPCG(seed, uint64(maxK)))
@@ -98,6 +101,7 @@ func passesEveryPattern(t *testing.T, backend *gpu.Backend, rounds, maxRows, max
 }
 
 func TestCorrectProductsAlwaysPass(t *testing.T) {
+	gputest.CollectRarely(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) { passesEveryPattern(t, backend, 3, 64, 600) })
 }
 
@@ -157,6 +161,7 @@ func mustBlame(t *testing.T, backend *gpu.Backend, ranks int, job Job, injected 
 }
 
 func TestInjectedFaultsAreBlamedOnTheirRank(t *testing.T) {
+	gputest.CollectRarely(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		for rank, way := range ways {
 			job := uniformJob(way.typ, 50, 300, 200)

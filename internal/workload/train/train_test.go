@@ -81,6 +81,7 @@ func mustMatch(t *testing.T, world *launch.World, job Job, want []float64) *Resu
 }
 
 func TestEveryWayGivesTheSameWeights(t *testing.T) {
+	gputest.CollectRarely(t)
 	gputest.Each(t, func(t *testing.T, backend *gpu.Backend) {
 		for _, c := range []struct{ ranks, samples, batch int }{{1, 301, 110}, {3, 301, 110}, {7, 11, 4}} {
 			world, job := launchtest.Open(t, backend, launch.Config{Ranks: c.ranks}), jobOf(t, Generate(Problem{c.samples, 37}, 1), c.batch)
