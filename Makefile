@@ -3,6 +3,7 @@
 # make links      all_reduce_perf and nccl-tests' other names for ./matmul, in BINDIR (default build)
 # make fakes      libraries that present eight fake GPUs: put build/fakes/cuda or build/fakes/rocm on LD_LIBRARY_PATH
 # make test       all tests; those that need a GPU skip where there is none
+# make test-tags  the binaries of make cuda and make rocm, on fake GPUs
 # make test-hosts every command across three hosts made of namespaces, with faults; needs root
 # make gpu-test   the conformance suites on this machine's GPUs
 # make bench      the speed targets, beside PyTorch and OpenBLAS
@@ -27,7 +28,7 @@ SUITES := gpu collective gemm $(addprefix internal/,launch device/inventory engi
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
 
-.PHONY: all cuda rocm links fakes test test-hosts lint prebuilt gpu-test bench dist check-api check-headers check-kernels check-rocm-libraries check-rocm7 check-example check-install clean
+.PHONY: all cuda rocm links fakes test test-tags test-hosts lint prebuilt gpu-test bench dist check-api check-headers check-kernels check-rocm-libraries check-rocm7 check-example check-install clean
 
 all:
 	$(BUILD) ./cmd/matmul
@@ -43,9 +44,15 @@ links: $(call IF_GO,all)
 		[ matmul -ef $${test}_perf ] || ln -s matmul $${test}_perf || exit; \
 	done
 
-# The command's tests mostly wait, so one more package than there are cores runs at once.
+# The two longest packages start first. They often wait, so they come on top of one package for each core.
+# Go's tools are faster with less collecting of garbage; the tests get the collector that users have. .ci/run vets.
 test:
-	$(GO) test -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS) ./...
+	GOGC=400 $(GO) test -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) -vet=off -exec 'env -u GOGC -u GOMEMLIMIT' $(TESTFLAGS) \
+		./cmd/matmul ./internal/testing/fakegpu ./...
+
+# Each build tag compiles most packages again.
+test-tags:
+	MATMUL_TEST_TAGS=1 $(GO) test -vet=off -run TestBinariesHoldOnlyTheirVendors $(TESTFLAGS) ./internal/testing/fakegpu
 
 # These tests mostly wait, so more of them than there are cores run at once. -v shows why any are skipped.
 test-hosts: all

@@ -58,6 +58,9 @@ func TestBinariesHoldOnlyTheirVendors(t *testing.T) {
 	t.Parallel()
 	for _, tags := range []string{"", "cuda", "rocm"} {
 		t.Run("tags="+tags, func(t *testing.T) {
+			if tags != "" && os.Getenv("MATMUL_TEST_TAGS") == "" {
+				t.Skip("compiles most packages again; make test-tags runs it")
+			}
 			binary, err := os.ReadFile(matmul(t, tags))
 			must(t, err)
 			holds := func(text string) bool { return bytes.Contains(binary, []byte(text)) }
