@@ -80,8 +80,8 @@ func TestCollectivesUnderMPI(t *testing.T) {
 	})
 }
 
+// It runs alone, since its load would starve the ranks of the tests that have short timeouts.
 func TestMessagesOver2GiB(t *testing.T) {
-	t.Parallel()
 	if os.Getenv("MATMUL_TEST_MPI") == "" {
 		t.Skip("needs 10 GiB; set MATMUL_TEST_MPI=1 to run it")
 	}
