@@ -10,6 +10,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
+	"github.com/matmul/matmul/internal/engine/mathmode/modular"
 	"github.com/matmul/matmul/internal/engine/mathmode/split"
 	"github.com/matmul/matmul/internal/engine/pipeline"
 	"github.com/matmul/matmul/internal/engine/plan"
@@ -89,6 +90,18 @@ func TestOneDeviceWithoutTF32MakesAllRunIEEE(t *testing.T) {
 	p := NewPlanner(Config{Type: matrix.F32, Math: mathmode.TF32, Devices: []gpu.Info{{TF32: true}, {}, {TF32: true}}})
 	if made := p.Arithmetic(plan.Product{}, mathmode.Tally{InMode: 1}); made.Mode != mathmode.IEEE || !strings.Contains(made.Note, "TF32 is absent") {
 		t.Errorf("got %+v", made)
+	}
+}
+
+// The rates are an H100's, since measured ones would make the outcome depend on the machine's load.
+func TestModularSaysWhereIEEEWouldBeFaster(t *testing.T) {
+	card := mathmode.Card{Rates: plan.Rates{Cores: 132, Flops: 56e12, Memory: 2.5e12, Latency: 5e-6}, PartFlops: 1300e12}
+	p := NewPlanner(Config{Type: matrix.F64, Math: modular.Auto, Devices: []gpu.Info{{Architecture: "sm_90", Cores: 132}}}).With(card)
+	for n, slower := range map[int]bool{256: true, 8192: false} {
+		made := p.Arithmetic(plan.Product{Type: matrix.F64, Layout: grid.Layout{M: n, N: n, K: n, Grid: grid.Rows(1)}, Exact: p.Exact()}, mathmode.Tally{InMode: 1})
+		if !made.Reproducible || strings.Contains(made.Note, "IEEE f64 would be faster") != slower {
+			t.Errorf("n = %d: got %+v", n, made)
+		}
 	}
 }
 
