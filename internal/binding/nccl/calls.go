@@ -345,11 +345,16 @@ type group struct {
 	err    error
 }
 
-func (g *group) add(call func() C.dl_status) {
+// add reports whether the library has the call. It has all but the optional ones, or it would not have loaded.
+func (g *group) add(call func() C.dl_status) (present bool) {
 	if g.err == nil {
 		status := call()
+		if status.code == C.DL_ABSENT {
+			return false
+		}
 		g.latest, g.err = status.call, check(status)
 	}
+	return true
 }
 
 func (g *group) Broadcast(dst, src gpu.Buffer, root int) {
@@ -389,20 +394,8 @@ func (g *group) Reduce(dst, src gpu.Buffer, root int, r Reduction) {
 	})
 }
 
-// addIfPresent is add for a call that older libraries lack. It reports whether this one has it.
-func (g *group) addIfPresent(call func() C.dl_status) bool {
-	if g.err == nil {
-		status := call()
-		if status.code == C.DL_ABSENT {
-			return false
-		}
-		g.latest, g.err = status.call, check(status)
-	}
-	return true
-}
-
 func (g *group) AllToAll(dst, src gpu.Buffer, partSize int) bool {
-	return g.addIfPresent(func() C.dl_status {
+	return g.add(func() C.dl_status {
 		if status := C.ncclAlltoAll(src.Address(), dst.Address(), C.size_t(partSize), C.ncclUint8, g.comm, g.stream); status.code != C.DL_ABSENT {
 			return status
 		}
@@ -411,13 +404,13 @@ func (g *group) AllToAll(dst, src gpu.Buffer, partSize int) bool {
 }
 
 func (g *group) Gather(all, own gpu.Buffer, root int) bool {
-	return g.addIfPresent(func() C.dl_status {
+	return g.add(func() C.dl_status {
 		return C.ncclGather(own.Address(), all.Address(), C.size_t(own.Len()), C.ncclUint8, C.int(root), g.comm, g.stream)
 	})
 }
 
 func (g *group) Scatter(own, all gpu.Buffer, root int) bool {
-	return g.addIfPresent(func() C.dl_status {
+	return g.add(func() C.dl_status {
 		return C.ncclScatter(all.Address(), own.Address(), C.size_t(own.Len()), C.ncclUint8, C.int(root), g.comm, g.stream)
 	})
 }
