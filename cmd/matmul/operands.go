@@ -91,7 +91,6 @@ func (o *operands) openFiles(ctx context.Context) (err error) {
 	}
 	for name, file := range o.files {
 		if file != nil {
-			file.AsStored()
 			o.trans[name] = o.trans[name] && !file.Vector // as in NumPy, a vector is its own transpose
 			o.Transposed[name] = o.trans[name] != file.Transposed
 		}

@@ -1,12 +1,16 @@
 package matfile
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -28,9 +32,14 @@ type Array struct {
 	BigEndian bool
 	// Transposed says that the user knows the rows as columns.
 	Transposed bool
-	// Exponent is that of the power of two by which [Array.Decode] divides the values. [File.Quantise] sets it.
+	// Exponent is that of the power of two by which a [Decoder] divides the values. [File.Quantise] sets it.
 	Exponent int
+	// vector says that the user knows its one row or column as a 1-D array.
+	vector bool
 }
+
+// BlockReader fills raw with a block's elements as they are stored, row after row.
+type BlockReader func(b grid.Block, raw []byte) error
 
 // Plain returns the array that the bytes of a [matrix.Dense] are.
 func Plain(t matrix.Type, rows, cols int) Array {
@@ -40,13 +49,21 @@ func Plain(t matrix.Type, rows, cols int) Array {
 // Bytes returns the size of all the elements.
 func (a Array) Bytes() int64 { return int64(a.Rows) * int64(a.Cols) * int64(a.Size) }
 
-// Holds reports whether the elements are those of a matrix of type t as they are.
-func (a Array) Holds(t matrix.Type) bool {
-	return a.Code == codeOf(dtype.Of(t)) && a.BigEndian == hostBigEndian
+// Map returns all the elements as [filemap.Map] does, if they are those of a matrix of type t, and aligned for it.
+// Otherwise, or if that fails, it returns nil. Reading may then still work, or says why not.
+func (a Array) Map(file *os.File, t matrix.Type) (data []byte) {
+	if a.Code == codeOf(dtype.Of(t)) && a.BigEndian == hostBigEndian && a.Offset%int64(a.Size) == 0 {
+		data, _ = filemap.Map(file, a.Offset, int(a.Bytes()))
+	}
+	return data
 }
 
-// ReadBlock fills raw with a block's elements as they are stored, row after row.
-func (a Array) ReadBlock(file io.ReaderAt, b grid.Block, raw []byte) error {
+// In returns the reader of any block of the array in a file.
+func (a Array) In(file io.ReaderAt) BlockReader {
+	return func(b grid.Block, raw []byte) error { return a.readBlock(file, b, raw) }
+}
+
+func (a Array) readBlock(file io.ReaderAt, b grid.Block, raw []byte) error {
 	read := func(data []byte, offset int64) (int, error) {
 		n, err := file.ReadAt(data, offset)
 		if errors.Is(err, io.EOF) {
@@ -72,7 +89,7 @@ func (a Array) ReadBlock(file io.ReaderAt, b grid.Block, raw []byte) error {
 	return nil
 }
 
-// WriteBlock is the reverse of [Array.ReadBlock]. It touches no other bytes.
+// WriteBlock is the reverse of a [BlockReader]. It touches no other bytes.
 func (a Array) WriteBlock(file io.WriterAt, b grid.Block, raw []byte) error {
 	return a.eachRun(b, raw, file.WriteAt)
 }
@@ -86,6 +103,16 @@ func (a Array) eachRun(b grid.Block, raw []byte, move func(data []byte, offset i
 	size := height * b.Cols.Len() * a.Size
 	for row := b.Rows.From; row < b.Rows.To; row, raw = row+height, raw[size:] {
 		if _, err := move(raw[:size], a.offsetOf(row, b.Cols.From)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachChunk calls use for blocks of at most limit elements, in the order in which they are stored, until ctx ends.
+func (a Array) eachChunk(ctx context.Context, limit int, use func(b grid.Block) error) error {
+	for _, b := range grid.Whole(a.Rows, a.Cols).Chunks(limit) {
+		if err := cmp.Or(use(b), ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -106,5 +133,5 @@ func (a Array) locate(b grid.Block, index int, err error) error {
 	if a.Transposed {
 		i, j = j, i
 	}
-	return atElement(i, j, err)
+	return fmt.Errorf("row %d, column %d (counted from 1): %w", i+1, j+1, err)
 }

@@ -60,7 +60,6 @@ func TestOnlyWhatNeedsNoConversionIsMapped(t *testing.T) {
 		"deflated":        {zipped(zip.Deflate, "ww.npy", mappable), matrix.F32, false},
 		"widened":         {mappable, matrix.F64, false},
 		"integers":        {npyAt(128, "<i8", "False", "(2, 2)", pack[int64](1, 2, 3, 4)), matrix.F64, false},
-		"Fortran":         {npyAt(128, "<f4", "True", "(2, 2)", pack[float32](1, 3, 2, 4)), matrix.F32, false},
 		"big-endian":      {npyAt(128, ">f4", "False", "(2, 2)", string(bigEndian)), matrix.F32, false},
 		"misaligned":      {npyAt(84, "<f8", "False", "(2, 2)", pack(1.0, 2, 3, 4)), matrix.F64, false},
 		"gzipped":         {gzipped(mappable) + gzipped("") + gzipped("") + gzipped(""), matrix.F32, false}, // long enough to map
@@ -149,7 +148,6 @@ func TestAHugeFileTakesNoMemory(t *testing.T) {
 func TestAFileInFortranOrderIsMappedAsItsTranspose(t *testing.T) {
 	mapSmallFiles(t)
 	f := open(t, save(t, npyAt(128, "<f4", "True", "(2, 3)", pack[float32](1, 4, 2, 5, 3, 6))))
-	f.AsStored()
 	m, err := f.Read(t.Context(), matrix.F32)
 	if must(t, err); !m.Mapped() || !f.Transposed {
 		t.Errorf("mapped %v, transposed %v", m.Mapped(), f.Transposed)

@@ -14,13 +14,13 @@ func openCsv(ctx context.Context, file *text.Text) (*File, error) {
 		return nil, err
 	}
 	f := &File{Rows: t.Rows, Cols: t.Width - t.Skipped, Type: matrix.F64, Notes: t.Notes}
-	f.readInto = func(ctx context.Context, m *matrix.Dense) error {
+	f.scatter = func(ctx context.Context, data []byte, to matrix.Type) error {
 		defer func() { f.Notes = t.Notes }()
 		return t.Read(ctx, csv.NoLabel, &f.Lost, func() csv.Sink {
-			round := rounder{lost: &f.Lost}
+			d := NewDecoder(to, &f.Lost)
 			return csv.Sink{Store: func(row *csv.Row) error {
-				if bad := round.store(m, row.Index*f.Cols+row.From-t.Skipped, row.Values); bad >= 0 {
-					return t.At(text.Place{Line: row.Line, Column: row.From + bad + 1}, overflow(shortest(row.Values[bad]), m.Type()))
+				if bad, err := d.round(data, row.Index*f.Cols+row.From-t.Skipped, row.Values); err != nil {
+					return t.At(text.Place{Line: row.Line, Column: row.From + bad + 1}, err)
 				}
 				return nil
 			}}

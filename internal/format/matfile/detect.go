@@ -24,7 +24,7 @@ func readHeader(ctx context.Context, src *source.Source, at Address) (*File, err
 	case at.Named:
 		return nil, cmp.Or(src.Foreign(), errors.New("only .npz and .safetensors files have arrays by name; leave out the colon and what follows"))
 	case IsNpy(src):
-		return OpenNpy(src)
+		return openNpy(src)
 	case HasBanner([]byte(src.Head)):
 		return openMtx(src, text.Stream(src))
 	}

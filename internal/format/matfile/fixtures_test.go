@@ -80,7 +80,21 @@ func read(t *testing.T, content string, typ matrix.Type) (m *matrix.Dense, vanis
 	f := open(t, save(t, content))
 	m, err := f.Read(t.Context(), typ)
 	must(t, err)
-	return m, int(f.Lost.Vanished.Load())
+	return asKnown(t, f, m), int(f.Lost.Vanished.Load())
+}
+
+// asKnown undoes [File.Transposed].
+func asKnown(t *testing.T, f *File, m *matrix.Dense) *matrix.Dense {
+	t.Helper()
+	if !f.Transposed {
+		return m
+	}
+	known, err := matrix.New(m.Type(), f.Cols, f.Rows)
+	must(t, err)
+	for at := range f.Rows * f.Cols {
+		known.Set(at%f.Cols, at/f.Cols, m.At(at/f.Cols, at%f.Cols))
+	}
+	return known
 }
 
 func elements(m *matrix.Dense) []float64 {

@@ -5,7 +5,10 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/format/loss"
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -25,14 +28,32 @@ type longDoubles struct {
 	sawNonzero, sawQuadruple bool
 }
 
-// decodeAll fills dst from elements of the given size, or returns the index of one that fails.
-func (d *longDoubles) decodeAll(dst []float64, src []byte, size int) (bad int, err error) {
-	for at := range dst {
-		if dst[at], err = d.decode(src[at*size:][:size]); err != nil {
-			return at, err
+// narrowLongDoubles makes f, which is an array of those, one of float64.
+func (f *File) narrowLongDoubles() {
+	d, long, next, verify := &longDoubles{lost: &f.Lost}, f.array, f.next, f.verify
+	f.array.Code, f.array.Size, f.array.BigEndian, f.direct = codeOf(dtype.F64), dtype.F64.Size, hostBigEndian, false
+	var buffer []byte
+	f.next = func(b grid.Block, narrow []byte) (err error) {
+		raw, values := resize(&buffer, b.Len()*long.Size), mem.View[float64](narrow)
+		if err := next(b, raw); err != nil {
+			return err
 		}
+		if long.BigEndian {
+			swapBytes(raw, long.Size)
+		}
+		for at := range values {
+			if values[at], err = d.decode(raw[at*long.Size:][:long.Size]); err != nil {
+				return long.locate(b, at, err)
+			}
+		}
+		return nil
 	}
-	return 0, nil
+	f.verify = func() error {
+		if d.sawQuadruple && !d.sawNonzero {
+			return errForeignLongDouble
+		}
+		return verify()
+	}
 }
 
 func (d *longDoubles) decode(element []byte) (float64, error) {
@@ -69,12 +90,4 @@ func (d *longDoubles) decode(element []byte) (float64, error) {
 		d.lost.Vanished.Add(1)
 	}
 	return v, nil
-}
-
-// verify judges the file once every element is decoded.
-func (d *longDoubles) verify() error {
-	if d.sawQuadruple && !d.sawNonzero {
-		return errForeignLongDouble
-	}
-	return nil
 }

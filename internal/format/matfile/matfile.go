@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync"
 
 	"github.com/matmul/matmul/internal/format/loss"
+	"github.com/matmul/matmul/internal/format/scratch"
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/matrix"
 )
@@ -23,7 +25,8 @@ type File struct {
 	Type matrix.Type
 	// Vector says that the file is a 1-D array, which is presented as a column.
 	Vector bool
-	// Transposed says that the file is in Fortran order, and that [File.AsStored] has presented it as its transpose.
+	// Transposed says that an array in Fortran order is presented as its transpose, which lies row after row.
+	// Errors still give rows and columns as NumPy does.
 	Transposed bool
 	// Notes says what was assumed about a CSV file. It is complete after [File.Read].
 	Notes []string
@@ -35,14 +38,26 @@ type File struct {
 	path string
 	src  *source.Source
 	read bool
-	// readInto fills m, which holds zeros.
-	readInto func(ctx context.Context, m *matrix.Dense) error
-	// body and mtx are nil for other formats.
-	body *arrayBody
-	mtx  *mtxBody
-	// spool is nil unless [File.Quantise] has made a copy, which body then reads.
-	spool *Spool
+
+	// Most formats have their elements in order, as an array. next gives its blocks one after another, and verify then
+	// reads on to the checksum, if there is one. direct says that the array lies in the opened file itself.
+	array  Array
+	next   BlockReader
+	verify func() error
+	direct bool
+	// The others have scatter instead, which is their [File.fill]. terms is how many values it adds up.
+	scatter func(ctx context.Context, data []byte, t matrix.Type) error
+	terms   int
+
+	// space is nil unless [File.Blocks] has made a copy.
+	space    *scratch.Space
+	spooling sync.Once
+	spoolErr error
 }
+
+// minMapped is the size of the smallest array that is mapped. A smaller one costs
+// little to copy, and a copy can be pinned and is safe from writers. Tests lower it.
+var minMapped int64 = 64 << 20
 
 // Open reads the header of a file or pipe, whose format it tells from the
 // content, or counts the rows of a CSV file. It allocates nothing large, so the
@@ -51,13 +66,13 @@ func Open(ctx context.Context, address string) (*File, error) {
 	at := ParseAddress(address)
 	src, err := source.Open(ctx, at.Path)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), source.Naming(at.Path, err))
+		return nil, failure(ctx, at.Path, err)
 	}
 	defer context.AfterFunc(ctx, src.Interrupt)()
 	f, err := readHeader(ctx, src, at)
 	if err != nil {
 		_ = src.Close()
-		return nil, cmp.Or(context.Cause(ctx), source.Naming(address, err))
+		return nil, failure(ctx, address, err)
 	}
 	f.path, f.src = address, src
 	return f, nil
@@ -66,7 +81,7 @@ func Open(ctx context.Context, address string) (*File, error) {
 // Load is [File.Read] for a caller that has the file's source, and so names the file and watches ctx. It never maps.
 func (f *File) Load(ctx context.Context, t matrix.Type) (m *matrix.Dense, err error) {
 	if m, err = matrix.New(t, f.Rows, f.Cols); err == nil {
-		err = f.readInto(ctx, m)
+		err = f.fill(ctx, m.Bytes(), t)
 	}
 	return m, err
 }
@@ -75,15 +90,19 @@ func (f *File) Load(ctx context.Context, t matrix.Type) (m *matrix.Dense, err er
 func (f *File) AsRow() {
 	if f.Vector {
 		f.Rows, f.Cols = 1, f.Rows*f.Cols
+		f.array.Rows, f.array.Cols = f.Rows, f.Cols
 	}
 }
 
-// AsStored presents a .npy file in Fortran order as the transposed matrix, which lies row after row, and so can be mapped
-// or read in blocks. Errors still give rows and columns as NumPy does. It leaves other files as they are.
-func (f *File) AsStored() {
-	if f.body != nil && f.body.Transposed && !f.Transposed {
-		f.Rows, f.Cols, f.Transposed = f.Cols, f.Rows, true
+// Maps reports whether [File.Read] maps the file for type t, and so allocates nothing. It tries the mapping, so the answer
+// is certain.
+func (f *File) Maps(t matrix.Type) bool { return f.mapping(t) != nil }
+
+func (f *File) mapping(t matrix.Type) []byte {
+	if !f.direct || f.array.Bytes() < minMapped {
+		return nil
 	}
+	return f.array.Map(f.Opened(), t)
 }
 
 // Read returns the matrix rounded to t. A value that t can't hold is an error. If ctx ends, so does
@@ -94,16 +113,14 @@ func (f *File) AsStored() {
 func (f *File) Read(ctx context.Context, t matrix.Type) (m *matrix.Dense, err error) {
 	f.roundsTo(t)
 	err = f.consume(ctx, func() (err error) {
-		if !f.Maps(t) {
+		if mapped := f.mapping(t); mapped == nil {
 			m, err = f.Load(ctx, t)
-		} else if err = f.body.verify(); err == nil {
-			m, err = matrix.Wrap(t, f.Rows, f.Cols, f.body.mapping())
+		} else if err = f.verify(); err == nil {
+			m, err = matrix.Wrap(t, f.Rows, f.Cols, mapped)
 		}
 		return err
 	})
-	if f.spool != nil {
-		f.spool.Space.Close()
-	}
+	f.freeSpace()
 	return m, err
 }
 
@@ -117,18 +134,15 @@ func (f *File) consume(ctx context.Context, read func() error) error {
 	}
 	f.read = true
 	defer context.AfterFunc(ctx, f.src.Interrupt)()
-	return f.failure(ctx, read())
+	return failure(ctx, f.path, read())
 }
 
 // failure is how reading ended, for the user.
-func (f *File) failure(ctx context.Context, err error) error {
-	switch {
-	case ctx.Err() != nil:
+func failure(ctx context.Context, path string, err error) error {
+	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
-	case err != nil:
-		return source.Naming(f.path, withRemedy(err))
 	}
-	return nil
+	return source.Naming(path, err)
 }
 
 // Opened returns the file or pipe itself.
@@ -136,10 +150,15 @@ func (f *File) Opened() *os.File { return f.src.File }
 
 // Close releases the file. It may be called more than once.
 func (f *File) Close() error {
-	if f.spool != nil {
-		f.spool.Space.Close()
-	}
+	f.freeSpace()
 	return f.src.Close()
+}
+
+func (f *File) freeSpace() {
+	f.spooling.Do(func() {}) // waits for a copy that is being made
+	if f.space != nil {
+		f.space.Close()
+	}
 }
 
 // checkSize refuses a matrix with no elements, or with so many that a count of

@@ -10,7 +10,6 @@ import (
 
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/internal/format/text"
-	"github.com/matmul/matmul/matrix"
 )
 
 const arrayBanner = "%%MatrixMarket matrix array real general"
@@ -53,9 +52,7 @@ func openMtx(src *source.Source, lines *text.Lines) (*File, error) {
 	if err := src.CheckRoom(0, need, fmt.Sprintf("the size line claims %d entries, which take at least %d bytes", b.entries, need)); err != nil {
 		return nil, b.lines.locate(err)
 	}
-	f := &File{Rows: b.rows, Cols: b.cols, Type: matrix.F64, readInto: b.readInto, mtx: b}
-	b.round.lost = &f.Lost
-	return f, nil
+	return b.file(), nil
 }
 
 func (h *mtxHeader) parseBanner(rest string) error {
@@ -122,9 +119,6 @@ func (h *mtxHeader) readSize(lines *lineReader) error {
 	}
 	return nil
 }
-
-// isDense reports whether the entries are all the elements, column after column.
-func (h *mtxHeader) isDense() bool { return !h.coordinate && h.mirror == 0 }
 
 // entryLayouts describes an entry by its number of words.
 var entryLayouts = [...]string{1: "one value", 2: "a row and a column", 3: "a row, a column and a value"}

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -100,7 +102,7 @@ func TestAVectorIsAColumnOrARow(t *testing.T) {
 }
 
 func TestNpyOrdersAcrossTilesAndChunks(t *testing.T) {
-	for _, size := range [][2]int{{2, 3}, {33, 65}, {1030, 1025}, {chunkSize + 3, 2}} {
+	for _, size := range [][2]int{{2, 3}, {33, 65}, {1030, 1025}, {panelSize + 3, 2}} {
 		rows, cols := size[0], size[1]
 		want, byRows, byColumns := make([]float64, rows*cols), make([]float32, rows*cols), make([]float32, rows*cols)
 		for at := range want {
@@ -109,7 +111,12 @@ func TestNpyOrdersAcrossTilesAndChunks(t *testing.T) {
 		for fortran, data := range map[string][]float32{"False": byRows, "True": byColumns} {
 			content := npy("<f4", fortran, fmt.Sprintf("(%d, %d)", rows, cols), pack(data...))
 			for _, typ := range []matrix.Type{matrix.F32, matrix.F64} {
-				m, _ := read(t, content, typ)
+				src, err := source.New(strings.NewReader(content), int64(len(content)))
+				must(t, err)
+				f, err := OpenNpy(src)
+				must(t, err)
+				m, err := f.Load(t.Context(), typ)
+				must(t, err)
 				wantMatrix(t, m, cols, want...)
 			}
 		}

@@ -1,7 +1,6 @@
 package matfile
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -27,73 +26,75 @@ type npyHeader struct {
 	descr   string
 	fortran bool
 	shape   []int
+	// size is that of all that comes before the elements.
+	size int64
 }
 
-// OpenNpy reads the header of src, for which [IsNpy] holds, for [File.Load].
+// OpenNpy reads the header of src, for which [IsNpy] holds, for [File.Load]. The file is never [File.Transposed].
 func OpenNpy(src *source.Source) (*File, error) {
 	f, err := openNpy(src)
+	if err == nil && f.Transposed {
+		f.Rows, f.Cols, f.Transposed = f.Cols, f.Rows, false
+	}
+	return f, err
+}
+
+func openNpy(src *source.Source) (*File, error) {
+	a, err := readNpyArray(src)
 	if err != nil {
 		return nil, err
 	}
+	f := newArrayFile(a, src, src.Verify, src.IsPlainFile())
 	if dtype.Of(f.Type).Kind != dtype.Float {
 		f.Type = matrix.F64 // as it was before matrices could hold integers
 	}
-	f.body.from(src)
-	return f, src.CheckRoom(f.body.Offset, f.body.Bytes(), f.body.claim())
+	return f, src.CheckRoom(a.Offset, a.Bytes(), a.claim())
 }
 
-// openNpy reads a header. The caller tells the file's body where the elements come from.
-func openNpy(src io.Reader) (*File, error) {
-	header, offset, err := readNpyHeader(src)
-	if err != nil {
-		return nil, err
+// readNpyArray reads up to the first element.
+func readNpyArray(content io.Reader) (a Array, err error) {
+	header, err := readNpyHeader(content)
+	if source.EndedEarly(err) {
+		return a, errors.New("the file ends within its .npy header")
+	} else if err != nil {
+		return a, err
 	}
-	code, bigEndian, err := parseDescr(header.descr)
-	if err != nil {
-		return nil, err
+	if a.Code, a.BigEndian, err = parseDescr(header.descr); err != nil {
+		return a, err
 	}
-	return newArrayFile(header.shape, header.fortran, Array{Offset: offset, Code: code, BigEndian: bigEndian})
+	a.Offset = header.size
+	return newArray(a, header.shape, header.fortran)
 }
 
-// readNpyHeader also returns the offset of the data.
-func readNpyHeader(src io.Reader) (header npyHeader, offset int64, err error) {
-	read := func(count int) ([]byte, error) {
-		data := make([]byte, count)
-		_, err := io.ReadFull(src, data)
-		if source.EndedEarly(err) {
-			err = errors.New("the file ends within its .npy header")
-		}
-		offset += int64(count)
-		return data, err
+func readNpyHeader(content io.Reader) (header npyHeader, err error) {
+	var start struct {
+		Magic        [len(npyMagic)]byte
+		Major, Minor byte
 	}
-	start, err := read(len(npyMagic) + 2)
-	if err != nil {
-		return header, 0, err
+	switch err := binary.Read(content, le, &start); {
+	case err != nil:
+		return header, err
+	case string(start.Magic[:]) != npyMagic:
+		return header, errors.New("the array is not in .npy format")
+	case start.Major < 1 || start.Major > 3 || start.Minor != 0:
+		return header, fmt.Errorf(".npy version %d.%d is unknown; 1.0, 2.0 and 3.0 can be read", start.Major, start.Minor)
 	}
-	if !bytes.HasPrefix(start, []byte(npyMagic)) {
-		return header, 0, errors.New("the array is not in .npy format")
+	var digits [4]byte
+	width := 2 * min(int(start.Major), 2) // of the length, which version 2 doubled
+	if _, err := io.ReadFull(content, digits[:width]); err != nil {
+		return header, err
 	}
-	major, minor := start[len(npyMagic)], start[len(npyMagic)+1]
-	if major < 1 || major > 3 || minor != 0 {
-		return header, 0, fmt.Errorf(".npy version %d.%d is unknown; 1.0, 2.0 and 3.0 can be read", major, minor)
-	}
-	lengthSize := 4
-	if major == 1 {
-		lengthSize = 2
-	}
-	lengthBytes, err := read(lengthSize)
-	if err != nil {
-		return header, 0, err
-	}
-	length := binary.LittleEndian.Uint32(append(lengthBytes, 0, 0))
+	length := le.Uint32(digits[:])
 	if length > maxNpyHeader {
-		return header, 0, fmt.Errorf("the .npy header claims to be %d bytes long, and the limit is %d", length, maxNpyHeader)
+		return header, fmt.Errorf("the .npy header claims to be %d bytes long, and the limit is %d", length, maxNpyHeader)
 	}
-	dictionary, err := read(int(length))
-	if err == nil {
-		header, err = parseNpyHeader(string(dictionary))
+	dictionary := make([]byte, length)
+	if _, err := io.ReadFull(content, dictionary); err != nil {
+		return header, err
 	}
-	return header, offset, err
+	header, err = parseNpyHeader(string(dictionary))
+	header.size = int64(binary.Size(start) + width + len(dictionary))
+	return header, err
 }
 
 // npyItem matches a key, its value and the comma after it. A descr may be a tuple with an empty shape; a list means a structured type.

@@ -83,13 +83,6 @@ func notReal(what string) error {
 	return fmt.Errorf("the file holds %s, and only real numbers can be multiplied", what)
 }
 
-// swapBytes reverses each element of data.
-func swapBytes(data []byte, size int) {
-	for ; len(data) > 0; data = data[size:] {
-		slices.Reverse(data[:size])
-	}
-}
-
 func decodeBool(dst []float64, src []byte) {
 	for at := range dst {
 		dst[at] = float64(min(src[at], 1))

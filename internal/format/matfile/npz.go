@@ -55,7 +55,7 @@ func describeZipped(src *source.Source, file *zip.File) string {
 	content, err := unzip(src, file)
 	var header npyHeader
 	if err == nil {
-		header, _, err = readNpyHeader(content)
+		header, err = readNpyHeader(content)
 	}
 	if err != nil {
 		return "?\t" + printable(err.Error())
@@ -69,21 +69,20 @@ func openZipped(src *source.Source, file *zip.File, from int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := openNpy(content)
+	a, err := readNpyArray(content)
 	if err != nil {
 		return nil, err
 	}
-	b := f.body
 	// With nothing after the array, reading on to the checksum costs no more than the array does.
-	if held := int64(file.UncompressedSize64) - b.Offset; held != b.Bytes() {
-		return nil, fmt.Errorf("%s, but the zip archive gives it %d", b.claim(), held)
+	if held := int64(file.UncompressedSize64) - a.Offset; held != a.Bytes() {
+		return nil, fmt.Errorf("%s, but the zip archive gives it %d", a.claim(), held)
 	}
-	b.Offset, b.direct, b.content = b.Offset+from, src.IsPlainFile() && file.Method == zip.Store, content
-	b.verify = func() error {
+	verify := func() error {
 		_, err := io.Copy(io.Discard, content)
 		return err
 	}
-	return f, nil
+	a.Offset += from
+	return newArrayFile(a, content, verify, src.IsPlainFile() && file.Method == zip.Store), nil
 }
 
 // unzip returns a member's content, if its size is possible. There is nothing to close.

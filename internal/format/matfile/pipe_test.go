@@ -19,9 +19,10 @@ func TestPipesAreRead(t *testing.T) {
 	for _, content := range append([]string{gzipped(oneByTwo[0])}, oneByTwo...) {
 		path, w := sourcetest.Pipe(t, content)
 		must(t, w.Close())
-		m, err := open(t, path).Read(t.Context(), matrix.F32)
+		f := open(t, path)
+		m, err := f.Read(t.Context(), matrix.F32)
 		must(t, err)
-		wantMatrix(t, m, 2, 1, 2)
+		wantMatrix(t, asKnown(t, f, m), 2, 1, 2)
 	}
 }
 

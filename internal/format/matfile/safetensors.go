@@ -147,17 +147,17 @@ func (t tensor) open(src *source.Source, start int64) (*File, error) {
 	case !known:
 		return nil, fmt.Errorf("the element type %.40q can't be read; save the tensor as BF16 or F32", t.Type)
 	}
-	f, err := newArrayFile(t.Shape, false, Array{Offset: start + t.Offsets[0], Code: code})
+	a, err := newArray(Array{Offset: start + t.Offsets[0], Code: code}, t.Shape, false)
 	if err != nil {
 		return nil, err
 	}
-	f.body.from(src)
-	if f.body.direct {
-		f.body.content = io.NewSectionReader(src.File, f.body.Offset, f.body.Bytes())
-	} else {
-		f.body.skip = t.Offsets[0]
+	if src.IsPlainFile() {
+		return newArrayFile(a, io.NewSectionReader(src.File, a.Offset, a.Bytes()), src.Verify, true), nil
 	}
-	return f, nil
+	if _, err = src.Discard(int(t.Offsets[0])); source.EndedEarly(err) {
+		err = source.CutShort(a.claim(), 0)
+	}
+	return newArrayFile(a, src, src.Verify, false), err
 }
 
 // formatTensorHeader returns the start of a file that holds one tensor, whose elements it aligns as a .npy file's.

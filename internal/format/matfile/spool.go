@@ -2,77 +2,107 @@ package matfile
 
 import (
 	"context"
+	"math"
 
+	"github.com/matmul/matmul/internal/format/loss"
 	"github.com/matmul/matmul/internal/format/scratch"
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
-// Spool is a matrix in scratch space, from where it can be read in any order.
-type Spool struct {
-	Array
-	Space *scratch.Space
+// Array returns where the elements lie in [File.Opened], if they can be read there in any order.
+func (f *File) Array() (_ Array, direct bool) { return f.array, f.direct }
+
+// Verify is for a caller that reads [File.Array] itself. If the array has a checksum, it reads all of it to compare that.
+func (f *File) Verify(ctx context.Context) error { return f.consume(ctx, f.verify) }
+
+// Blocks lets any goroutine read the elements in any order, for rounding to t. Unless there is a [File.Array], the first call
+// copies them to scratch space, so they needn't fit in memory.
+func (f *File) Blocks(ctx context.Context, t matrix.Type) (Array, BlockReader, error) {
+	if f.direct {
+		return f.array, f.array.In(f.Opened()), nil
+	}
+	f.spooling.Do(func() {
+		f.roundsTo(t)
+		f.spoolErr = f.consume(ctx, func() error { return f.spool(ctx, t) })
+	})
+	return f.array, f.next, f.spoolErr
 }
 
-// Spool is [File.Read] for a file that has no [File.Array], and that needn't fit in memory. The caller closes the space.
-func (f *File) Spool(ctx context.Context, t matrix.Type) (s Spool, err error) {
-	if f.spool != nil {
-		return Spool{f.stored(), f.spool.Space}, nil
+// spool copies the elements to scratch space, and makes f an unread file of that copy.
+func (f *File) spool(ctx context.Context, t matrix.Type) (err error) {
+	if f.terms > maxWaiting { // too many to keep in memory, so the copy must hold their sums
+		t = matrix.F64
+	}
+	copied, asStored := Plain(t, f.Rows, f.Cols), f.scatter == nil && f.array.Transposed == f.Transposed
+	if asStored {
+		copied = f.array
+		copied.Offset = 0
+	}
+	if f.space, err = scratch.New(copied.Bytes()); err != nil {
+		return err
+	}
+	if asStored {
+		err = f.copyTo(ctx, copied)
+	} else {
+		err = f.space.Edit(func(data []byte) error { return f.fill(ctx, data, t) })
+	}
+	if err == nil {
+		f.array, f.next, f.scatter, f.verify, f.read = copied, copied.In(f.space), nil, func() error { return nil }, false
+	}
+	return err
+}
+
+func (f *File) copyTo(ctx context.Context, copied Array) error {
+	var buffer []byte
+	err := copied.eachChunk(ctx, chunkSize, func(b grid.Block) error {
+		raw := resize(&buffer, b.Len()*copied.Size)
+		if err := f.next(b, raw); err != nil {
+			return err
+		}
+		return copied.WriteBlock(f.space, b, raw)
+	})
+	if err != nil {
+		return err
+	}
+	return f.verify()
+}
+
+// Quantise finds the smallest power of two by which the finite values must be divided to fit t, and has whatever reads
+// them later divide them by it. That scale is 1 for a file of type t, and for one of zeros. It reads all of [File.Blocks].
+func (f *File) Quantise(ctx context.Context, t matrix.Type) (scale float64, err error) {
+	if f.Type == t {
+		return 1, nil
 	}
 	f.roundsTo(t)
-	s.Array = Plain(t, f.Rows, f.Cols)
-	s.Transposed = f.Transposed
-	if f.isArray() {
-		s.Array = f.stored()
-		s.Offset = 0
-	}
-	err = f.consume(ctx, func() (err error) {
-		if s.Space, err = scratch.New(s.Bytes()); err != nil {
-			return err
-		}
-		if f.isArray() {
-			return f.body.copyTo(s.Space)
-		}
-		return s.Space.Edit(func(data []byte) error { return f.parseTo(ctx, data, t) })
-	})
-	if err != nil && s.Space != nil {
-		s.Space.Close()
-	}
-	return s, err
-}
-
-func (b *arrayBody) copyTo(space *scratch.Space) error {
-	buffer := make([]byte, min(b.Bytes(), chunkSize))
-	for b.consumed < b.Bytes() {
-		offset, data := b.consumed, buffer[:min(b.Bytes()-b.consumed, chunkSize)]
-		if err := b.read(data); err != nil {
-			return err
-		}
-		if _, err := space.WriteAt(data, offset); err != nil {
-			return err
-		}
-	}
-	return b.verify()
-}
-
-// parseTo lets the format's reader fill scratch space as if it were memory. Many Matrix Market
-// entries must not be listed in memory, so they are added up there, or in f64 beside it.
-func (f *File) parseTo(ctx context.Context, data []byte, t matrix.Type) error {
-	m, err := matrix.Wrap(t, f.Rows, f.Cols, data)
+	a, read, err := f.Blocks(ctx, matrix.F64)
 	if err != nil {
+		return 0, err
+	}
+	var largest float64
+	var buffer []byte
+	d := NewDecoder(matrix.F64, new(loss.Tally))
+	err = a.eachChunk(ctx, chunkSize, func(b grid.Block) error {
+		values := resize(&buffer, b.Len()*matrix.F64.Size())
+		err := d.Decode(values, a, b, read)
+		for _, v := range mem.View[float64](values) {
+			if size := math.Abs(v); size > largest && size <= math.MaxFloat64 {
+				largest = size
+			}
+		}
 		return err
-	}
-	b := f.mtx
-	if b == nil || b.isDense() || b.entries <= maxWaiting || t == matrix.F64 {
-		return f.readInto(ctx, m)
-	}
-	totals, err := scratch.New(Plain(matrix.F64, b.rows, b.cols).Bytes())
-	if err != nil {
-		return err
-	}
-	defer totals.Close()
-	return totals.Edit(func(data []byte) error {
-		b.onDisk = mem.View[float64](data)
-		return f.readInto(ctx, m)
 	})
+	if err != nil || largest == 0 {
+		return 1, failure(ctx, f.path, err)
+	}
+	_, exponent := math.Frexp(largest)
+	_, limit := math.Frexp(t.Max())
+	exponent -= limit
+	if math.Ldexp(largest, -exponent) > t.Max() {
+		exponent++
+	}
+	const minExponent = -1022 // of a normal float64, so that the inverse is finite
+	f.array.Exponent = max(exponent, minExponent)
+	return math.Ldexp(1, f.array.Exponent), nil
 }

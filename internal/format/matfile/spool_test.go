@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/matmul/matmul/internal/format/loss"
 	"github.com/matmul/matmul/internal/grid"
 )
 
@@ -21,11 +22,11 @@ func TestSpooledEntriesAddUpOverManySweeps(t *testing.T) {
 	for _, typ := range allTypes {
 		content := mtx("coordinate real skew-symmetric", lines...)
 		want, _ := read(t, content, typ)
-		s, err := open(t, save(t, content)).Spool(t.Context(), typ)
+		a, blocks, err := open(t, save(t, content)).Blocks(t.Context(), typ)
 		must(t, err)
-		got := make([]byte, s.Bytes())
-		must(t, s.ReadBlock(s.Space, grid.Whole(n, n), got))
-		if s.Space.Close(); !bytes.Equal(got, want.Bytes()) {
+		got := make([]byte, len(want.Bytes()))
+		must(t, NewDecoder(typ, new(loss.Tally)).Decode(got, a, grid.Whole(n, n), blocks))
+		if !bytes.Equal(got, want.Bytes()) {
 			t.Errorf("%v: the spooled matrix differs", typ)
 		}
 	}

@@ -1,111 +1,101 @@
 package matfile
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 
+	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
 // sums adds up a sparse matrix's entries in float64, so that one listed several times is rounded only once.
-// Memory grows with the entries, up to a float64 for each element.
 type sums struct {
-	m     *matrix.Dense
-	bands []band
-	// dense, unless nil, has the total of each element, but may be slow to reach at random. Terms then wait to be added in one sweep.
-	dense   []float64
-	waiting int
-}
-
-// band is batchSize consecutive elements: the terms that wait, and a total for each element once they have been many.
-type band struct {
-	terms  []term
+	// data is the matrix, of the shape of array, and decoder rounds to its type.
+	data    []byte
+	array   Array
+	decoder *Decoder
+	// totals has one for each element, unless a list of the terms takes less memory.
 	totals []float64
+	// bands has the terms that wait, for every batchSize elements. It is nil if totals is quick to reach at random.
+	bands [][]term
+	taken int
 }
 
+// term is a part of the element with the given index, counted along the rows.
 type term struct {
-	offset int
-	value  float64
+	at    int
+	value float64
 }
 
-// maxTerms is how many terms take as much memory as a band's totals.
-const maxTerms = batchSize / 2
-
-// maxWaiting is the most terms that wait for a sweep. Tests lower it.
+// maxWaiting is the most terms that wait to be added to totals in scratch space. Tests lower it.
 var maxWaiting = 1 << 20
 
-// newSums takes room for all totals, or nil. An F64 matrix holds its own.
-func newSums(m *matrix.Dense, dense []float64) *sums {
-	rows, cols := m.Dims()
-	if m.Type() == matrix.F64 {
-		dense = mem.View[float64](m.Bytes())
+func newSums(f *File, data []byte, t matrix.Type) *sums {
+	s := &sums{data: data, array: Plain(t, f.Rows, f.Cols), decoder: NewDecoder(t, &f.Lost)}
+	elements := f.Rows * f.Cols
+	if t == matrix.F64 {
+		s.totals = mem.View[float64](data)
+	} else if 2*f.terms >= elements {
+		s.totals = mem.View[float64](mem.Alloc(elements * matrix.F64.Size()))
 	}
-	return &sums{m: m, bands: make([]band, (rows*cols+batchSize-1)/batchSize), dense: dense}
+	if s.totals == nil || t == matrix.F64 && f.space != nil {
+		s.bands = make([][]term, elements/batchSize+1)
+	}
+	return s
 }
 
-// add adds value to element at, counted along the rows.
-func (s *sums) add(at int, value float64) (err error) {
-	b := &s.bands[at/batchSize]
-	b.terms = append(b.terms, term{at % batchSize, value})
-	switch s.waiting++; {
-	case s.dense != nil && s.waiting%maxWaiting == 0:
-		for index := 0; index < len(s.bands) && err == nil; index++ {
-			err = s.flush(index)
-			s.bands[index].terms = nil
-		}
-	case s.dense == nil && b.totals == nil && len(b.terms) == maxTerms:
-		b.totals = make([]float64, batchSize)
-		err = s.flush(at / batchSize)
-		b.terms = nil
-	case s.dense == nil && b.totals != nil:
-		err = s.flush(at / batchSize)
+func (s *sums) add(ctx context.Context, t term) error {
+	if s.bands == nil {
+		return s.addTo(&s.totals[t.at], t)
 	}
-	return err
-}
-
-// flush adds a band's terms to its totals.
-func (s *sums) flush(index int) error {
-	b := &s.bands[index]
-	if s.dense != nil && b.terms != nil {
-		b.totals = s.dense[index*batchSize:]
+	s.bands[t.at/batchSize] = append(s.bands[t.at/batchSize], t)
+	if s.taken++; s.totals != nil && s.taken%maxWaiting == 0 {
+		return s.flush(ctx)
 	}
-	for _, t := range b.terms {
-		before := b.totals[t.offset]
-		if b.totals[t.offset] += t.value; math.IsInf(b.totals[t.offset], 0) && !math.IsInf(before, 0) && !math.IsInf(t.value, 0) {
-			return s.locate(index, t.offset, overflow(fmt.Sprintf("the sum of %g and %g", before, t.value), matrix.F64))
-		}
-	}
-	b.terms = b.terms[:0]
 	return nil
 }
 
-// store rounds the sums into the matrix.
-func (s *sums) store(ctx context.Context, round *rounder) error {
-	rows, cols := s.m.Dims()
-	scratch := make([]float64, batchSize)
-	for index := range s.bands {
-		b := &s.bands[index]
-		if b.totals == nil && b.terms != nil {
-			clear(scratch)
-			b.totals = scratch
+func (s *sums) addTo(total *float64, t term) error {
+	before := *total
+	if *total += t.value; math.IsInf(*total, 0) && !math.IsInf(before, 0) && !math.IsInf(t.value, 0) {
+		return s.locate(t.at, overflow(fmt.Sprintf("the sum of %g and %g", before, t.value), matrix.F64))
+	}
+	return nil
+}
+
+// flush adds the terms that wait, and rounds the totals into the matrix, in one sweep.
+func (s *sums) flush(ctx context.Context) error {
+	elements := s.array.Rows * s.array.Cols
+	for from := 0; from < elements && ctx.Err() == nil; from += batchSize {
+		var terms []term
+		if s.bands != nil {
+			terms, s.bands[from/batchSize] = s.bands[from/batchSize], nil
 		}
-		if err := cmp.Or(ctx.Err(), s.flush(index)); err != nil {
-			return err
+		totals := s.decoder.values[:min(batchSize, elements-from)]
+		switch {
+		case s.totals != nil:
+			totals = s.totals[from:][:len(totals)]
+		case terms == nil:
+			continue
+		default:
+			clear(totals)
 		}
-		if values := b.totals[:min(len(b.totals), batchSize, rows*cols-index*batchSize)]; s.m.Type() != matrix.F64 {
-			if bad := round.store(s.m, index*batchSize, values); bad >= 0 {
-				return s.locate(index, bad, overflow(shortest(values[bad]), s.m.Type()))
+		for _, t := range terms {
+			if err := s.addTo(&totals[t.at-from], t); err != nil {
+				return err
+			}
+		}
+		if s.decoder.to != matrix.F64 { // whose elements are the totals
+			if bad, err := s.decoder.round(s.data, from, totals); err != nil {
+				return s.locate(from+bad, err)
 			}
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
-func (s *sums) locate(index, offset int, err error) error {
-	_, cols := s.m.Dims()
-	at := index*batchSize + offset
-	return atElement(at/cols, at%cols, err)
+func (s *sums) locate(at int, err error) error {
+	return s.array.locate(grid.Whole(s.array.Rows, s.array.Cols), at, err)
 }

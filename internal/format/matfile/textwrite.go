@@ -9,10 +9,9 @@ import (
 	"strings"
 
 	"github.com/matmul/matmul/internal/dtype"
-	"github.com/matmul/matmul/matrix"
 )
 
-func writeMtx(w io.Writer, m Stored) error {
+func (m Stored) writeMtx(w io.Writer) error {
 	banner := arrayBanner
 	if dtype.Of(m.Type).Kind != dtype.Float {
 		banner = strings.Replace(banner, "real", "integer", 1)
@@ -20,24 +19,13 @@ func writeMtx(w io.Writer, m Stored) error {
 	if _, err := fmt.Fprintf(w, "%s\n%d %d\n", banner, m.Rows, m.Cols); err != nil {
 		return err
 	}
-	return writeValues(w, m, true, '\n')
+	return m.writeValues(w, true, '\n')
 }
 
-// csvEncoder writes rows without a header.
-func csvEncoder(delimiter byte) encoder {
-	return func(w io.Writer, m Stored) error { return writeValues(w, m, false, delimiter) }
-}
-
-func writeValues(w io.Writer, m Stored, byColumns bool, delimiter byte) error {
-	var text, columns []byte
+func (m Stored) writeValues(w io.Writer, byColumns bool, delimiter byte) error {
+	var text []byte
 	t, batch, written := dtype.Of(m.Type), make([]float64, batchSize), 0
-	return m.each(byColumns, func(block *matrix.Dense) error {
-		elements := block.Bytes()
-		if rows, cols := block.Dims(); byColumns {
-			columns = slices.Grow(columns[:0], len(elements))[:len(elements)]
-			transposes[t.Size](columns, rows, elements, cols, rows)
-			elements = columns
-		}
+	return m.each(byColumns, func(elements []byte) error {
 		for data := range slices.Chunk(elements, batchSize*t.Size) {
 			values := batch[:len(data)/t.Size]
 			t.Decode(values, data)

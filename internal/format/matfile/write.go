@@ -7,16 +7,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/matmul/matmul/internal/format/atomicfile"
 	"github.com/matmul/matmul/internal/grid"
-	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
-
-// encoder writes a matrix in pieces, so a writer that fails ends it promptly.
-type encoder func(w io.Writer, m Stored) error
 
 // Stored is a matrix whose elements lie row after row from the start of Data, as those of a [matrix.Dense] do.
 type Stored struct {
@@ -32,23 +29,23 @@ func inMemory(m *matrix.Dense) Stored {
 	return Stored{Type: m.Type(), Rows: rows, Cols: cols, Data: bytes.NewReader(m.Bytes())}
 }
 
-// each passes use the elements in blocks of modest size, in the order of the rows or of the columns.
-func (m Stored) each(byColumns bool, use func(block *matrix.Dense) error) error {
+// each passes use the elements in pieces of modest size, so a writer that fails ends it promptly. They come row after row, or column after column.
+func (m Stored) each(byColumns bool, use func(elements []byte) error) error {
 	a, limit := Plain(m.Type, m.Rows, m.Cols), chunkSize
 	if byColumns {
-		limit *= 4 // each row of a block is a read of its own
+		limit = 4 * panelSize // each row of a block is a read of its own
 	}
-	buffer := mem.Alloc(min(limit, m.Rows*m.Cols) * a.Size)
+	var rows, columns []byte
 	for _, b := range grid.Whole(m.Rows, m.Cols).TransposedIf(byColumns).Chunks(limit) {
-		b = b.TransposedIf(byColumns)
-		block, err := matrix.Wrap(m.Type, b.Rows.Len(), b.Cols.Len(), buffer[:b.Len()*a.Size])
-		if err == nil {
-			err = a.ReadBlock(m.Data, b, block.Bytes())
+		elements := resize(&rows, b.Len()*a.Size)
+		if err := a.readBlock(m.Data, b.TransposedIf(byColumns), elements); err != nil {
+			return err
 		}
-		if err == nil {
-			err = use(block)
+		if byColumns {
+			elements = resize(&columns, len(elements))
+			transposes[a.Size](elements, b.Cols.Len(), rows, b.Rows.Len(), b.Cols.Len())
 		}
-		if err != nil {
+		if err := use(elements); err != nil {
 			return err
 		}
 	}
@@ -58,7 +55,7 @@ func (m Stored) each(byColumns bool, use func(block *matrix.Dense) error) error 
 // CheckOutput reports what would keep [Write] from writing path, so that a
 // caller can refuse before it does the work. It leaves nothing behind.
 func CheckOutput(path string) error {
-	if _, err := encoderFor(path); err != nil {
+	if _, _, err := formatOf(path); err != nil {
 		return err
 	}
 	return atomicfile.Check(path)
@@ -73,11 +70,20 @@ func Write(ctx context.Context, path string, m *matrix.Dense) error {
 
 // Write is [Write] for elements that needn't be in memory.
 func (m Stored) Write(ctx context.Context, path string) error {
-	encode, err := encoderFor(path)
+	format, gzipped, err := formatOf(path)
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(ctx, path, func(w io.Writer) error { return encode(w, m) })
+	return atomicfile.Write(ctx, path, func(w io.Writer) error {
+		if !gzipped {
+			return m.encode(w, format)
+		}
+		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // products hardly compress, so a higher level would only cost time
+		if err := m.encode(zipped, format); err != nil {
+			return err
+		}
+		return zipped.Close()
+	})
 }
 
 // WriteVector is [Write] for a 1×n matrix, which .npy and .safetensors hold as a 1-D array.
@@ -90,29 +96,23 @@ func WriteVector(ctx context.Context, path string, m *matrix.Dense) error {
 	return row.Write(ctx, path)
 }
 
-func encoderFor(path string) (encoder, error) {
-	name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
-	encoders := map[string]encoder{
-		".npy": binaryEncoder(name), ".safetensors": binaryEncoder(name), ".mtx": writeMtx, ".csv": csvEncoder(','), ".tsv": csvEncoder('\t'),
+// formatOf returns the extension that decides the format.
+func formatOf(path string) (format string, gzipped bool, err error) {
+	name, gzipped := strings.CutSuffix(strings.ToLower(path), ".gz")
+	if format = filepath.Ext(name); !slices.Contains([]string{".npy", ".safetensors", ".mtx", ".csv", ".tsv"}, format) {
+		err = fmt.Errorf("can't write %s: the name must end in .npy, .safetensors, .mtx, .csv or .tsv, with or without .gz", path)
 	}
-	encode, known := encoders[filepath.Ext(name)]
-	switch {
-	case !known:
-		return nil, fmt.Errorf("can't write %s: the name must end in .npy, .safetensors, .mtx, .csv or .tsv, with or without .gz", path)
-	case compressed:
-		return encode.gzipped, nil
-	}
-	return encode, nil
+	return format, gzipped, err
 }
 
-func (encode encoder) gzipped(w io.Writer, m Stored) error {
-	// Products hardly compress, so a higher level would only cost time.
-	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	if err != nil {
-		return err
+func (m Stored) encode(w io.Writer, format string) error {
+	switch format {
+	case ".mtx":
+		return m.writeMtx(w)
+	case ".csv":
+		return m.writeValues(w, false, ',')
+	case ".tsv":
+		return m.writeValues(w, false, '\t')
 	}
-	if err := encode(zipped, m); err != nil {
-		return err
-	}
-	return zipped.Close()
+	return m.writeBinary(w, format)
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"slices"
 
 	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/source"
@@ -62,14 +61,16 @@ func (c *copyOf) digest(ctx context.Context) (digest, error) {
 	const partSize = 16 << 20
 	parts := int((c.opened.Size() + partSize - 1) / partSize)
 	sums := make([]byte, parts*sha256.Size)
-	err := each(ctx, parts, runtime.GOMAXPROCS(0), func(part int, buffer *[]byte) error {
-		*buffer = slices.Grow((*buffer)[:0], 256<<10)
-		hash := sha256.New()
-		if _, err := io.CopyBuffer(hash, io.NewSectionReader(c, int64(part)*partSize, partSize), (*buffer)[:cap(*buffer)]); err != nil {
-			return inputerr.Mark(source.Naming(c.path, err))
+	err := each(ctx, parts, runtime.GOMAXPROCS(0), func() func(int) error {
+		buffer := make([]byte, 256<<10)
+		return func(part int) error {
+			hash := sha256.New()
+			if _, err := io.CopyBuffer(hash, io.NewSectionReader(c, int64(part)*partSize, partSize), buffer); err != nil {
+				return inputerr.Mark(source.Naming(c.path, err))
+			}
+			copy(sums[part*sha256.Size:], hash.Sum(nil))
+			return nil
 		}
-		copy(sums[part*sha256.Size:], hash.Sum(nil))
-		return nil
 	})
 	return sha256.Sum256(sums), cmp.Or(err, c.unchanged())
 }

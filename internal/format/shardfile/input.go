@@ -1,10 +1,8 @@
 package shardfile
 
 import (
+	"cmp"
 	"context"
-	"io"
-	"slices"
-	"sync"
 
 	"github.com/matmul/matmul/internal/format/loss"
 	"github.com/matmul/matmul/internal/format/matfile"
@@ -29,11 +27,8 @@ type Input struct {
 	mapped []byte
 
 	// Only the leader has these.
-	file     *matfile.File
-	spooling sync.Once
-	spool    matfile.Spool
-	spoolErr error
-	blind    []string
+	file  *matfile.File
+	blind []string
 
 	look   *rpc.Method[string, sighting]
 	digest *rpc.Method[bool, digest]
@@ -101,8 +96,8 @@ func (in *Input) Open(ctx context.Context) error {
 
 // Map makes this process's blocks views of the file's mapping, if it can, and reports whether they are.
 func (in *Input) Map() bool {
-	if in.mapped == nil && in.array != nil && in.array.Mappable(in.t) {
-		in.mapped = in.array.Map(in.own.File)
+	if in.mapped == nil && in.array != nil {
+		in.mapped = in.array.Map(in.own.File, in.t)
 	}
 	return in.mapped != nil
 }
@@ -114,25 +109,22 @@ func (in *Input) Load(ctx context.Context, blocks []grid.Block, counted bool) (*
 		for _, b := range blocks {
 			m.Pieces = append(m.Pieces, whole.Part(b))
 		}
-		return m, in.own.unchanged()
+		return m, in.unchanged()
 	}
 	if in.leads() { // a bad file must be found even if nobody has blocks of it yet
-		if _, _, err := in.elements(ctx); err != nil {
-			return nil, err
+		if _, _, err := in.file.Blocks(ctx, in.t); err != nil {
+			return nil, inputerr.Mark(err)
 		}
 	}
 	m := shard.New(in.t, false, blocks)
 	elements, workers := in.pace(in.array != nil)
 	chunks := m.Chunks(elements)
 	lost := &loss.Tally{Precision: in.t.Precision()}
-	err := each(ctx, len(chunks), workers, func(index int, buffer *[]byte) error {
-		return in.read(ctx, chunks[index].Block, m.Packed(chunks[index]), buffer, lost)
+	err := each(ctx, len(chunks), workers, func() func(int) error {
+		d := matfile.NewDecoder(in.t, lost)
+		return func(index int) error { return in.read(ctx, d, chunks[index].Block, m.Packed(chunks[index])) }
 	})
-	if in.array != nil {
-		if changed := in.own.unchanged(); changed != nil {
-			err = changed
-		}
-	}
+	err = cmp.Or(in.unchanged(), err)
 	if l := (losses{lost.Vanished.Load(), lost.Rounded.Load()}); err == nil && counted && l != (losses{}) {
 		_, err = in.count.Call(ctx, leader, l)
 	}
@@ -140,49 +132,37 @@ func (in *Input) Load(ctx context.Context, blocks []grid.Block, counted bool) (*
 }
 
 // read fills dst with a block.
-func (in *Input) read(ctx context.Context, b grid.Block, dst []byte, buffer *[]byte, lost *loss.Tally) (err error) {
-	var c chunk
-	switch {
-	case in.array == nil:
-		c, err = in.fetch.Call(ctx, leader, b)
-		mem.CollectAfter(len(c.Raw))
-	case in.array.Holds(in.t):
-		return in.naming(in.array.ReadBlock(in.own, b, dst))
-	default:
-		*buffer = slices.Grow((*buffer)[:0], b.Len()*in.array.Size)
-		c = chunk{*in.array, (*buffer)[:b.Len()*in.array.Size]}
-		err = in.naming(in.array.ReadBlock(in.own, b, c.Raw))
+func (in *Input) read(ctx context.Context, d *matfile.Decoder, b grid.Block, dst []byte) error {
+	if in.array != nil {
+		return in.naming(d.Decode(dst, *in.array, b, in.array.In(in.own)))
 	}
+	c, err := in.fetch.Call(ctx, leader, b)
 	if err != nil {
 		return err
 	}
-	block, err := matrix.Wrap(in.t, b.Rows.Len(), b.Cols.Len(), dst)
-	if err != nil {
-		return err
-	}
-	return in.naming(c.Array.Decode(block, b, c.Raw, lost))
+	mem.CollectAfter(len(c.Raw))
+	return in.naming(d.Decode(dst, c.Array, b, func(_ grid.Block, raw []byte) error {
+		copy(raw, c.Raw)
+		return nil
+	}))
 }
 
 func (in *Input) onFetch(ctx context.Context, b grid.Block) (chunk, error) {
-	array, from, err := in.elements(ctx)
+	array, read, err := in.file.Blocks(ctx, in.t)
 	if err != nil {
-		return chunk{}, err
+		return chunk{}, inputerr.Mark(err)
 	}
 	c := chunk{array, make([]byte, b.Len()*array.Size)}
 	mem.CollectAfter(len(c.Raw))
-	if err = in.naming(array.ReadBlock(from, b, c.Raw)); err == nil && in.array != nil {
-		err = in.own.unchanged()
-	}
-	return c, err
+	return c, cmp.Or(in.naming(read(b, c.Raw)), in.unchanged())
 }
 
-// elements returns where the leader has all the elements: in the file, or in a copy that the first call makes.
-func (in *Input) elements(ctx context.Context) (matfile.Array, io.ReaderAt, error) {
-	if in.array != nil {
-		return *in.array, in.own, nil
+// unchanged fails if this process reads blocks from its own file, and that has been written to.
+func (in *Input) unchanged() error {
+	if in.array == nil {
+		return nil
 	}
-	in.spooling.Do(func() { in.spool, in.spoolErr = in.file.Spool(ctx, in.t) })
-	return in.spool.Array, in.spool.Space, inputerr.Mark(in.spoolErr)
+	return in.own.unchanged()
 }
 
 func (in *Input) naming(err error) error {
@@ -199,9 +179,5 @@ func (in *Input) Blind() []string { return in.blind }
 func (in *Input) Close() {
 	if in.own != nil && !in.leads() {
 		_ = in.own.Close() // it was only read
-	}
-	in.spooling.Do(func() {}) // waits for a copy that is being made
-	if in.spool.Space != nil {
-		in.spool.Space.Close()
 	}
 }

@@ -26,7 +26,6 @@ func openStored(t *testing.T, path string) *matfile.File {
 	file, err := matfile.Open(t.Context(), path)
 	must(t, err)
 	t.Cleanup(func() { _ = file.Close() })
-	file.AsStored()
 	return file
 }
 

@@ -22,19 +22,18 @@ import (
 // Output is a file to which each process gives its own blocks, and which appears whole or not at all.
 type Output struct {
 	Process
-	path       string
-	t          matrix.Type
-	rows, cols int
-	// file is nil unless the output is an uncompressed .npy or .safetensors file that this process can write.
-	file   *atomicfile.File
-	binary matfile.Binary
-	// stored counts the elements that this process has put in the file or the space.
-	stored atomic.Int64
-
-	// Any other output is written in order, by the leader, from all. That is space, or else the one piece that was given.
+	path   string
+	matrix matfile.Stored
+	// file is nil unless the output is an uncompressed .npy or .safetensors file that this process can write. Any other
+	// output is written in order, by the leader, from matrix.Data. That is space, or else the one piece that was given.
+	file  *atomicfile.File
 	space *scratch.Space
-	all   io.ReaderAt
-	blind []string
+	// to is the file or the space, if this process has one, and layout says where the elements lie in it.
+	to     io.WriterAt
+	layout matfile.Binary
+	// stored counts the elements that this process has put there.
+	stored atomic.Int64
+	blind  []string
 
 	join  *rpc.Method[invitation, sighting]
 	put   *rpc.Method[block, bool]
@@ -55,7 +54,7 @@ type block struct {
 
 // NewOutput returns the output of a rows×cols matrix. The leader's path names it. The others give their own, or "".
 func NewOutput(p Process, path string, t matrix.Type, rows, cols int) *Output {
-	o := &Output{Process: p, path: path, t: t, rows: rows, cols: cols}
+	o := &Output{Process: p, path: path, matrix: matfile.Stored{Type: t, Rows: rows, Cols: cols}}
 	o.join = rpc.Register(p.Peers, "join the output", o.onJoin)
 	o.put = rpc.Register(p.Peers, "put in the output", func(_ context.Context, b block) (bool, error) {
 		mem.CollectAfter(len(b.Elements))
@@ -83,19 +82,20 @@ func (o *Output) Create(ctx context.Context, onePiece bool) (err error) {
 	if onePiece {
 		return nil
 	}
-	if o.space, err = scratch.New(matfile.Plain(o.t, o.rows, o.cols).Bytes()); err != nil {
+	o.layout = matfile.Binary{Array: matfile.Plain(o.matrix.Type, o.matrix.Rows, o.matrix.Cols)}
+	if o.space, err = scratch.New(o.layout.Bytes()); err != nil {
 		return inputerr.Newf("can't write %s: %w", o.path, err)
 	}
-	o.all = o.space
+	o.to, o.matrix.Data = o.space, o.space
 	return nil
 }
 
 func (o *Output) createBinary(ctx context.Context) (err error) {
-	if o.binary, err = matfile.NewBinary(o.path, o.t, o.rows, o.cols); err == nil {
-		o.file, err = atomicfile.Create(o.path, o.binary.Offset+o.binary.Bytes(), o.Count() > 1)
+	if o.layout, err = o.matrix.Binary(o.path); err == nil {
+		o.file, err = atomicfile.Create(o.path, o.layout.Offset+o.layout.Bytes(), o.Count() > 1)
 	}
 	if err == nil {
-		_, err = o.file.WriteAt(o.binary.Header, 0)
+		_, err = o.file.WriteAt(o.layout.Header, 0)
 	}
 	if err != nil {
 		return inputerr.Mark(err)
@@ -107,8 +107,11 @@ func (o *Output) createBinary(ctx context.Context) (err error) {
 
 func (o *Output) onJoin(_ context.Context, to invitation) (_ sighting, err error) {
 	if !o.leads() {
-		o.binary, err = matfile.NewBinary(to.Path, o.t, o.rows, o.cols)
+		o.layout, err = o.matrix.Binary(to.Path)
 		o.file = atomicfile.Join(to.File, o.path)
+	}
+	if o.file != nil {
+		o.to = o.file
 	}
 	return sighting{Host: o.Host, Found: o.file != nil}, err
 }
@@ -116,38 +119,43 @@ func (o *Output) onJoin(_ context.Context, to invitation) (_ sighting, err error
 // Write takes this process's pieces of c, which is the part of the matrix that lies within at.
 // What is given as one piece may be kept, and must then stay as it is.
 func (o *Output) Write(ctx context.Context, c *shard.Matrix, at grid.Block) error {
-	if o.leads() && o.file == nil && o.space == nil {
-		whole := c.Find(grid.Whole(o.rows, o.cols))
-		o.all = bytes.NewReader(c.Packed(whole))
+	direct := o.to != nil
+	if o.leads() && !direct {
+		whole := c.Find(grid.Whole(o.matrix.Rows, o.matrix.Cols))
+		o.matrix.Data = bytes.NewReader(c.Packed(whole))
 		o.stored.Add(int64(whole.Len()))
 		return nil
 	}
-	direct := o.file != nil || o.leads()
 	elements, workers := o.pace(direct)
 	chunks := c.Chunks(elements)
-	return each(ctx, len(chunks), workers, func(index int, buffer *[]byte) (err error) {
-		p := chunks[index]
-		b := block{p.Plus(at.Rows.From, at.Cols.From), c.Packed(p)}
-		if b.Elements == nil {
-			for row := p.Rows.From; row < p.Rows.To; row++ {
-				b.Elements = append(b.Elements, c.Row(p, row)...)
+	return each(ctx, len(chunks), workers, func() func(int) error {
+		var buffer []byte
+		return func(index int) error {
+			b := block{chunks[index].Plus(at.Rows.From, at.Cols.From), packed(c, chunks[index])}
+			if direct {
+				return o.store(b, &buffer)
 			}
+			mem.CollectAfter(len(b.Elements))
+			_, err := o.put.Call(ctx, leader, b)
+			return err
 		}
-		if direct {
-			return o.store(b, buffer)
-		}
-		mem.CollectAfter(len(b.Elements))
-		_, err = o.put.Call(ctx, leader, b)
-		return err
 	})
+}
+
+// packed returns a piece's elements without gaps between the rows.
+func packed(m *shard.Matrix, p shard.Piece) []byte {
+	elements := m.Packed(p)
+	if elements == nil {
+		for row := p.Rows.From; row < p.Rows.To; row++ {
+			elements = append(elements, m.Row(p, row)...)
+		}
+	}
+	return elements
 }
 
 func (o *Output) store(b block, buffer *[]byte) error {
 	o.stored.Add(int64(b.At.Len()))
-	if o.file != nil {
-		return inputerr.Mark(o.binary.WriteBlock(o.file, b.At, o.binary.Encode(b.Elements, buffer)))
-	}
-	return inputerr.Mark(matfile.Plain(o.t, o.rows, o.cols).WriteBlock(o.space, b.At, b.Elements))
+	return inputerr.Mark(o.layout.WriteBlock(o.to, b.At, o.layout.Encode(b.Elements, buffer)))
 }
 
 // Commit makes the file appear, once every process has its blocks on the disk.
@@ -163,13 +171,13 @@ func (o *Output) Commit(ctx context.Context) error {
 	for _, count := range counts {
 		stored += count
 	}
-	switch want := int64(o.rows) * int64(o.cols); {
+	switch want := int64(o.matrix.Rows) * int64(o.matrix.Cols); {
 	case stored != want:
 		return fmt.Errorf("can't write %s: the processes gave %d of its %d elements", o.path, stored, want)
 	case o.file != nil:
 		return inputerr.Mark(o.file.Commit(ctx))
 	}
-	return inputerr.Mark(matfile.Stored{Type: o.t, Rows: o.rows, Cols: o.cols, Data: o.all}.Write(ctx, o.path))
+	return inputerr.Mark(o.matrix.Write(ctx, o.path))
 }
 
 // Blind returns, in the leader, the host of each process that would have written the file directly, had it seen it.

@@ -6,6 +6,7 @@
 package shardfile
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -48,34 +49,22 @@ func askAll[Request, Reply any](ctx context.Context, p Process, m *rpc.Method[Re
 	})
 }
 
-// each calls work for the indices below count, on several goroutines, each of which has a buffer for work to grow.
+// each does the work for the indices below count on several goroutines, each of which calls newWorker once, so that it can own buffers.
 // It returns the error of the lowest index that fails, so that a bad file always gets the same message.
-func each(ctx context.Context, count, workers int, work func(index int, buffer *[]byte) error) error {
-	var (
-		next   atomic.Int64
-		failed atomic.Bool
-		all    sync.WaitGroup
-	)
+func each(ctx context.Context, count, workers int, newWorker func() func(index int) error) error {
+	var next atomic.Int64
+	var all sync.WaitGroup
 	errs := make([]error, count)
 	for range min(workers, count) {
 		all.Go(func() {
-			var buffer []byte
-			for ctx.Err() == nil && !failed.Load() {
-				index := int(next.Add(1)) - 1
-				if index >= count {
-					return
-				}
-				if errs[index] = work(index, &buffer); errs[index] != nil {
-					failed.Store(true)
+			work := newWorker()
+			for index := int(next.Add(1)) - 1; index < count && ctx.Err() == nil; index = int(next.Add(1)) - 1 {
+				if errs[index] = work(index); errs[index] != nil {
+					next.Store(int64(count))
 				}
 			}
 		})
 	}
 	all.Wait()
-	for _, err := range errs {
-		if err != nil && ctx.Err() == nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
+	return cmp.Or(context.Cause(ctx), cmp.Or(errs...))
 }
