@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ Exit status: 0 done and checked, 1 a wrong result or a failed verdict,
 
 func dispatch(ctx context.Context, args []string, s *invocation) error {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
-		return commands[0].run(ctx, args, s)
+		return withMissingCommand(commands[0].run(ctx, args, s))
 	}
 	if args[0] == "help" || args[0] == "version" {
 		return dispatch(ctx, slices.Concat(args[1:], []string{"-" + args[0]}), s)
@@ -61,6 +62,36 @@ func dispatch(ctx context.Context, args []string, s *invocation) error {
 	}
 	slices.Sort(names)
 	return inputerr.Newf("unknown command %q; use one of %s, or -help", args[0], strings.Join(names, ", "))
+}
+
+// withMissingCommand names the commands that have a flag which the default one has refused.
+func withMissingCommand(err error) error {
+	unknown, isUnknown := errors.AsType[flags.UnknownError](err)
+	if !isUnknown {
+		return err
+	}
+	var owners []string
+	for _, c := range commands {
+		if c.newOptions().base().set.Has(unknown.Name) {
+			owners = append(owners, "matmul "+c.name)
+		}
+	}
+	if owners == nil {
+		return err
+	}
+	return inputerr.Newf("unknown flag %q; it is for %s, and the command comes before its flags", "-"+unknown.Name, strings.Join(owners, " or "))
+}
+
+// unexpected is the error for an argument that the command has no use for.
+func (o *common) unexpected(stray string, args []string) error {
+	advice := o.set.AdviceOn(stray, args)
+	switch {
+	case slices.ContainsFunc(commands, func(c command) bool { return c.name == stray }):
+		advice = "the command comes first, as in matmul " + stray + " [flags]"
+	case o.json && strings.HasSuffix(stray, ".json"):
+		advice = "-json prints to standard output, so write -json > " + stray
+	}
+	return inputerr.Newf("unexpected argument %q; %s", stray, advice)
 }
 
 // newOptions returns the defaults, with all the command's flags ready to parse.
@@ -93,7 +124,7 @@ func (c command) run(ctx context.Context, args []string, s *invocation) error {
 		return err
 	}
 	if maxOperands := len(strings.Fields(c.operand)); len(operands) > maxOperands && !strings.HasSuffix(c.operand, "…") {
-		return inputerr.Newf("unexpected argument %q; -help lists the flags", operands[maxOperands])
+		return base.unexpected(operands[maxOperands], args)
 	}
 	if base.verbose {
 		defer s.listVariables()

@@ -62,3 +62,26 @@ func TestEveryCommandHasHelpAndIsListed(t *testing.T) {
 		matmul(t, "help "+c.name).expect(t, 0, "Usage: matmul ", strings.Join(strings.Fields(c.help), " "), "-report FILE", "Exit status")
 	}
 }
+
+func TestAMistypedLineGetsAdvice(t *testing.T) {
+	inFolder(t, nil)
+	for line, want := range map[string]string{
+		"-gpu 2":               "did you mean -gpus?",
+		"burn -min-tflop 5":    "did you mean -min-tflops?",
+		"-transpose-both":      "-help lists them",
+		"-split":               "-help lists them", // -split-by-vendor is unlisted
+		"-duration 5s burn":    "it is for matmul burn, and the command comes before its flags",
+		"-baseline a.json":     "matmul burn or matmul compare",
+		"devices -duration 5s": "-help lists them",
+		"-gpus 2 burn":         "the command comes first, as in matmul burn [flags]",
+		"devices measure":      "did you mean -measure?",
+		"-overlap false":       "write -overlap=false",
+		"--sharded 4":          "-sharded takes no value",
+		"-n 8 8":               "-help lists the flags",
+		"-json out.json":       "write -json > out.json",
+		"-n 8 -report -json":   "-report needs a file name, and -json is a flag",
+		"-dtype tf32":          "-math tf32",
+	} {
+		matmul(t, line).expect(t, 2, want)
+	}
+}

@@ -42,6 +42,9 @@ type origin struct {
 
 func (o *operands) addOperandFlags(set flags.Set) {
 	flags.Var(set, &o.dtype, "dtype", "`"+strings.Join(typeNames, "|")+"` the element type (default f32, or that of the files)", func(text string) error {
+		if strings.EqualFold(text, "tf32") {
+			return errors.New("that is a way to multiply f32; use -math tf32")
+		}
 		t, err := typeNamed(text)
 		if err != nil {
 			return errors.New("use one of " + strings.Join(typeNames, ", "))

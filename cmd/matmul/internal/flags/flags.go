@@ -303,13 +303,16 @@ func (f Set) doubleDashes(args []string) ([]string, error) {
 			bare, hasValue, flag = bare[:1]+"="+bare[1:], true, f.set.Lookup(bare[:1])
 		}
 		if flag == nil {
-			return nil, inputerr.Newf("unknown flag %q; -help lists them", "-"+name)
+			return nil, inputerr.Mark(UnknownError{Name: name, similar: f.similarTo(name)})
 		}
 		args[at] = "--" + bare
 		if !hasValue && flag.NoOptDefVal == "" {
 			at++
 			if at == len(args) {
 				return nil, inputerr.Newf("-%s needs a value", name)
+			}
+			if f.isOutput(name) && f.isFlag(args[at]) {
+				return nil, inputerr.Newf("-%s needs a file name, and %s is a flag", name, args[at])
 			}
 		}
 	}
