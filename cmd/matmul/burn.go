@@ -19,6 +19,7 @@ import (
 	"github.com/matmul/matmul/internal/device/inventory"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch"
+	"github.com/matmul/matmul/internal/launch/env"
 	"github.com/matmul/matmul/internal/report"
 	"github.com/matmul/matmul/internal/workload/burn"
 	"github.com/matmul/matmul/internal/workload/placement"
@@ -88,8 +89,10 @@ func (o *burnOptions) run(ctx context.Context, s *invocation) error {
 	if o.memory == 0 {
 		return inputerr.Newf("-mem 0 leaves no memory; leave it out to use most of what is free")
 	}
-	if err := o.readBaseline(s); err != nil {
-		return err
+	// A process that is alone can refuse before it starts a GPU. Others must first connect, to tell their peers.
+	refusal := o.readBaseline(s)
+	if process, _ := env.Detect(); process.Count == 1 && refusal != nil {
+		return refusal
 	}
 	o.Seed, o.Memory = o.seed, int64(max(o.memory, 0))
 	o.NeedsGPU = o.ranks.Ranks > 0 && !o.ranks.Virtual && !o.ranks.Partition
@@ -97,7 +100,7 @@ func (o *burnOptions) run(ctx context.Context, s *invocation) error {
 	line := progress.Start(s.err)
 	o.Progress = line.Set
 	o.Found = func(finding string) { line.Print("matmul: found: " + report.Plain(finding)) }
-	summary, err := o.burn(ctx, s)
+	summary, err := o.burn(ctx, s, refusal)
 	line.Stop()
 	if summary == nil {
 		return o.withLostGPUs(ctx, s, err)
@@ -108,7 +111,7 @@ func (o *burnOptions) run(ctx context.Context, s *invocation) error {
 		s.awaitLeader(ctx)
 	}
 	if !summary.Passed && (summary.Finished || err == nil) {
-		return allOf(fmt.Errorf("%w: %s", cmp.Or(wrongOn(summary.BadRanks), errWrong), cmp.Or(summary.Kinds(), burn.MissedFault)), err)
+		return allOf(fmt.Errorf("%w: %s", cmp.Or(wrongOn(summary.BadRanks), errWrong), cmp.Or(summary.Kinds(), placement.MissedFault)), err)
 	}
 	return err
 }
@@ -128,13 +131,15 @@ func (o *burnOptions) readBaseline(s *invocation) (err error) {
 }
 
 // burn returns a summary whenever there is something to tell, even if the burn has not finished.
-func (o *burnOptions) burn(ctx context.Context, s *invocation) (*burn.Report, error) {
+// If rank 0 has a refusal, all processes end with that.
+func (o *burnOptions) burn(ctx context.Context, s *invocation, refusal error) (*burn.Report, error) {
 	world, err := s.open(ctx, &o.common, nil)
 	if err != nil {
 		return nil, err
 	}
 	o.hosts.Store(new(stats.Distinct(stats.Column(world.Places(), func(p launch.Place) string { return p.Host }))))
-	if o.Trace, err = o.agreeOnOutputs(ctx, world); err != nil {
+	o.Trace, err = launch.Lead(ctx, world, func(context.Context) (bool, error) { return o.trace != "", cmp.Or(refusal, o.checkOutputs()) })
+	if err != nil {
 		return nil, err
 	}
 	o.Interim = func(result *burn.Result) { s.keep(burn.NewReport(world, o.Job, result)) }

@@ -40,7 +40,7 @@ func TestNoEarlierPassOutlastsABurn(t *testing.T) {
 		{"-inject flip:0", 1, "failed", "came out wrong"},
 		{"-inject hang:0 -timeout 300ms", 1, "failed", "hang"},
 		{"-gpus 8", 2, "unjudged", "8 ranks were asked for"},
-		{"-baseline none.json", 2, "unjudged", "none.json"},
+		{"-baseline none.json", 2, "unjudged", "-baseline none.json: "},
 		{"-report no/r.html", 2, "unjudged", "no/r.html"},
 		{"extra", 2, "unjudged", "unexpected argument"},
 	} {

@@ -35,6 +35,7 @@ func TestPairsHaveAFloorAndSayWhatTheyDrop(t *testing.T) {
 	matmul(t, twoInPairs+"-min-gbps 1e9").expect(t, 1, "is below the floor of 1e+09")
 	matmul(t, twoInPairs+"-min-gbps 1e-12 -b 8 -z 1").expect(t, 0, "all_reduce of 4.0 KiB", "no pair is below the floor", "only the greatest size", "-z has no effect")
 	matmul(t, twoInPairs+"-c 0").expect(t, 0, "NOT CHECKED")
+	matmul(t, twoInPairs+"-inject slow:1").expect(t, 0, "the injected fault was NOT caught")
 }
 
 func TestPairsRefuseWhatTheyCannotDo(t *testing.T) {

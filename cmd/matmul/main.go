@@ -45,18 +45,20 @@ func run(ctx context.Context, args []string, s *invocation) int {
 	}
 	err = s.publish(ctx, err)
 	status := statusOf(err)
-	// All processes agree on an input error or a verdict, but only one may know of a failure.
-	if agreed := status == statusWrong || status == statusRefused; s.world == nil || s.world.Leads() || s.world.Failed() || !agreed {
-		printError(s.err, err)
-	}
 	switch {
 	case s.world != nil:
+		// All processes agree on an input error or a verdict, but only one may know of a failure.
+		if agreed := status == statusWrong || status == statusRefused; s.world.Leads() || s.world.Failed() || !agreed {
+			printError(s.err, err)
+		}
 		if err := s.world.Close(); status == statusDone {
 			printError(s.err, err)
 			status = statusOf(err)
 		}
 	case !s.opened.Load() && status == statusRefused:
-		launch.Decline(ctx, err)
+		launch.Decline(ctx, err, func() { printError(s.err, err) })
+	default:
+		printError(s.err, err)
 	}
 	launch.EndJob(status)
 	return status

@@ -113,6 +113,14 @@ func TestRefusalsUnderMPI(t *testing.T) {
 			command.Dir = folder
 			runs.Go(func() { finish(command).expect(t, 2, want) })
 		}
+		for _, line := range []string{"-n 2 matmul -absent", "-n 2 matmul burn _cpu_ -virtual -baseline absent.json"} {
+			command := mpirun(t, l, line)
+			runs.Go(func() {
+				if o := finish(command).expect(t, 2); strings.Count(o.err, "absent") != 1 {
+					t.Errorf("%s must be refused once:\n%s", line, o.err)
+				}
+			})
+		}
 	})
 }
 

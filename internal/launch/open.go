@@ -47,15 +47,23 @@ func openAs(ctx context.Context, process env.Process, backend *gpu.Backend, conf
 
 // Decline is for a process that won't call [Open], for example because of a bad flag.
 // It gives the reason to the launcher's other processes, which would otherwise wait for it.
-func Decline(ctx context.Context, reason error) {
+// It calls show to print the reason, unless rank 0 is known to have printed the same.
+func Decline(ctx context.Context, reason error, show func()) {
 	process, err := env.Detect()
+	if err != nil || process.Index == 0 {
+		show()
+	}
 	if err != nil || process.Count == 1 {
 		return
 	}
 	config, _ := Config{Ranks: 1}.withDefaults() // these are valid
 	w := &World{config: config, process: process}
+	var first error // any but rank 0's begins with its rank
 	if w.startMPI(ctx) == nil && w.mpi != nil {
-		_ = w.handshake(ctx, func(context.Context) error { return reason }) // fails with the reason
+		first = w.handshake(ctx, func(context.Context) error { return reason })
+	}
+	if !w.Leads() && (first == nil || first.Error() != reason.Error()) {
+		show()
 	}
 	_ = w.Close() // the reason is the failure to report
 }

@@ -31,7 +31,7 @@ type Baseline struct {
 func ReadBaseline(path string, tolerance float64) (*Baseline, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, inputerr.Newf("-baseline: %w", err)
+		return nil, inputerr.Newf("-baseline %s: %w", path, errors.Unwrap(err))
 	}
 	defer func() { _ = file.Close() }() // it has only been read
 	past, err := decodeBaseline(bufio.NewReader(file))

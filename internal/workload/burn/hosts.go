@@ -58,7 +58,7 @@ func (r *Report) judgeHosts() (hosts []HostReport) {
 		case !r.Finished:
 			host.Verdict, host.Reason = Unjudged, "the burn ended early, and had found no fault here"
 		case r.Missed:
-			host.Verdict, host.Reason = Unjudged, MissedFault
+			host.Verdict, host.Reason = Unjudged, placement.MissedFault
 		default:
 			host.Verdict, host.Passed = Passed, true
 		}

@@ -14,9 +14,6 @@ import (
 	"github.com/matmul/matmul/internal/workload/stats"
 )
 
-// MissedFault is what a report says if the burn has not found the injected fault.
-const MissedFault = "the injected fault was NOT caught"
-
 // Report is a result as JSON has it, and the source of its document.
 type Report struct {
 	placement.Setup
@@ -167,7 +164,7 @@ func newRankReport(place placement.Place, where launch.Place, result *Result) Ra
 
 // addCaveats says where a pass means less than one would think.
 func (r *Report) addCaveats(world *launch.World, job Job, result *Result) {
-	r.Notes.AddIf(r.Missed, MissedFault)
+	r.Notes.AddIf(r.Missed, placement.MissedFault)
 	r.Notes.AddIf(r.Backend == "cpu", "this burned the CPU, and says nothing of any GPU")
 	for _, host := range slices.Sorted(maps.Keys(result.Unused)) {
 		r.Notes.AddIf(true, fmt.Sprintf("%s on %s had no rank, and went untested", units.Count(result.Unused[host], "visible GPU"), host))

@@ -42,7 +42,7 @@ func (r *Report) outcome() report.Verdict {
 	case r.Passed:
 		v.Outcome, v.Remark = report.Passed, "Verified "+r.verified()+"."
 	case len(r.Findings) == 0 && r.Missed:
-		v.Reason = MissedFault
+		v.Reason = placement.MissedFault
 	case len(r.Findings) == 0:
 		v.Outcome, v.Reason = report.NotPassed, "the burn ended early, and had found nothing by then"
 	default:
@@ -131,7 +131,7 @@ func (r *Report) lowestRate(ranks []int, unit int) string {
 		}
 	}
 	if all == nil {
-		return "-"
+		return "–"
 	}
 	return report.Number(slices.Min(all))
 }

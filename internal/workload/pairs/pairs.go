@@ -66,7 +66,12 @@ func Run(ctx context.Context, world *launch.World, p *Plan, keep func(*Report)) 
 	s := newSurvey(r, keep, func(ctx context.Context, trials []trial) ([]collbench.GroupResult, error) {
 		return measureSplit(ctx, rounds, trials, groups)
 	})
-	return s.run(ctx)
+	if r, err = s.run(ctx); err != nil {
+		return nil, err
+	}
+	injected, _ := world.Fault()
+	r.Notes.AddIf(injected != "" && r.Passed, placement.MissedFault)
+	return r, nil
 }
 
 func (p *Plan) prepare(ctx context.Context, world *launch.World, r *Report) (*collbench.Rounds, error) {

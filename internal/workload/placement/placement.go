@@ -102,6 +102,9 @@ func (s Setup) Software(ranks int) string {
 // InjectedNote begins the note by which a result shows that it had a fault injected.
 const InjectedNote = "this run has an injected fault"
 
+// MissedFault is what a report says if the run has not found the injected fault.
+const MissedFault = "the injected fault was NOT caught"
+
 // RunNotes has the back end's warnings, and names an injected fault or one in how the job was started.
 // It never returns nil, which JSON would write as null.
 func RunNotes(world *launch.World) report.Notes {

@@ -206,7 +206,7 @@ func NewReport(world *launch.World, asked Job, result *Result, notes []string) *
 
 // addMiss records that the check passed a corrupted product. Only a full check promises not to.
 func (r *Report) addMiss(mode Check) {
-	r.Notes.AddIf(true, "the injected fault was NOT caught: that element went unchecked, or rounding could explain the change")
+	r.Notes.AddIf(true, placement.MissedFault+": that element went unchecked, or rounding could explain the change")
 	if mode == CheckFull {
 		r.Check.Passed, r.Check.Missed = new(false), true
 	}
