@@ -257,6 +257,10 @@ func TestBadUsageAndInputExitWith2(t *testing.T) {
 	}
 }
 
+func TestATransferThatMovesNothingHasDashes(t *testing.T) {
+	matmul(t, "-backend cpu -n 8 -runs 1").expect(t, 0, "broadcast B – – –")
+}
+
 func TestHelpAndVersion(t *testing.T) {
 	for _, line := range []string{"-help", "-h", "--help", "help", "gemm -help"} {
 		matmul(t, line).expect(t, 0, "Examples:", "matmul -gpus 8 -n 8192", "-dtype f32|f64|f16|bf16", "Exit status")

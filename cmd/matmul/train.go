@@ -112,7 +112,7 @@ func (o *trainOptions) run(ctx context.Context, s *invocation) error {
 }
 
 func (o *trainOptions) diverged(rate float64) error {
-	remedy := fmt.Sprintf("use an -lr below %.3g", rate)
+	remedy := fmt.Sprintf("use an -lr below %.4g", rate)
 	if o.job.Rate > 0 {
 		remedy += ", or leave it out to have one chosen"
 	}

@@ -112,7 +112,7 @@ func (h HealthReport) gauges() []*float64 {
 
 func (r *Report) rowOf(rank RankReport) []string {
 	rank.Virtual, rank.Partitioned = false, false // said above the table, and too wide in it
-	row := append([]string{strconv.Itoa(rank.Rank), rank.Brief(r.Setup)}, slices.Repeat([]string{"-"}, len(r.Units))...)
+	row := append([]string{strconv.Itoa(rank.Rank), rank.Brief(r.Setup)}, slices.Repeat([]string{"–"}, len(r.Units))...)
 	for unit, rate := range rank.Rates {
 		if rate.Products > 0 {
 			row[2+unit] = report.Number(rate.TFLOPS)

@@ -161,7 +161,7 @@ func (r *Report) addTransfers(part report.Part) {
 	table := report.Table{Head: []string{"transfer", "", "moved", "ms", "GB/s"}, TextColumns: 2}
 	add := func(name, what string, bytes, ms, rate float64) {
 		if bytes == 0 {
-			table.Add(name, what, "-", "-", "-")
+			table.Add(name, what, "–", "–", "–")
 		} else {
 			table.Add(name, what, units.Bytes(bytes), report.Number(ms), report.Number(rate))
 		}
@@ -201,7 +201,7 @@ func (r *Report) listRanks(part report.Part) {
 	}
 	ranks := report.Table{Head: slices.Concat([]string{"rank", "device"}, r.blockColumns("rows", "columns", "terms"), []string{"done after ms"}), TextColumns: 2}
 	for _, rank := range listed {
-		device, ms := rank.Brief(r.Setup), "-"
+		device, ms := rank.Brief(r.Setup), "–"
 		if part.Verbose() && rank.UUID != "" {
 			device += ", " + rank.UUID
 		}
