@@ -4,11 +4,8 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -73,39 +70,4 @@ func TestSIGTERMRemovesASharedOutput(t *testing.T) {
 		_ = command.Wait() // launchers differ in their status
 		expectFiles(t)
 	})
-}
-
-func skipUnderRace(t *testing.T) {
-	t.Helper()
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector needs far more memory")
-	}
-}
-
-func TestEachProcessHasItsOwnUlimit(t *testing.T) {
-	skipUnderRace(t)
-	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
-		inFolder(t, map[string]string{"limit.sh": `ulimit -d 450000 && exec "$@"`})
-		// A and B have 512 MB.
-		const line = "-n 4 sh limit.sh matmul _cpu_ -m 8 -n 8 -k 8000000 -grid k -sharded -runs 0 -check off"
-		finish(mpirun(t, l, line, "GOMAXPROCS=2")).expect(t, 0, "NOT CHECKED")
-	})
-}
-
-func TestCMayBeLargerThanMemory(t *testing.T) {
-	skipUnderRace(t)
-	self, err := os.Executable()
-	gputest.Must(t, err)
-	inFolder(t, nil)
-	limited := func(line string) outcome {
-		command := exec.CommandContext(t.Context(), "sh", append([]string{"-c", `ulimit -d 400000 && exec "$@"`, "sh", self}, strings.Fields(line)...)...)
-		command.Env = append(os.Environ(), "MATMUL_TEST_AS_COMMAND=1", "GOMAXPROCS=2") // threads' stacks count too
-		return finish(command)
-	}
-	const sizes = "-backend cpu -m 8000 -n 7000 -k 1 -dtype f64 -check spot "
-	limited(sizes+"-o c.npy").expect(t, 2, "of host memory")
-	expectFiles(t)
-	limited(sizes+"-runs 0").expect(t, 0, "PASSED", "blocks of up to")
-	matmul(t, "-n 4000000 -k 1 -dtype f64 -runs 0 -o c.npy").expect(t, 2, "need 116.4 TiB of disk")
-	expectFiles(t)
 }

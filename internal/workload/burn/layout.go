@@ -107,6 +107,13 @@ func (r *run) budgets(ctx context.Context) ([]int64, error) {
 		}
 		return rooms, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	roomOnHost, err := r.world.Room(ctx, func(int) float64 { return 0 })
+	if err != nil {
+		return nil, err
+	}
 	budgets := slices.Concat(each...)
 	for rank, room := range budgets {
 		if r.Memory > room {
@@ -114,11 +121,11 @@ func (r *run) budgets(ctx context.Context) ([]int64, error) {
 		}
 		room = room / 10 * 9
 		if r.places[rank].Info.Host {
-			room = min(room, hostMemory+128*int64(r.N*r.N))
+			room = min(room, roomOnHost, hostMemory+128*int64(r.N*r.N))
 		}
 		budgets[rank] = cmp.Or(r.Memory, room)
 	}
-	return budgets, err
+	return budgets, nil
 }
 
 // SharersOf returns how many ranks use the memory of a rank's device, that one included.
@@ -164,6 +171,8 @@ func (r *run) planMemory(ctx context.Context) error {
 			remedy := "free some"
 			if r.Memory > 0 {
 				remedy = fmt.Sprintf("use a larger -mem, such as %dMiB", (needed+needed/4)>>20+1) // messages grow with it
+			} else if SharersOf(r.places, 0) > 1 {
+				remedy += ", or use fewer ranks"
 			}
 			if r.N > smallestN && int64(reserved+slotGrain) < budget {
 				remedy += ", or use a smaller -n"

@@ -4,6 +4,7 @@ package main
 
 /*
 #define _GNU_SOURCE
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -17,6 +18,15 @@ __attribute__((constructor)) static void widen_stacks(void) {
 		pthread_setattr_default_np(&defaults);
 		pthread_attr_destroy(&defaults);
 	}
+}
+
+// glibc reserves 64 MiB of address space for each thread's malloc. Under "ulimit -v", threads that start after a job was found
+// to fit would take its room, and Go would end the process.
+__attribute__((constructor)) static void share_one_arena(void) {
+#ifdef M_ARENA_MAX
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
+#endif
 }
 */
 import "C"
