@@ -79,7 +79,6 @@ func TestAMistypedLineGetsAdvice(t *testing.T) {
 		"--sharded 4":          "-sharded takes no value",
 		"-n 8 8":               "-help lists the flags",
 		"-json out.json":       "write -json > out.json",
-		"-n 8 -report -json":   "-report needs a file name, and -json is a flag",
 		"-dtype tf32":          "-math tf32",
 	} {
 		matmul(t, line).expect(t, 2, want)

@@ -311,9 +311,6 @@ func (f Set) doubleDashes(args []string) ([]string, error) {
 			if at == len(args) {
 				return nil, inputerr.Newf("-%s needs a value", name)
 			}
-			if f.isOutput(name) && f.isFlag(args[at]) {
-				return nil, inputerr.Newf("-%s needs a file name, and %s is a flag", name, args[at])
-			}
 		}
 	}
 	return args, nil

@@ -25,10 +25,10 @@ func parse(args []string) (v values, rest []string, err error) {
 
 func TestEverySpellingMeansTheSame(t *testing.T) {
 	for _, line := range []string{
-		"op -gpus 8 -o -file -json", "--gpus 8 op --o -file --json", "-gpus=8 -o=-file -json=true op", "-json --gpus=08 -o -file -- op",
+		"op -gpus 8 -o -json -json", "--gpus 8 op --o -json --json", "-gpus=8 -o=-json -json=true op", "-json --gpus=08 -o -json -- op",
 	} {
 		v, rest, err := parse(strings.Fields(line))
-		if v != (values{8, "-file", true}) || !slices.Equal(rest, []string{"op"}) || err != nil {
+		if v != (values{8, "-json", true}) || !slices.Equal(rest, []string{"op"}) || err != nil {
 			t.Errorf("%s: got %+v, %v, %v", line, v, rest, err)
 		}
 	}

@@ -29,10 +29,6 @@ func (f Set) isFlag(arg string) bool {
 	return strings.HasPrefix(arg, "-") && f.Has(strings.TrimLeft(arg, "-"))
 }
 
-func (f Set) isOutput(name string) bool {
-	return slices.ContainsFunc(*f.files, func(file *File) bool { return file.IsOutput && file.Flag == "-"+name })
-}
-
 // similarTo returns the listed flag that begins most like name, or "" if none shares three letters and half of name.
 func (f Set) similarTo(name string) (similar string) {
 	length := max(3, (len(name)+1)/2)
