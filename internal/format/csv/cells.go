@@ -18,6 +18,13 @@ var (
 	errAfterQuote = errors.New("there is text after the closing quote")
 )
 
+func (d delimiter) characters() string {
+	if d == ' ' {
+		return blanks
+	}
+	return string(rune(d))
+}
+
 // pads reports whether c is white space around a cell, as opposed to the end of an empty one.
 func (d delimiter) pads(c byte) bool {
 	return c <= ' ' && (c == ' ' || c == '\t' && d != '\t' || c == '\v' || c == '\f')
@@ -74,16 +81,6 @@ func (d delimiter) cutQuoted(text []byte) (cell, rest []byte, err error) {
 	return nil, nil, errAfterQuote
 }
 
-// isBare reports whether line is only delimiters, as a spreadsheet writes an empty row.
-func (d delimiter) isBare(line []byte) bool {
-	for _, c := range line {
-		if c != byte(d) && !d.pads(c) {
-			return false
-		}
-	}
-	return true
-}
-
 // dialect is how a file's lines are split.
 type dialect struct {
 	delimiter
@@ -104,18 +101,18 @@ func isSpacedHash(text []byte) bool {
 	return string(text) == "#" || bytes.HasPrefix(text, []byte("# ")) || bytes.HasPrefix(text, []byte("## "))
 }
 
-// spreadsheetError has the shape of #SPILL!, #NV and #####, in any language.
-var spreadsheetError = regexp.MustCompile(`^#(#*|\p{Lu}[\p{Lu}/_.]*0?[!?]?)$`)
+// inCapitals has the shape of ##### and #HIÁNYZIK, which are a spreadsheet's errors in a row of numbers, and elsewhere comments.
+var inCapitals = regexp.MustCompile(`^#(#*|\p{Lu}[\p{Lu}/_.]*)$`)
 
-// startsComment takes text that starts with #. A spreadsheet's error is a value, though a word in capitals needs more to look like one.
+// startsComment takes text that starts with #.
 func (d dialect) startsComment(text []byte) bool {
 	if isSpacedHash(text) || d.hashWords {
 		return isSpacedHash(text)
 	}
 	cell, rest, _ := d.cut(text)
 	next, _, _ := d.cut(rest)
-	isError := spreadsheetError.Match(cell) && (rest == nil && bytes.ContainsAny(cell, "!?") || d.delimiter != ' ' && kindOf(next) == number)
-	return !isError && Missing(cell) == nil
+	isError := Missing(cell) != nil || d.delimiter != ' ' && inCapitals.Match(cell) && kindOf(next) == number
+	return !isError
 }
 
 // uncomment drops a comment from the end of a row. Since names and labels may have a # too,
@@ -125,15 +122,14 @@ func (d dialect) uncomment(line []byte) []byte {
 	if at <= 0 || line[at-1] == '.' || bytes.Count(line[:at], []byte(`"`))%2 != 0 || !d.startsComment(line[at:]) {
 		return line
 	}
-	kept, separators := bytes.TrimRight(line[:at], blanks), string(rune(d.delimiter))
-	if d.delimiter == ' ' {
-		separators = blanks
-	}
+	kept := bytes.TrimRight(line[:at], blanks)
 	first, _, _ := d.cut(kept)
-	last, _, _ := d.cut(kept[bytes.LastIndexAny(kept, separators)+1:])
+	last, _, _ := d.cut(kept[bytes.LastIndexAny(kept, d.characters())+1:])
 	next, _, _ := d.cut(line[at+1:])
 	standsAlone := len(kept) < at && (d.delimiter == ' ' || isSpacedHash(line[at:]) && kindOf(next) != number) // unlike that of Class # 1
-	if kindOf(last) == number && (d.delimiter != '\t' || line[at-1] != '\t') || standsAlone && kindOf(first) == number {
+	// After a tab, the # starts a cell of its own.
+	followsNumber := kindOf(last) == number && (d.delimiter != '\t' || line[at-1] != '\t')
+	if followsNumber || standsAlone && kindOf(first) == number {
 		return kept
 	}
 	return line

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"unicode"
 
 	"github.com/matmul/matmul/internal/format/loss"
 	"github.com/matmul/matmul/internal/format/text"
@@ -19,9 +20,8 @@ const NoLabel = -1
 // MaxNamed is the most columns in a table with a header or with labels, where each takes memory.
 const MaxNamed = 10_000_000
 
-// checkedLines, of at most checkedBytes, is how much of a table of numbers Open parses, so that a fault
-// in a small file is reported as such, and not as a wrong size.
-const checkedLines, checkedBytes = 1000, 1 << 20
+// maxChecked is the longest line that Open parses.
+const maxChecked = 1 << 20
 
 // Table is a text whose layout is known and whose rows have been counted.
 type Table struct {
@@ -37,7 +37,7 @@ type Table struct {
 	Notes []string
 
 	dialect
-	hasWords   []bool // for the first columns
+	numeric    []bool // as in a sample
 	firstLine  int    // the first line that may be a row
 	mayBeTitle int    // the first row's line, if it doesn't look like the others
 	file       *text.Text
@@ -52,39 +52,47 @@ func Open(ctx context.Context, file *text.Text, labelIn LabelFinder) (*Table, er
 	if err := t.findLayout(file.Head, labelIn); err != nil {
 		return nil, err
 	}
+	// A fault in a small matrix is to be reported as such, and not as a wrong size.
+	check := rowParser{table: t, label: NoLabel, lost: new(loss.Tally), store: func(*Row) error { return nil }}
+	for _, line := range file.Head {
+		if labelIn != nil || len(line.Text) > maxChecked {
+			break
+		}
+		if _, err := check.take(0, line); err != nil {
+			return nil, err
+		}
+	}
+	return t, t.countRows(ctx)
+}
+
+func (t *Table) countRows(ctx context.Context) (err error) {
 	var bare, comments atomic.Int64
-	var err error
-	t.Rows, err = file.Scan(ctx, func() text.Worker {
-		check := rowParser{table: t, label: NoLabel, lost: new(loss.Tally), store: func(*Row) error { return nil }}
-		return text.Worker{Take: func(row, number int, line []byte) (bool, error) {
-			switch isRow := t.isRow(number, line); {
-			case isRow && labelIn == nil && number < t.firstLine+checkedLines && len(line) < checkedBytes:
-				return check.take(row, number, line)
-			case isRow || number < t.firstLine:
-				return isRow, nil
-			case t.isComment(line):
-				comments.Add(1)
-			case t.delimiter != ' ' && bytes.IndexByte(line, byte(t.delimiter)) >= 0:
-				bare.Add(1)
-			}
-			return false, nil
-		}}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if t.Rows == 0 {
-		return nil, errors.New("there are no rows below the header")
-	}
+	count := text.Worker{Take: func(_ int, line text.Line) (bool, error) {
+		switch {
+		case t.isRow(line):
+			return true, nil
+		case line.Number < t.firstLine:
+		case t.isComment(line.Text):
+			comments.Add(1)
+		case t.delimiter != ' ' && bytes.IndexByte(line.Text, byte(t.delimiter)) >= 0:
+			bare.Add(1)
+		}
+		return false, nil
+	}}
+	t.Rows, err = t.file.Scan(ctx, func() text.Worker { return count })
 	if bare.Load() > 0 {
 		t.note("skipped %s of empty cells", units.Count(int(bare.Load()), "row"))
 	}
 	if comments.Load() > 0 {
 		t.note("skipped %s among the rows", units.Count(int(comments.Load()), "comment"))
 	}
-	return t, nil
+	if err == nil && t.Rows == 0 {
+		return errors.New("there are no rows below the header")
+	}
+	return err
 }
 
-func (t *Table) isRow(number int, line []byte) bool {
-	return number >= t.firstLine && !t.isBare(line) && len(bytes.TrimSpace(line)) > 0 && !t.isComment(line)
+func (t *Table) isRow(line text.Line) bool {
+	isFiller := func(c rune) bool { return c == rune(t.delimiter) || unicode.IsSpace(c) }
+	return line.Number >= t.firstLine && len(bytes.TrimLeftFunc(line.Text, isFiller)) > 0 && !t.isComment(line.Text)
 }

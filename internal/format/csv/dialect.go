@@ -15,28 +15,26 @@ type sample struct {
 	records []record
 	width   int      // of most rows
 	rows    []record // those of that width that have values
+	numeric []bool   // whether at least half of each column's cells are numbers
+	score   int      // how many characters of the rows are in numbers
+	labelIn LabelFinder
 }
 
-// sniff finds the delimiter that leaves the most digits in numbers, unless Excel's sep= line names one.
+// sniff finds the delimiter that leaves the most in numbers, unless Excel's sep= line names one.
 func sniff(head []text.Line, hashWords bool) sample {
-	split := func(d delimiter) sample { return newSample(dialect{d, hashWords}, head) }
-	if len(head) > 0 {
-		first := bytes.ReplaceAll(head[0].Text[:min(len(head[0].Text), 8)], []byte(`"`), nil)
-		if len(first) > 4 && bytes.EqualFold(first[:4], []byte("sep=")) && delimiterNames[delimiter(first[4])] != "" {
-			head = head[1:]
-			return split(delimiter(first[4]))
-		}
+	if named := sepLine.FindSubmatch(head[0].Text); named != nil {
+		return newSample(dialect{delimiter(named[1][0]), hashWords}, head[1:])
 	}
-	best := split(',')
+	best := newSample(dialect{',', hashWords}, head)
 	for _, d := range []delimiter{'\t', ';', '|', ' '} {
-		usual := best.delimiter != ',' && 2*linesWith(string(rune(best.delimiter)), head) > len(best.records)
-		if d != ' ' && linesWith(string(rune(d)), head) == 0 || d == ' ' && (linesWith(blanks, head) == 0 || usual && best.delimiter != '\t') {
+		if linesWith(d.characters(), head) == 0 {
 			continue
 		}
-		s := split(d)
-		better := s.width > 1 && s.digits() > best.digits()
-		if d == ' ' && usual {
-			better = s.isAligned(best)
+		s := newSample(dialect{d, hashWords}, head)
+		better := s.width > 1 && s.score > best.score
+		// Where most lines have another delimiter than the comma, spaces lie within cells, as in 1 234,5.
+		if d == ' ' && best.delimiter != ',' && 2*linesWith(best.characters(), head) > len(best.records) {
+			better = best.delimiter == '\t' && s.isAligned(best)
 		}
 		if better {
 			best = s
@@ -44,6 +42,8 @@ func sniff(head []text.Line, hashWords bool) sample {
 	}
 	return best
 }
+
+var sepLine = regexp.MustCompile(`(?i)^"?sep="?([,\t;| ])`)
 
 func linesWith(characters string, lines []text.Line) (count int) {
 	for _, line := range lines {
@@ -100,35 +100,15 @@ func newSample(d dialect, head []text.Line) sample {
 		}
 	}
 	s.rows = slices.DeleteFunc(slices.Clone(s.records), func(r record) bool { return !r.hasValues() || r.width != s.width })
+	for j := range min(s.width, maxSampled) {
+		count := 0
+		for _, r := range s.rows {
+			// Commas don't score, so that "1, 2" and "1 ,2" aren't split at the space.
+			if cell := r.cells[j]; r.kinds[j] == number && !strings.HasSuffix(cell, ",") {
+				count, s.score = count+1, s.score+len(cell)-strings.Count(cell, ",")
+			}
+		}
+		s.numeric = append(s.numeric, 2*count >= len(s.rows))
+	}
 	return s
-}
-
-// isNumeric reports whether at least half of a column's cells are numbers.
-func (s sample) isNumeric(column int) bool {
-	count := 0
-	for _, r := range s.rows {
-		if r.kinds[min(column, len(r.kinds)-1)] == number {
-			count++
-		}
-	}
-	return 2*count >= len(s.rows)
-}
-
-// digits counts the digits of the rows' numbers. A true or a false counts as one.
-func (s sample) digits() (count int) {
-	for _, r := range s.rows {
-		for j, cell := range r.cells {
-			if r.kinds[j] != number || strings.HasSuffix(cell, ",") {
-				continue
-			}
-			own := 0
-			for _, c := range []byte(cell) {
-				if c-'0' <= 9 {
-					own++
-				}
-			}
-			count += max(own, 1)
-		}
-	}
-	return count
 }

@@ -4,116 +4,112 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/matmul/matmul/internal/format/text"
 	"github.com/matmul/matmul/internal/units"
 )
 
-// layoutFinder tells titles, the header and the rows apart. What is in doubt
-// becomes a row, where it is either read or refused, and never lost.
-type layoutFinder struct {
-	sample
-	labelIn LabelFinder
-}
-
 // findLayout fills in all that the head of the text tells.
 func (t *Table) findLayout(head []text.Line, labelIn LabelFinder) error {
+	if len(head) == 0 {
+		return errEmpty
+	}
 	s := sniff(head, false)
 	if linesWith("#", head) > 0 {
-		words := sniff(head, true)
-		endInHash := !slices.ContainsFunc(words.rows, func(r record) bool { return !strings.HasPrefix(r.cells[len(r.cells)-1], "#") })
-		indexed := slices.ContainsFunc(words.records, func(r record) bool { return r.kinds[0] == empty && r.width == words.width })
-		if s.width == 0 || !s.isNumeric(0) || indexed || labelIn != nil && endInHash {
+		if words := sniff(head, true); s.width == 0 || !s.numeric[0] || words.hasHashWords(labelIn != nil) {
 			s = words
 		}
 	}
 	if s.width == 0 {
 		return s.noValues()
 	}
-	f := &layoutFinder{s, labelIn}
-	t.dialect, t.Width = s.dialect, s.width
-	for j := range s.rows[0].cells {
-		t.hasWords = append(t.hasWords, !s.isNumeric(j))
-	}
+	s.labelIn, t.dialect, t.Width, t.numeric = labelIn, s.dialect, s.width, s.numeric
 	if s.delimiter != ',' {
 		t.note("cells are separated by %s", delimiterNames[s.delimiter])
 	}
-	header, first, err := f.divide(t)
+	titles, hasHeader, err := s.divide()
 	if err != nil {
 		return err
 	}
-	above, top := s.records[:first], s.records[first]
-	t.firstLine = top.line
-	if header >= 0 {
-		above, top, t.firstLine = s.records[:header], s.records[header+1], s.records[header].lastLine+1
+	top, rows := s.records[titles], s.records[titles:]
+	t.TopLine, t.firstLine = top.line, top.line
+	if hasHeader {
+		rows, t.firstLine = rows[1:], top.lastLine+1
 	}
-	if top.width != s.width || top.count(word) > min(top.count(number), 1) {
-		t.mayBeTitle = top.line
+	if rows[0].width != s.width || rows[0].count(word) > min(rows[0].count(number), 1) {
+		t.mayBeTitle = rows[0].line
 	}
-	if s.delimiter != ' ' && bytes.HasSuffix(bytes.TrimRight(top.text, " "), []byte{byte(s.delimiter)}) {
+	if s.delimiter != ' ' && bytes.HasSuffix(bytes.TrimRight(rows[0].text, " "), []byte{byte(s.delimiter)}) {
 		t.note("the empty cells after column %d are ignored", s.width)
 	}
-	if len(above) > 0 {
-		t.note("skipped %s above the table, from line %d: %.40q", units.Count(len(above), "title line"), above[0].line, above[0].text)
+	if titles > 0 {
+		t.note("skipped %s above the table, from line %d: %.40q", units.Count(titles, "title line"), s.records[0].line, s.records[0].text)
 	}
-	if header < 0 {
-		t.TopLine = t.firstLine
-		t.note("there is no header")
-		return nil
+	if hasHeader {
+		return t.takeNames(top, rows)
 	}
-	return t.takeNames(s.records[header], s.records[header+1:])
+	if s.mayBeNames(top) {
+		t.note("line %d is taken for a row, though its numbers may be names; %s", top.line, titleRemedy)
+	}
+	t.note("there is no header")
+	return nil
 }
+
+// hasHashWords reports whether there is an index, or every label starts with #.
+func (s sample) hasHashWords(labelled bool) bool {
+	return slices.ContainsFunc(s.records, func(r record) bool { return r.kinds[0] == empty && r.width == s.width }) ||
+		labelled && !slices.ContainsFunc(s.rows, func(r record) bool { return !strings.HasPrefix(r.cells[len(r.cells)-1], "#") })
+}
+
+var errEmpty = errors.New("the file is empty")
 
 func (s sample) noValues() error {
 	if len(s.records) == 0 {
-		return errors.New("the file is empty")
+		return errEmpty
 	}
 	last := s.records[len(s.records)-1]
 	return text.Place{Line: last.line, Column: 1}.Errorf("found no row of numbers, only text such as %.40q", last.text)
 }
 
-// divide returns the indices of the header's record, or -1, and of the first row's.
-func (f *layoutFinder) divide(t *Table) (header, first int, err error) {
-	first = slices.IndexFunc(f.records, f.startsRows)
+// divide returns how many records are titles, and whether a header follows them. What is
+// in doubt becomes a row, where it is either read or refused, and never lost.
+func (s sample) divide() (titles int, hasHeader bool, err error) {
+	first := slices.IndexFunc(s.records, s.startsRows)
 	if first < 0 {
-		first = slices.IndexFunc(f.records, record.hasValues)
+		first = slices.IndexFunc(s.records, record.hasValues)
 	}
-	if r := f.records[first]; first+1 < len(f.records) && (first == 0 || !f.isFullHeader(f.records[first-1])) {
-		switch numbered, err := f.isNumberedHeader(r, t); {
-		case err != nil:
-			return 0, 0, err
-		case numbered && !slices.ContainsFunc(f.records[:first], mayBeRow):
-			return first, first + 1, nil
+	if first == 0 || !s.isFullHeader(s.records[first-1]) {
+		if numbered, err := s.isNumberedHeader(s.records[first]); numbered || err != nil {
+			return first, true, err
 		}
 	}
-	if header = f.findHeader(first); header >= 0 {
-		return header, first, nil
+	if header := s.findHeader(first); header >= 0 {
+		return header, true, nil
 	}
-	if damaged := slices.IndexFunc(f.records[:first], f.mayBeDamagedRow); damaged >= 0 {
-		return -1, damaged, nil
+	if damaged := slices.IndexFunc(s.records[:first], s.mayBeDamagedRow); damaged >= 0 {
+		return damaged, false, nil
 	}
 	if first > 0 {
-		r := f.records[first-1]
-		pair := r.filled() == 2 && r.lastLine+1 == f.records[first].line && !bytes.Contains(r.text, []byte(", "))
-		if !r.comment && f.delimiter != ' ' && (pair || r.filled() > 2) {
-			place := text.Place{Line: r.line, Column: min(r.width, f.width) + 1}
-			return 0, 0, place.Errorf("the header has %s, but the rows have %s; %s",
-				units.Count(r.width-r.count(empty), "name"), units.Count(f.width, "value"), titleRemedy)
+		r := s.records[first-1]
+		pair := r.filled() == 2 && r.lastLine+1 == s.records[first].line && !bytes.Contains(r.text, []byte(", "))
+		if !r.comment && s.delimiter != ' ' && (pair || r.filled() > 2) {
+			place := text.Place{Line: r.line, Column: min(r.width, s.width) + 1}
+			err = place.Errorf("the header has %s, but the rows have %s; %s", units.Count(r.filled(), "name"), units.Count(s.width, "value"), titleRemedy)
 		}
 	}
-	return -1, first, nil
+	return first, false, err
 }
 
 // startsRows reports whether r is certainly a row, whatever follows it.
-func (f *layoutFinder) startsRows(r record) bool {
-	if r.comment || r.width != f.width {
+func (s sample) startsRows(r record) bool {
+	if r.comment || r.width != s.width {
 		return mayBeRow(r)
 	}
 	for j, k := range r.kinds {
-		if k != number && f.isNumeric(j) {
+		if k != number && s.numeric[j] {
 			return mayBeRow(r) || r.count(number) > 1
 		}
 	}
@@ -124,19 +120,22 @@ func (f *layoutFinder) startsRows(r record) bool {
 func mayBeRow(r record) bool { return !r.comment && r.kinds[0] == number && r.count(number) > 1 }
 
 // mayBeDamagedRow reports whether a line that no header follows looks more like a row than like a title.
-func (f *layoutFinder) mayBeDamagedRow(r record) bool {
+func (s sample) mayBeDamagedRow(r record) bool {
 	if r.comment {
 		return false
 	}
 	for d := range delimiterNames {
-		if other := (dialect{d, true}).records([]text.Line{{Text: r.text}}); len(other) == 1 && other[0].width == f.width && other[0].count(number) >= max(len(other[0].cells)-1, 1) {
+		if other := (dialect{d, true}).records([]text.Line{{Text: r.text}}); len(other) == 1 && other[0].width == s.width && other[0].count(number) >= max(len(other[0].cells)-1, 1) {
 			return true
 		}
 	}
-	letters := len(string(slices.DeleteFunc(bytes.Runes(r.text[:min(len(r.text), maxNumber)]), func(c rune) bool { return !unicode.IsLetter(c) })))
-	return r.hasValues() || f.holdsLabel(r) || r.kinds[0] == empty && r.count(word) == 0 ||
-		r.kinds[0] == doubtful && (len(r.cells) > 1 || 2*letters < len(r.text) || !bytes.ContainsRune(r.text, ' '))
+	if r.kinds[0] == doubtful { // 2024 results is a title, unlike 12 kg
+		return len(r.cells) > 1 || !hasLongWord.MatchString(r.cells[0]) || Missing([]byte(r.cells[0])) != nil
+	}
+	return r.hasValues() || s.holdsLabel(r) || r.kinds[0] == empty && r.count(word) == 0
 }
+
+var hasLongWord = regexp.MustCompile(` .*(\pL{4}|\p{Han})`)
 
 func (t *Table) note(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))

@@ -15,7 +15,8 @@ const titleRemedy = `if this line holds no data, start it with "# "`
 // MaxPart is the most values in a [Row] without a label.
 const MaxPart = 8 << 10
 
-// Row is a parsed line, or a part of a long one without a label. It is valid only during the call that gets it.
+// Row is a parsed line, or a part of a long one without a label. It is valid only during the call that gets it,
+// but its label until the next merge.
 type Row struct {
 	// Index counts rows from 0, and Line counts lines from 1.
 	Index, Line int
@@ -36,14 +37,13 @@ type Sink struct {
 
 // Read parses all rows, with text in column label, or [NoLabel].
 func (t *Table) Read(ctx context.Context, label int, lost *loss.Tally, newSink func() Sink) error {
-	var total marks
+	var total decimalMark
 	_, err := t.file.Scan(ctx, func() text.Worker {
 		sink := newSink()
 		p := &rowParser{table: t, label: label, lost: lost, store: sink.Store}
 		return text.Worker{Take: p.take, Merge: func() error {
-			total.point.merge(p.marks.point)
-			total.comma.merge(p.marks.comma)
-			if err := total.checkOne(); err != nil || sink.Merge == nil {
+			err := total.add(p.mark)
+			if p.mark = total; err != nil || sink.Merge == nil {
 				return err
 			}
 			return sink.Merge()
@@ -52,10 +52,10 @@ func (t *Table) Read(ctx context.Context, label int, lost *loss.Tally, newSink f
 	if err != nil {
 		return err
 	}
-	if total.comma.text != "" {
+	if total.mark == ',' {
 		t.note("numbers have a decimal comma")
 	}
-	return total.checkCertain(t.delimiter)
+	return total.check(t.delimiter)
 }
 
 // rowParser turns lines into its row, without allocating.
@@ -64,22 +64,20 @@ type rowParser struct {
 	label int
 	lost  *loss.Tally
 	store func(*Row) error
-	marks marks
+	mark  decimalMark
 	row   Row
 }
 
-func (p *rowParser) take(row, number int, line []byte) (isRow bool, err error) {
-	if !p.table.isRow(number, line) {
+func (p *rowParser) take(row int, line text.Line) (isRow bool, err error) {
+	if !p.table.isRow(line) {
 		return false, nil
 	}
-	p.row.Index = row
-	return true, p.parse(number, line)
+	p.row.Index, p.row.Line, p.row.From = row, line.Number, p.table.Skipped
+	return true, p.parse(p.table.uncomment(line.Text))
 }
 
-func (p *rowParser) parse(number int, line []byte) (err error) {
-	t, d := p.table, p.table.delimiter
-	p.row.Line, p.row.From = number, t.Skipped
-	rest, values := t.uncomment(line), p.row.Values[:0]
+func (p *rowParser) parse(rest []byte) (err error) {
+	t, d, values := p.table, p.table.delimiter, p.row.Values[:0]
 	for j := range t.Width {
 		if len(values) == MaxPart && p.label == NoLabel {
 			p.row.Values = values
@@ -88,7 +86,7 @@ func (p *rowParser) parse(number int, line []byte) (err error) {
 			}
 			p.row.From, values = j, values[:0]
 		}
-		place := text.Place{Line: number, Column: j + 1}
+		place := text.Place{Line: p.row.Line, Column: j + 1}
 		if rest = d.skipPadding(rest); rest == nil || d == ' ' && len(rest) == 0 {
 			return p.fail(place, fmt.Errorf("the row ends after %s, and the table has %d", units.Count(j, "column"), t.Width))
 		}
@@ -116,33 +114,27 @@ func (p *rowParser) parse(number int, line []byte) (err error) {
 		if values = append(values, v); mark == 0 || v == 0 {
 			p.lost.Parsed(v, cell)
 		}
-		if seen := p.marks.of(mark); mark != 0 && !seen.certain {
-			seen.add(place, cell)
+		if mark != 0 && (mark != p.mark.mark || !p.mark.certain) {
+			if err := p.mark.add(decimalMark{mark, place, cell, !couldBeGrouped(cell)}); err != nil {
+				return err
+			}
 		}
 	}
-	if err := p.checkEnd(rest); err != nil {
-		return err
-	}
-	p.row.Values = values
-	return p.store(&p.row)
-}
-
-// checkEnd allows only empty cells after the last column.
-func (p *rowParser) checkEnd(rest []byte) (err error) {
-	for column := p.table.Width + 1; rest != nil; column++ {
+	for column := t.Width + 1; rest != nil; column++ { // only empty cells may follow
 		var cell []byte
-		if cell, rest, err = p.table.cut(rest); err == nil && len(cell) > 0 {
-			err = fmt.Errorf("%.40q lies beyond the table's %s", cell, units.Count(p.table.Width, "column"))
+		if cell, rest, err = d.cut(rest); err == nil && len(cell) > 0 {
+			err = fmt.Errorf("%.40q lies beyond the table's %s", cell, units.Count(t.Width, "column"))
 		}
 		if err != nil {
 			return p.fail(text.Place{Line: p.row.Line, Column: column}, err)
 		}
 	}
-	return nil
+	p.row.Values = values
+	return p.store(&p.row)
 }
 
 func (p *rowParser) fail(place text.Place, err error) error {
-	if j := place.Column - 1; p.label != NoLabel && errors.Is(err, errNotNumber) && j < len(p.table.hasWords) && p.table.hasWords[j] {
+	if j := place.Column - 1; p.label != NoLabel && errors.Is(err, errNotNumber) && j < len(p.table.numeric) && !p.table.numeric[j] {
 		err = fmt.Errorf("%w; if this column has the labels, say so with -label %d", err, place.Column)
 	} else if place.Line == p.table.mayBeTitle && !errors.Is(err, ErrMissing) && !errors.Is(err, text.ErrRange) {
 		err = fmt.Errorf("%w; %s", err, titleRemedy)

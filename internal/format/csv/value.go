@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/matmul/matmul/internal/format/text"
 )
@@ -14,20 +15,19 @@ var ErrMissing = errors.New("a value is missing")
 // maxNumber is far more bytes than a number has. A whole line, split by the wrong delimiter, then costs nothing to refuse.
 const maxNumber = 1 << 16
 
-var missingMarks = [][]byte{
-	[]byte("?"), []byte("NA"), []byte("N/A"), []byte("<NA>"), []byte("NaN"), []byte("null"), []byte(`\N`),
-	[]byte("#N/A"), []byte("#DIV/0!"), []byte("#VALUE!"), []byte("#REF!"), []byte("#NUM!"), []byte("#NAME?"), []byte("#NULL!"),
-}
+var (
+	missingMark = regexp.MustCompile(`(?i)^(\?|NA|N/A|<NA>|NaN|null|\\N|#N/A( .*)?|#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?)$`)
+	// spreadsheetError is #SPILL!, #¿NOMBRE?, #N/D and their like, in any language.
+	spreadsheetError = regexp.MustCompile(`^#([^#\s\p{Ll}]+[!?]|[^#\s\d\p{Ll}]/\S|NA|NV|GETTING_DATA)$`)
+)
 
 // Missing returns an error if cell is empty, or is what some program writes for no value.
 func Missing(cell []byte) error {
-	if len(cell) == 0 {
+	switch {
+	case len(cell) == 0:
 		return ErrMissing
-	}
-	for _, mark := range missingMarks {
-		if bytes.EqualFold(cell, mark) {
-			return fmt.Errorf("%w (%s)", ErrMissing, cell)
-		}
+	case missingMark.Match(cell), spreadsheetError.Match(cell):
+		return fmt.Errorf("%w (%.40s)", ErrMissing, text.Word(cell))
 	}
 	return nil
 }

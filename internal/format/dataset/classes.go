@@ -37,19 +37,43 @@ func (c class) less(other class) bool {
 	return c.text < other.text
 }
 
-// classes collects a file's two labels, in the order in which they appear.
+// classes collects a file's two labels, in the order in which they appear, and fills Y.
 type classes struct {
-	set   *Set
-	found []class
-	given bool // by a training set
+	set       *Set
+	where     func(line int) string // the place of a line's label
+	found     []class
+	given     bool           // by a training set
+	spellings map[string]int // indices in found
 }
 
-func newClasses(s, like *Set) *classes {
-	c := &classes{set: s, given: like != nil}
+func newClasses(s, like *Set, where func(line int) string) *classes {
+	c := &classes{set: s, where: where, given: like != nil, spellings: map[string]int{}}
 	if c.given {
 		c.found = []class{newClass([]byte(like.Classes[0]), ""), newClass([]byte(like.Classes[1]), "")}
 	}
 	return c
+}
+
+// label is a row's, as the file writes it.
+type label struct {
+	row, line int
+	text      []byte
+}
+
+// store takes labels in the file's order, so that the first faulty one is reported.
+func (c *classes) store(labels ...label) (err error) {
+	for _, l := range labels {
+		at, known := c.spellings[string(l.text)]
+		if !known {
+			next := newClass(l.text, c.where(l.line))
+			if at, err = c.add(next); err != nil {
+				return fmt.Errorf("%s: %w", next.where, err)
+			}
+			c.spellings[string(l.text)] = at
+		}
+		c.set.Y[l.row] = float32(at)
+	}
+	return nil
 }
 
 // add returns the index of a class in found.
@@ -60,17 +84,16 @@ func (c *classes) add(next class) (int, error) {
 	}
 	switch missing := csv.Missing([]byte(next.text)); {
 	case missing != nil:
-		return 0, fmt.Errorf("%s: %w", next.where, missing)
+		return 0, missing
 	case math.IsNaN(next.number) || math.IsInf(next.number, 0):
-		return 0, fmt.Errorf("%s: a label must be finite, not %.40s", next.where, next.text)
+		return 0, fmt.Errorf("a label must be finite, not %.40s", next.text)
 	case at >= 0:
 		return at, nil
 	case c.given:
-		return 0, fmt.Errorf("%s: the label %.40q is neither of the training set's, %.40q and %.40q",
-			next.where, next.text, c.found[0].text, c.found[1].text)
+		return 0, fmt.Errorf("the label %.40q is neither of the training set's, %.40q and %.40q", next.text, c.found[0].text, c.found[1].text)
 	case len(c.found) == 2:
-		return 0, fmt.Errorf("%s: %.40q is a third class, after %.40q (%s) and %.40q (%s), and there must be two%s",
-			next.where, next.text, c.found[0].text, c.found[0].where, c.found[1].text, c.found[1].where, c.remedy())
+		return 0, fmt.Errorf("%.40q is a third class, after %.40q (%s) and %.40q (%s), and there must be two%s",
+			next.text, c.found[0].text, c.found[0].where, c.found[1].text, c.found[1].where, c.remedy())
 	}
 	c.found = append(c.found, next)
 	return len(c.found) - 1, nil
@@ -98,47 +121,18 @@ func (c *classes) finish() error {
 	return nil
 }
 
-// labeller fills Y for one goroutine. It first stores indices into the spellings that it
-// has seen, and merge, which is called in the file's order, turns them into the file's classes.
-type labeller struct {
-	all       *classes
-	where     func(line int) string
-	spellings []spelling
-	from, to  int // the rows since the last merge
+// pending is one goroutine's labels, which wait for their turn to be stored.
+type pending struct {
+	classes *classes
+	labels  []label
 }
 
-type spelling struct {
-	text  string
-	line  int
-	class int
+func (p *pending) add(row, line int, text []byte) {
+	p.labels = append(p.labels, label{row, line, text})
 }
 
-// label takes consecutive rows between two calls of merge.
-func (l *labeller) label(row, line int, text []byte) {
-	const recent = 8 // bounds the search where every label differs
-	if l.from == l.to {
-		l.from = row
-	}
-	at := max(len(l.spellings)-recent, 0)
-	for at < len(l.spellings) && l.spellings[at].text != string(text) {
-		at++
-	}
-	if at == len(l.spellings) {
-		l.spellings = append(l.spellings, spelling{text: string(text), line: line})
-	}
-	l.all.set.Y[row], l.to = float32(at), row+1
-}
-
-func (l *labeller) merge() (err error) {
-	for at, s := range l.spellings {
-		if l.spellings[at].class, err = l.all.add(newClass([]byte(s.text), l.where(s.line))); err != nil {
-			return err
-		}
-	}
-	y := l.all.set.Y[l.from:l.to]
-	for i, own := range y {
-		y[i] = float32(l.spellings[int(own)].class)
-	}
-	l.from, l.spellings = l.to, l.spellings[:0]
-	return nil
+func (p *pending) merge() error {
+	labels := p.labels
+	p.labels = labels[:0]
+	return p.classes.store(labels...)
 }

@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ func (c *columns) arrange(s *Set, o Options) (err error) {
 		like = o.Like.columns
 	}
 	switch {
-	case like != nil && like.names != nil && c.names != nil:
+	case like != nil && like.names != nil && c.names != nil && !slices.EqualFunc(c.names[c.skipped:], like.names[like.skipped:], strings.EqualFold):
 		err = c.matchNames(like, s)
 	case o.Like != nil && c.width-c.skipped-1 != o.Like.Features:
 		err = fmt.Errorf("there are %s besides the label, and the training set has %s",
@@ -109,10 +110,6 @@ func listed(names []string) string {
 
 // matchNames takes the training set's columns in any order and case.
 func (c *columns) matchNames(like *columns, s *Set) error {
-	if slices.EqualFunc(c.names[c.skipped:], like.names[like.skipped:], strings.EqualFold) {
-		c.labelAt(like.label - like.skipped + c.skipped)
-		return nil
-	}
 	unmatched := map[string]int{}
 	for j := c.skipped; j < c.width; j++ {
 		name := strings.ToLower(c.names[j])
@@ -130,10 +127,8 @@ func (c *columns) matchNames(like *columns, s *Set) error {
 		delete(unmatched, name)
 		c.features = append(c.features, j)
 	}
-	for j := c.skipped; j < c.width; j++ {
-		if _, extra := unmatched[strings.ToLower(c.names[j])]; extra {
-			return fmt.Errorf("%s is not in the training set", c.describe(j))
-		}
+	if len(unmatched) > 0 {
+		return fmt.Errorf("%s is not in the training set", c.describe(slices.Min(slices.Collect(maps.Values(unmatched)))))
 	}
 	c.label, c.features = c.features[len(like.features)], c.features[:len(like.features)]
 	s.note("the columns are in another order than the training set's, and were matched by name")

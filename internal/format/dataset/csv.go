@@ -23,9 +23,9 @@ func readCsv(ctx context.Context, file *text.Text, o Options) (*Set, error) {
 		return nil, err
 	}
 	where := func(line int) string { return fmt.Sprintf("line %d, %s", line, c.describe(c.label)) }
-	err = s.fill(o, func(all *classes) error {
+	err = s.fill(o, where, func(all *classes) error {
 		return t.Read(ctx, c.label, s.lost, func() csv.Sink {
-			labels := &labeller{all: all, where: where}
+			labels := &pending{classes: all}
 			return csv.Sink{Merge: labels.merge, Store: func(row *csv.Row) error {
 				x := s.row(row.Index)
 				for feature, j := range c.features {
@@ -33,7 +33,7 @@ func readCsv(ctx context.Context, file *text.Text, o Options) (*Set, error) {
 						return t.At(text.Place{Line: row.Line, Column: j + 1}, err)
 					}
 				}
-				labels.label(row.Index, row.Line, row.Label)
+				labels.add(row.Index, row.Line, row.Label)
 				return nil
 			}}
 		})

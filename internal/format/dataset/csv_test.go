@@ -146,7 +146,10 @@ func TestAHeaderOfNumbersIsNeverASampleInSilence(t *testing.T) {
 	const doubt = "may be a row, or the column numbers"
 	wantRefusals(t, Options{Label: "1"}, map[string]string{
 		"0,1,2\n" + sorted("2.5,0.1"): doubt, "0,1,2\n" + sorted("7,9"): doubt, "0,1\n" + sorted("2.5"): doubt,
+		"0,0,1,2\n" + sorted("7,9,8"): doubt, // pandas.concat of labels and features that have no names
 	})
+	wantRefusals(t, Options{}, map[string]string{"0,1,2,0\n7,9,8,0\n5,6,4,1\n": doubt})
+	wantSet(t, load(t, ",0,1,0\n0,1.5,-2,0\n1,0,4,1\n2,5,0.25,0\n", Options{}), sameX, sameY)
 	for _, header := range []string{"1,2,3\n", "0,450,460\n"} {
 		wantNote(t, load(t, header+sorted("2.5,0.1"), Options{Label: "1"}), "may be names")
 	}

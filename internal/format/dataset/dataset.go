@@ -3,9 +3,7 @@ package dataset
 
 import (
 	"fmt"
-	"math"
 
-	"github.com/matmul/matmul/internal/format/csv"
 	"github.com/matmul/matmul/internal/format/loss"
 )
 
@@ -23,10 +21,10 @@ type Set struct {
 	// Notes says what was assumed about the file.
 	Notes []string
 
-	// What a test file has to match: the columns of a table, or the indices of LIBSVM.
-	columns *columns
-	indices *indices
-	lost    *loss.Tally
+	// What a test file has to match: the columns of a table, or else the first index of LIBSVM.
+	columns    *columns
+	firstIndex int
+	lost       *loss.Tally
 }
 
 // Options says how to read a file.
@@ -44,17 +42,3 @@ func (s *Set) note(format string, args ...any) {
 }
 
 func (s *Set) row(i int) []float32 { return s.X[i*s.Features:][:s.Features] }
-
-// isFeature reports whether v rounds to a finite float32.
-func isFeature(v float64) bool { return math.Abs(v) < 0x1.ffffffp127 }
-
-// notFeature says why isFeature is false.
-func notFeature(v float64) error {
-	switch {
-	case math.IsNaN(v):
-		return fmt.Errorf("%w (NaN)", csv.ErrMissing)
-	case math.IsInf(v, 0):
-		return fmt.Errorf("a feature must be finite, not %v", v)
-	}
-	return fmt.Errorf("%g overflows f32, whose limit is %.6g", v, math.MaxFloat32)
-}

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,16 +13,12 @@ func readLibsvm(ctx context.Context, file *text.Text, o Options) (*Set, error) {
 	if o.Like == nil && o.Label != "" && o.Label != "1" {
 		return nil, fmt.Errorf("-label %s doesn't apply to LIBSVM, where the label starts each line", o.Label)
 	}
-	found := new(indices)
-	rows, err := file.Scan(ctx, func() text.Worker {
-		own := new(libsvmSurveyor)
-		return text.Worker{Take: own.take, Merge: func() error { found.merge(own.indices); return nil }}
-	})
+	s := new(Set)
+	found, err := s.survey(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{Samples: rows, indices: found}
-	if err := s.countFeatures(o.Like); err != nil {
+	if err := s.countFeatures(found, o.Like); err != nil {
 		return nil, err
 	}
 	if err := s.allocate(); err != nil {
@@ -34,41 +31,76 @@ func readLibsvm(ctx context.Context, file *text.Text, o Options) (*Set, error) {
 		s.note("qid is ignored")
 	}
 	where := func(line int) string { return text.Place{Line: line, Column: 1}.String() }
-	return s, s.fill(o, func(all *classes) error {
+	return s, s.fill(o, where, func(all *classes) error {
+		for row := range s.Samples {
+			for feature, origin := range s.Origin {
+				s.row(row)[feature] = float32(0 - origin) // if the line lacks it
+			}
+		}
 		_, err := file.Scan(ctx, func() text.Worker {
-			labels := &labeller{all: all, where: where}
-			return text.Worker{Merge: labels.merge, Take: func(row, number int, line []byte) (bool, error) {
-				l, label := startLine(number, line)
-				if len(label) == 0 {
-					return false, nil
+			labels := &pending{classes: all}
+			var l libsvmLine
+			return text.Worker{Merge: labels.merge, Take: func(row int, line text.Line) (bool, error) {
+				err := l.parse(line, func(index int, value []byte) error { return s.storeValue(row, index-s.firstIndex, value) })
+				if l.label != nil {
+					labels.add(row, line.Number, l.label)
 				}
-				if err := s.storePairs(s.row(row), &l); err != nil {
-					return true, l.place.Errorf("%w", err)
-				}
-				labels.label(row, number, label)
-				return true, nil
+				return l.label != nil, err
 			}}
 		})
 		return err
 	})
 }
 
+// indices is what the first pass finds out about a LIBSVM file's pairs.
+type indices struct {
+	highest int
+	// highestAt and zeroAt are where those indices first stand. Their lines are 0 if none does.
+	highestAt, zeroAt text.Place
+	queries           bool
+}
+
+// add takes an index that stands later than those before.
+func (all *indices) add(index int, place text.Place) {
+	if index > all.highest {
+		all.highest, all.highestAt = index, place
+	} else if index == 0 {
+		all.zeroAt = cmp.Or(all.zeroAt, place)
+	}
+}
+
+// survey is the first pass. It counts the samples, and checks all but the values.
+func (s *Set) survey(ctx context.Context, file *text.Text) (all indices, err error) {
+	s.Samples, err = file.Scan(ctx, func() text.Worker {
+		var own indices
+		var l libsvmLine
+		return text.Worker{Take: func(_ int, line text.Line) (bool, error) {
+			err := l.parse(line, func(index int, _ []byte) error { own.add(index, l.place); return nil })
+			return l.label != nil, err
+		}, Merge: func() error {
+			all.add(own.highest, own.highestAt)
+			all.add(0, own.zeroAt)
+			all.queries = all.queries || l.hasQuery
+			return nil
+		}}
+	})
+	return all, err
+}
+
 // countFeatures settles the first index and the number of features.
-func (s *Set) countFeatures(like *Set) error {
-	found := s.indices
-	if found.zeroAt.Line == 0 {
-		found.base = 1
-	}
-	// Whether a test file happens to use index 0 must not move its features.
-	if like != nil && like.indices != nil {
-		if found.base < like.indices.base {
-			return found.zeroAt.Errorf("the index is 0, but the training set's count from 1")
-		}
-		found.base = like.indices.base
-	}
-	s.note("LIBSVM, with indices from %d", found.base)
-	s.Features = found.highest + 1 - found.base
+func (s *Set) countFeatures(found indices, like *Set) error {
+	hasZero := found.zeroAt.Line > 0
 	switch {
+	case like != nil && like.columns == nil: // whether a test file happens to use index 0 must not move its features
+		s.firstIndex = like.firstIndex
+	case !hasZero:
+		s.firstIndex = 1
+	}
+	s.note("LIBSVM, with indices from %d", s.firstIndex)
+	s.Features = found.highest + 1 - s.firstIndex
+	switch {
+	case hasZero && s.firstIndex == 1:
+		return found.zeroAt.Errorf("the index is 0, but the training set's count from 1")
 	case like == nil && s.Features == 0:
 		return errors.New("no line has a feature")
 	case like == nil:
@@ -76,41 +108,20 @@ func (s *Set) countFeatures(like *Set) error {
 	case s.Features > like.Features && like.columns != nil:
 		return found.highestAt.Errorf("the index %d lies beyond the training set's %d features", found.highest, like.Features)
 	case s.Features > like.Features:
-		s.note("indices above %d, up to %d, are ignored, since the training set has none", like.Features-1+found.base, found.highest)
+		s.note("indices above %d, up to %d, are ignored, since the training set has none", like.Features-1+s.firstIndex, found.highest)
 	}
 	s.Features = like.Features
 	return nil
 }
 
-// storePairs fills a row from what follows a line's label.
-func (s *Set) storePairs(x []float32, l *libsvmLine) error {
-	l.skipQuery()
-	for feature, origin := range s.Origin {
-		x[feature] = float32(0 - origin) // if the line lacks it
+// storeValue ignores a feature that the training set lacks.
+func (s *Set) storeValue(row, feature int, value []byte) error {
+	v, err := text.ParseNumber(value)
+	if err != nil || feature >= s.Features {
+		return err
 	}
-	for len(l.rest) > 0 {
-		index, err := l.index()
-		if err != nil {
-			return err
-		}
-		v, length, _ := text.Prefix(l.rest, false)
-		if length == len(l.rest) || isSpace(l.rest[length]) {
-			l.skip(length)
-		} else {
-			word := l.word()
-			v, err = text.ParseNumber(word)
-			s.lost.Parsed(v, word)
-		}
-		switch feature := index - s.indices.base; {
-		case err != nil:
-		case feature < len(x):
-			err = s.store(x, feature, v)
-		case !isFeature(v):
-			err = notFeature(v)
-		}
-		if err != nil {
-			return err
-		}
+	if v == 0 {
+		s.lost.Parsed(v, value)
 	}
-	return nil
+	return s.store(s.row(row), feature, v)
 }

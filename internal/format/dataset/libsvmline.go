@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/matmul/matmul/internal/format/text"
 )
@@ -31,66 +32,77 @@ func isLibsvm(head []text.Line) bool {
 	return pairs > 0 && pairs >= others
 }
 
-// libsvmLine walks along "label qid:7 index:value … # comment".
+// libsvmLine reads "label qid:7 index:value … # comment". One goroutine uses it for line after line.
 type libsvmLine struct {
-	place text.Place // of the latest word
-	rest  []byte
+	label    []byte     // nil if the line has no sample
+	hasQuery bool       // on any line so far
+	place    text.Place // of the latest word
+	indices  []int
 }
 
-// startLine returns the label, which is empty if the line has no sample.
-func startLine(number int, line []byte) (l libsvmLine, label []byte) {
-	line, _, _ = bytes.Cut(line, []byte{'#'})
-	l = libsvmLine{text.Place{Line: number, Column: 1}, bytes.TrimSpace(line)}
-	label = l.word()
-	return l, label
-}
-
-// word takes what is left of the current word, and the spaces after it.
-func (l *libsvmLine) word() []byte {
-	end := 0
-	for end < len(l.rest) && !isSpace(l.rest[end]) {
-		end++
+// parse checks all of a line but its values, and passes on each pair.
+func (l *libsvmLine) parse(line text.Line, take func(index int, value []byte) error) (err error) {
+	l.label, l.place, l.indices = nil, text.Place{Line: line.Number}, l.indices[:0]
+	words, _, _ := bytes.Cut(line.Text, []byte{'#'})
+	tabsToSpaces(words) // bytes.FieldsSeq would slow a file by half
+	for word := range bytes.SplitSeq(bytes.TrimSpace(words), []byte{' '}) {
+		if len(word) == 0 {
+			continue
+		}
+		switch l.place.Column++; {
+		case l.place.Column == 1:
+			l.label, err = word, checkLabel(word)
+		case l.place.Column == 2 && bytes.HasPrefix(word, []byte("qid:")):
+			l.hasQuery = true
+		default:
+			var index int
+			if index, word, err = cutPair(word); err == nil {
+				l.indices, err = append(l.indices, index), take(index, word)
+			}
+		}
+		if err != nil {
+			return l.place.Errorf("%w", err)
+		}
 	}
-	word := l.rest[:end]
-	l.skip(end)
-	return word
-}
-
-// skip drops count bytes, and the spaces after them.
-func (l *libsvmLine) skip(count int) {
-	for count < len(l.rest) && isSpace(l.rest[count]) {
-		count++
+	slices.Sort(l.indices)
+	for at := 1; at < len(l.indices); at++ {
+		if l.indices[at] == l.indices[at-1] {
+			return fmt.Errorf("line %d: the index %d stands twice on this line", line.Number, l.indices[at])
+		}
 	}
-	l.rest = l.rest[count:]
+	return nil
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\t' }
-
-// skipQuery drops the qid of a ranking file, and reports whether there was one.
-func (l *libsvmLine) skipQuery() bool {
-	if !bytes.HasPrefix(l.rest, []byte("qid:")) {
-		return false
+func tabsToSpaces(text []byte) {
+	for at := bytes.IndexByte(text, '\t'); at >= 0; at = bytes.IndexByte(text, '\t') {
+		text[at], text = ' ', text[at:]
 	}
-	l.place.Column++
-	l.word()
-	return true
 }
 
-// index takes the next pair up to its value.
-func (l *libsvmLine) index() (int, error) {
-	l.place.Column++
-	index, at := 0, 0
-	for ; at < len(l.rest) && l.rest[at]-'0' <= 9; at++ {
-		index = min(10*index+int(l.rest[at]-'0'), maxFeatures+1)
+func checkLabel(word []byte) error {
+	switch {
+	case bytes.ContainsRune(word, ':'):
+		return fmt.Errorf("the label is missing before %.40q", word)
+	case bytes.ContainsRune(word, ','):
+		return fmt.Errorf("%.40q is a list of labels, and a sample must have one", word)
+	}
+	return nil
+}
+
+func cutPair(word []byte) (index int, value []byte, err error) {
+	at := 0
+	for ; at < len(word) && word[at]-'0' <= 9; at++ {
+		if index <= maxFeatures { // beyond that it could overflow
+			index = 10*index + int(word[at]-'0')
+		}
 	}
 	switch {
-	case at == 0 || at == len(l.rest) || l.rest[at] != ':':
-		return 0, fmt.Errorf("expected index:value with a whole index from 0 or 1, found %.40q", l.word())
+	case at == 0 || at == len(word) || word[at] != ':':
+		return 0, nil, fmt.Errorf("expected index:value with a whole index from 0 or 1, found %.40q", word)
 	case index > maxFeatures:
-		return 0, fmt.Errorf("the feature index %.40s is too large; samples are held as dense rows, and the limit is %d", l.rest[:at], maxFeatures)
-	case at+1 == len(l.rest) || isSpace(l.rest[at+1]):
-		return 0, errors.New("a value is missing after the colon")
+		return 0, nil, fmt.Errorf("the feature index %.40s is too large; samples are held as dense rows, and the limit is %d", word[:at], maxFeatures)
+	case at+1 == len(word):
+		return 0, nil, errors.New("a value is missing after the colon")
 	}
-	l.rest = l.rest[at+1:]
-	return index, nil
+	return index, word[at+1:], nil
 }

@@ -39,30 +39,22 @@ func readNpy(ctx context.Context, src *source.Source, o Options) (*Set, error) {
 	} else {
 		s.X = floats(s.Samples * s.Features)
 	}
-	return s, s.fill(o, func(all *classes) error { return s.storeArray(m, c, all) })
-}
-
-func (s *Set) storeArray(m *matrix.Dense, c *columns, all *classes) error {
 	at := func(row, j int) string { return fmt.Sprintf("row %d, column %d (counted from 1)", row, j+1) }
-	labels := labeller{all: all, where: func(row int) string { return at(row, c.label) }}
-	row := make([]float64, c.width)
-	var label []byte
-	for i := range s.Samples {
-		m.Load(row, i, 0)
-		for feature, j := range c.features {
-			if err := s.store(s.row(i), feature, row[j]); err != nil {
-				return fmt.Errorf("%s: %w", at(i+1, j), err)
+	return s, s.fill(o, func(row int) string { return at(row, c.label) }, func(all *classes) error {
+		row := make([]float64, c.width)
+		var text []byte
+		for i := range s.Samples {
+			m.Load(row, i, 0)
+			for feature, j := range c.features {
+				if err := s.store(s.row(i), feature, row[j]); err != nil {
+					return fmt.Errorf("%s: %w", at(i+1, j), err)
+				}
 			}
-		}
-		if !isFeature(row[c.label]) {
-			return fmt.Errorf("%s: %w", at(i+1, c.label), notFeature(row[c.label]))
-		}
-		label = strconv.AppendFloat(label[:0], row[c.label], 'g', -1, 8*m.Type().Size())
-		if labels.label(i, i+1, label); len(labels.spellings) > 2 { // which finds a third class at once
-			if err := labels.merge(); err != nil {
+			text = strconv.AppendFloat(text[:0], row[c.label], 'g', -1, 8*m.Type().Size())
+			if err := all.store(label{i, i + 1, text}); err != nil {
 				return err
 			}
 		}
-	}
-	return labels.merge()
+		return nil
+	})
 }

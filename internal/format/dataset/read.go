@@ -17,19 +17,15 @@ import (
 
 // Read reads a file or a pipe, compressed or not, whose format it tells from the
 // content. If ctx ends, so does Read, with the cause. Any other error is a refusal.
-func Read(ctx context.Context, path string, o Options) (*Set, error) {
+func Read(ctx context.Context, path string, o Options) (s *Set, err error) {
 	src, err := source.Open(ctx, path)
+	if err == nil {
+		defer func() { _ = src.Close() }() // it was only read
+		defer context.AfterFunc(ctx, src.Interrupt)()
+		s, err = read(ctx, src, o)
+	}
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), inputerr.Mark(source.Naming(path, err)))
-	}
-	defer func() { _ = src.Close() }() // it was only read
-	defer context.AfterFunc(ctx, src.Interrupt)()
-	s, err := read(ctx, src, o)
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err != nil:
-		return nil, inputerr.Mark(source.Naming(path, err))
 	}
 	return s, nil
 }
@@ -50,23 +46,17 @@ func read(ctx context.Context, src *source.Source, o Options) (*Set, error) {
 	return readCsv(ctx, text, o)
 }
 
-// freeMemory is 0 where the system doesn't tell. Tests replace it.
+// freeMemory is all that can be addressed where the system doesn't tell. Tests replace it.
 var freeMemory = func() int64 {
-	free, total := mem.Usage()
-	if total > 0 {
-		return max(free, 1)
+	if free, total := mem.Usage(); total > 0 {
+		return free
 	}
-	return 0
+	return min(1<<46, math.MaxInt)
 }
 
 // checkFit refuses a set that the memory can't hold.
 func checkFit(samples, features int) error {
-	const addressable = min(1<<46, math.MaxInt)
-	need, room := 4*float64(samples)*(float64(features)+1), float64(freeMemory())
-	if room == 0 {
-		room = float64(addressable)
-	}
-	if need > room {
+	if need, room := 4*float64(samples)*(float64(features)+1), float64(freeMemory()); need > room {
 		return fmt.Errorf("%s of %s need %s of host memory, and %s is free",
 			units.Count(samples, "sample"), units.Count(features, "feature"), units.Bytes(need), units.Bytes(room))
 	}

@@ -94,6 +94,11 @@ func TestTheFirstFaultOfALargeFileIsReported(t *testing.T) {
 	})
 }
 
+func TestDecimalMarksMustAgreeAcrossBlocks(t *testing.T) {
+	content := "1,5;0\n" + strings.Repeat("1234567;1\n", 60000) + "2.5;1\n"
+	wantRefusals(t, Options{}, map[string]string{content: `line 60002, column 1: "2.5" and "1,5" (line 1, column 1) differ`})
+}
+
 func TestReadStopsWithTheContext(t *testing.T) {
 	cause := errors.New("interrupted")
 	ctx, cancel := context.WithCancelCause(t.Context())

@@ -37,6 +37,12 @@ func TestCsvGivesItsSizeAndSaysWhatWasAssumed(t *testing.T) {
 		{"My data 2024\n1\t2\t3\n4\t5\t6\n", "tabs", 3, []float64{1, 2, 3, 4, 5, 6}},
 		{"Rows,1\n#id,b\n1,2\n", "line 2 is the header", 2, []float64{1, 2}},
 		{"2019,2020\n.5,.5\n.5,.5\n.5,.5\n", "may be names", 2, []float64{2019, 2020, .5, .5, .5, .5, .5, .5}},
+		{"2019,2021\n5,6\n7,8\n9,9\n", "may be names", 2, []float64{2019, 2021, 5, 6, 7, 8, 9, 9}},
+		{"1,2,3\n7,0,7\n7,0,7\n7,0,7\n", "may be names", 3, []float64{1, 2, 3, 7, 0, 7, 7, 0, 7, 7, 0, 7}},
+		{"4.1,4.2,4.3\n.5,0,7\n7,0,7\n7,0,7\n", "may be names", 3, []float64{4.1, 4.2, 4.3, .5, 0, 7, 7, 0, 7, 7, 0, 7}},
+		{",2019,2020\n0,1,2\n1,3,4\n", "line 1 is the header", 2, []float64{1, 2, 3, 4}},
+		{",2019,2020\nUS,1,2\nUK,3,4\n", "line 1 is the header", 2, []float64{1, 2, 3, 4}},
+		{"1\n#TODO\n#note!\n#1/2\n2\n", "3 comments", 1, []float64{1, 2}},
 		{"1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n", "spaces", 2, []float64{1, 2, 3, 4}},
 	} {
 		f := open(t, save(t, c.content))
@@ -70,9 +76,31 @@ func TestBadCsvIsRefused(t *testing.T) {
 		{"x\nNA\n3\n", "line 2, column 1"},
 		{"x\n3\n\"\"\n4\n", "line 3, column 1 (\"x\"): a value is missing"},
 		{",0,1\n0.5,1,2\n0.7,3,4\n", "line 1, column 1: a value is missing"},
+		{",5,7\nUS,1,2\nUK,3,4\n", "line 1, column 1: a value is missing"},
+		{",5,7\n0,1,2\n9,3,4\n", "line 1, column 1: a value is missing"},
 		{"1, 2,3\n4, 5\n", "line 2, column 3"},
 	})
 	wantReadRefuses(t, matrix.F64, []refusal{{strings.Repeat("1,2\n", 2000) + "1\n", "line 2001, column 2"}})
+}
+
+func TestASpreadsheetsErrorIsNeverACommentOrATitle(t *testing.T) {
+	const missing = ", column 1: a value is missing"
+	for _, cell := range []string{"#N/A N/A", "#NA", "#NV", "#N/D", "#Н/Д", "#CALC!", "#Div/0!", "#¡DIV/0!", "#\xbfNOMBRE?", "#GETTING_DATA"} {
+		wantOpenRefuses(t, []refusal{
+			{"1\n" + cell + "\n2\n", "line 2" + missing},
+			{cell + "\n1\n2\n", "line 1" + missing},
+			{"1,2\n" + cell + "," + cell + "\n", "line 2" + missing},
+			{"1 2\n" + cell + " 3\n4 5\n", "line 2" + missing},
+		})
+	}
+}
+
+func TestOrdinaryFirstRowsGetNoNote(t *testing.T) {
+	for _, content := range []string{"1,2,3\n4,5,6\n7,8,9\n2,0,1\n", "0,0\n.5,.5\n.5,.5\n.5,.5\n", "2019,7\n2020,3\n2021,5\n2022,1\n"} {
+		if notes := open(t, save(t, content)).Notes; len(notes) != 1 {
+			t.Errorf("%q: got the notes %q", content, notes)
+		}
+	}
 }
 
 func TestRowsWiderThanTheSampleOfThem(t *testing.T) {

@@ -44,29 +44,21 @@ type Source struct {
 
 // Open opens a file or a pipe. Its errors lack the path, which [Naming] adds. If ctx ends, so does Open, with the cause.
 func Open(ctx context.Context, path string) (*Source, error) {
-	type outcome struct {
-		source *Source
-		err    error
-	}
-	opened := make(chan outcome)
+	var s *Source
+	opened := make(chan error, 1)
 	go func() { // nothing wakes the wait for a named pipe's writer
-		s, err := open(ctx, path)
-		select {
-		case opened <- outcome{s, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = s.Close()
-			}
-		}
+		var err error
+		s, err = open(ctx, path)
+		opened <- err
 	}()
 	select {
-	case o := <-opened:
-		if o.err == nil || ctx.Err() == nil {
-			return o.source, o.err
+	case err := <-opened:
+		if ctx.Err() == nil {
+			return s, err
 		}
 	case <-ctx.Done():
 	}
-	return nil, context.Cause(ctx)
+	return nil, context.Cause(ctx) // a file that has been opened by now is closed by its finalizer
 }
 
 func open(ctx context.Context, path string) (s *Source, err error) {

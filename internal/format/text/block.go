@@ -2,7 +2,6 @@ package text
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -18,17 +17,19 @@ const maxLine = 1 << 30
 // blockSize stays in a core's cache. Tests lower it.
 var blockSize = 256 << 10
 
-// block is whole lines, which end in LF or CRLF. It is empty at the end of the text.
+// block is whole lines, which end in LF or CRLF.
 type block struct {
-	index int
-	line  int // the number of its first
-	data  []byte
+	index  int
+	line   int    // the number of the first line in data
+	data   []byte // the lines that are left
+	buffer []byte // the memory of data, which the next block may use again
 }
 
 // cutLine takes the first line out of data.
-func (b *block) cutLine() (line []byte) {
-	line, b.data, _ = bytes.Cut(b.data, []byte{'\n'})
-	return bytes.TrimSuffix(line, []byte{'\r'})
+func (b *block) cutLine() Line {
+	line, rest, _ := bytes.Cut(b.data, []byte{'\n'})
+	b.line, b.data = b.line+1, rest
+	return Line{b.line - 1, bytes.TrimSuffix(line, []byte{'\r'})}
 }
 
 // blockReader cuts a text at the same places each time.
@@ -39,55 +40,53 @@ type blockReader struct {
 	ended         bool
 }
 
-// next reads into b, whose memory it reuses.
-func (r *blockReader) next(b *block) error {
-	data, end := b.data[:0], 0
+// next returns io.EOF at the end of the text.
+func (r *blockReader) next(b *block) (err error) {
+	data, end := b.buffer[:0], 0
 	data = append(data, r.rest...)
 	for end == 0 && !r.ended {
-		start := len(data)
-		if start+blockSize > cap(data) {
-			var err error
-			if data, err = grow(data); err != nil {
-				return fmt.Errorf("line %d is longer than %s, %w", r.lines+1, units.Bytes(float64(start)), err)
-			}
+		if data, err = r.grow(data); err != nil {
+			return err
 		}
-		n, err := io.ReadFull(r.from, data[start:start+blockSize])
+		n, err := io.ReadFull(r.from, data[len(data):][:blockSize])
 		if r.ended = source.EndedEarly(err); err != nil && !r.ended {
 			return err
 		}
-		data = data[:start+n]
-		start = max(start-1, 0) // a CR that came last is still undecided
+		start := max(len(data)-1, 0) // a CR that came last is still undecided
+		data = data[:len(data)+n]
 		endLinesAtCR(data[start:])
-		if last := bytes.LastIndexByte(data[start:], '\n'); last >= 0 {
+		if r.ended {
+			end = len(data)
+		} else if last := bytes.LastIndexByte(data[start:], '\n'); last >= 0 {
 			end = start + last + 1
 		}
 	}
-	if r.ended {
-		end = len(data)
+	if end == 0 {
+		return io.EOF
 	}
+	*b = block{index: r.blocks, line: r.lines + 1, data: data[:end], buffer: data}
 	r.rest = append(r.rest[:0], data[end:]...)
-	*b = block{index: r.blocks, line: r.lines + 1, data: data[:end]}
 	r.blocks++
 	r.lines += bytes.Count(b.data, []byte{'\n'})
 	return nil
 }
 
-// grow makes room for another block. It takes large steps, since each leaves a copy behind, and untouched room costs nothing.
-func grow(data []byte) ([]byte, error) {
+// grow makes room for blockSize more bytes. It takes large steps, since each leaves a copy behind, and untouched room costs nothing.
+func (r *blockReader) grow(data []byte) ([]byte, error) {
 	const factor, large = 8, 32 << 20
 	need := len(data) + blockSize
-	size := min(factor*len(data)+2*blockSize, maxLine+blockSize)
+	if need <= cap(data) {
+		return data, nil
+	}
+	size, reason := min(factor*len(data)+2*blockSize, maxLine+blockSize), "which is the limit"
 	if size >= large {
 		debug.FreeOSMemory() // an earlier pass has left a line as long
-		if free, total := mem.Usage(); total > 0 {
-			size = int(min(int64(size), free/2))
+		if free, total := mem.Usage(); total > 0 && free/2 < int64(size) {
+			size, reason = int(free/2), "and too little memory is free for more"
 		}
 	}
-	switch {
-	case len(data) > maxLine:
-		return nil, errors.New("which is the limit; save the data as .npy")
-	case size < need:
-		return nil, errors.New("and too little memory is free for more; save the data as .npy")
+	if size < need {
+		return nil, fmt.Errorf("line %d is longer than %s, %s; save the data as .npy", r.lines+1, units.Bytes(float64(len(data))), reason)
 	}
 	return append(make([]byte, 0, size), data...), nil
 }

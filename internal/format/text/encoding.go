@@ -1,7 +1,9 @@
 package text
 
 import (
+	"bufio"
 	"errors"
+	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -9,7 +11,36 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/matmul/matmul/internal/format/source"
 )
+
+// Copy writes all of src, of which nothing may have been read, as UTF-8 without a byte order mark.
+func Copy(w io.Writer, src *source.Source) error {
+	if err := checkText(src); err != nil {
+		return err
+	}
+	_, err := io.Copy(w, decode(src, src.Head))
+	return err
+}
+
+func checkText(src *source.Source) error {
+	if err := src.Foreign(); err != nil || utf16Of(src.Head) != nil || !strings.ContainsRune(src.Head, 0) {
+		return err
+	}
+	return errors.New("this is not text, and in no format that can be read here")
+}
+
+// decode returns content, which starts with head, as UTF-8 without a byte order mark.
+func decode(content io.Reader, head string) io.Reader {
+	decoder := unicode.BOMOverride(transform.Nop)
+	if utf16 := utf16Of(head); utf16 != nil {
+		decoder = strictUTF16{utf16.NewDecoder()}
+	} else if !strings.HasPrefix(head, "\ufeff") {
+		return content
+	}
+	return transform.NewReader(bufio.NewReaderSize(content, source.BufferSize), decoder)
+}
 
 // utf16Of returns the encoding of a text that starts with head, or nil if that is not UTF-16.
 func utf16Of(head string) encoding.Encoding {

@@ -3,15 +3,10 @@
 package text
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/transform"
 
 	"github.com/matmul/matmul/internal/format/source"
 )
@@ -25,30 +20,31 @@ type Line struct {
 	Text   []byte
 }
 
+// Place is where a value stands. Both numbers count from 1, and a column is a cell or a word.
+type Place struct{ Line, Column int }
+
+func (p Place) String() string { return fmt.Sprintf("line %d, column %d", p.Line, p.Column) }
+
+// Errorf is fmt.Errorf with the place in front.
+func (p Place) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%v: %w", p, fmt.Errorf(format, args...))
+}
+
 // Text is UTF-8 or UTF-16 whose lines end in LF, CRLF or CR.
 type Text struct {
 	// Head is the first lines that aren't blank, from which to tell the layout. [Text.Scan] drops it.
 	Head []Line
 
 	src      *source.Source
-	utf16    encoding.Encoding // nil for UTF-8
-	surveyed []surveyed        // nil until a pass has been made
-}
-
-func newText(src *source.Source) (*Text, error) {
-	t := &Text{src: src, utf16: utf16Of(src.Head)}
-	if err := src.Foreign(); err != nil || t.utf16 != nil || !strings.ContainsRune(src.Head, 0) {
-		return t, err
-	}
-	return nil, errors.New("this is not text, and in no format that can be read here")
+	surveyed []surveyed // nil until a pass has been made
 }
 
 // Open reads the head of src, of which nothing may have been read.
 func Open(src *source.Source) (*Text, error) {
-	t, err := newText(src)
-	if err != nil {
+	if err := checkText(src); err != nil {
 		return nil, err
 	}
+	t := &Text{src: src}
 	lines, counted, size := t.Lines(), 0, 0
 	for counted < headLines && len(t.Head) < maxHeadLines && (size < headBytes || counted < minHeadLines) && lines.Next() {
 		if start := bytes.TrimLeft(lines.Text, " \t,;|"); len(start) > 0 && start[0] != '#' {
@@ -62,52 +58,38 @@ func Open(src *source.Source) (*Text, error) {
 	return t, lines.Err
 }
 
-// Copy writes all of src, of which nothing may have been read, as UTF-8 without a byte order mark.
-func Copy(w io.Writer, src *source.Source) error {
-	t, err := newText(src)
-	if err != nil {
-		return err
-	}
-	content, err := t.decode(src)
-	if err == nil {
-		_, err = io.Copy(w, content)
-	}
-	return err
-}
-
 // Lines reads the lines that aren't blank, one after another. Each is valid until the next.
 type Lines struct {
 	Line
 	// Err is why Next has returned false, or nil at the end of the text.
 	Err error
 
-	blocks *blockReader
-	// rest is what is left of block, whose memory is used again.
-	block, rest block
+	blocks blockReader
+	block  block
 }
 
 // Lines starts at the first line.
 func (t *Text) Lines() *Lines {
-	blocks, err := t.blocks()
-	return &Lines{blocks: blocks, Err: err}
+	content, err := t.src.Replay()
+	return &Lines{blocks: blockReader{from: decode(content, t.src.Head)}, Err: err}
 }
 
-// Stream is [Text.Lines] for UTF-8 that is read only once, so that a pipe needn't be copied.
-func Stream(src *source.Source) *Lines { return &Lines{blocks: &blockReader{from: src}} }
+// Stream is [Text.Lines] for a text that is read only once, so that a pipe needn't be copied.
+func Stream(src *source.Source) *Lines {
+	return &Lines{blocks: blockReader{from: decode(src, src.Head)}}
+}
 
 // Next moves on, and reports whether there is a line.
 func (l *Lines) Next() bool {
 	for l.Err == nil {
-		if len(l.rest.data) == 0 {
-			if l.Err = l.blocks.next(&l.block); l.Err != nil || len(l.block.data) == 0 {
-				break
-			}
-			l.rest = l.block
-		}
-		l.Number++
-		if l.Text = l.rest.cutLine(); len(bytes.TrimSpace(l.Text)) > 0 {
+		if len(l.block.data) == 0 {
+			l.Err = l.blocks.next(&l.block)
+		} else if l.Line = l.block.cutLine(); len(bytes.TrimSpace(l.Text)) > 0 {
 			return true
 		}
+	}
+	if errors.Is(l.Err, io.EOF) {
+		l.Err = nil
 	}
 	return false
 }
@@ -117,25 +99,6 @@ func (l *Lines) Keep() Line {
 	if len(l.Text) < blockSize {
 		return Line{l.Number, bytes.Clone(l.Text)}
 	}
-	l.block.data = nil
+	l.block.buffer = nil
 	return l.Line
-}
-
-func (t *Text) blocks() (*blockReader, error) {
-	content, err := t.src.Replay()
-	if err == nil {
-		content, err = t.decode(content)
-	}
-	return &blockReader{from: content}, err
-}
-
-func (t *Text) decode(content io.Reader) (_ io.Reader, err error) {
-	const utf8Mark = "\ufeff"
-	switch {
-	case t.utf16 != nil:
-		content = transform.NewReader(bufio.NewReaderSize(content, source.BufferSize), strictUTF16{t.utf16.NewDecoder()})
-	case strings.HasPrefix(t.src.Head, utf8Mark):
-		_, err = io.CopyN(io.Discard, content, int64(len(utf8Mark)))
-	}
-	return content, err
 }

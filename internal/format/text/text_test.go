@@ -31,11 +31,11 @@ func collect(t *testing.T, content []byte, between func()) (all []string, err er
 		all = nil
 		_, err = text.Scan(t.Context(), func() Worker {
 			var own []string
-			return Worker{func(row, number int, line []byte) (bool, error) {
-				if len(line) > 0 {
-					own = append(own, fmt.Sprint(row, number, string(line)))
+			return Worker{func(row int, line Line) (bool, error) {
+				if len(line.Text) > 0 {
+					own = append(own, fmt.Sprint(row, line.Number, string(line.Text)))
 				}
-				return len(line) > 0, nil
+				return len(line.Text) > 0, nil
 			}, func() error {
 				all, own = append(all, own...), nil
 				return nil
