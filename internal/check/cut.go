@@ -130,5 +130,3 @@ func hull(a, b grid.Span) grid.Span {
 	}
 	return grid.Span{From: min(a.From, b.From), To: max(a.To, b.To)}
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // operandQueries reach the lines of the operands: the rows of A and the columns of B, which both run along k.
@@ -65,7 +66,7 @@ func (c *Checker) copyLines(ctx context.Context, p *pieces, r linesRequest, dst 
 	}
 	// One line touches every stored row, so all go down the rows together.
 	const rows = 32 // few enough that their pages stay at hand
-	return c.scratch.loop(ctx, ceilDiv(length, rows), 128/len(r.Lines), 0, func(group int, _ []float64) {
+	return c.scratch.loop(ctx, intmath.CeilDiv(length, rows), 128/len(r.Lines), 0, func(group int, _ []float64) {
 		for part, place := range p.within(grid.Block{Rows: r.hull(), Cols: grid.UpTo(rows).Plus(r.Terms.From + group*rows).Within(r.Terms)}) {
 			for at := sort.SearchInts(r.Lines, part.Rows.From); at < len(r.Lines) && r.Lines[at] < part.Rows.To; at++ {
 				line, first := dst[at*length+part.Cols.From-r.Terms.From:][:part.Cols.Len()], place.Offset+r.Lines[at]-part.Rows.From

@@ -10,6 +10,7 @@ import (
 
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/shard"
 )
 
@@ -173,11 +174,11 @@ func (p *pieces) tiles(place shard.Piece, elements int) tiling {
 }
 
 func (t tiling) count() int {
-	return ceilDiv(t.place.Rows.Len(), t.rows) * ceilDiv(t.place.Cols.Len(), t.cols)
+	return intmath.CeilDiv(t.place.Rows.Len(), t.rows) * intmath.CeilDiv(t.place.Cols.Len(), t.cols)
 }
 
 func (t tiling) at(index int) shard.Piece {
-	across := ceilDiv(t.place.Cols.Len(), t.cols)
+	across := intmath.CeilDiv(t.place.Cols.Len(), t.cols)
 	tile := grid.Whole(t.rows, t.cols).Plus(t.place.Rows.From+index/across*t.rows, t.place.Cols.From+index%across*t.cols)
 	return t.place.Part(tile.Within(t.place.Block))
 }

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/launch/rpc"
 )
 
@@ -31,20 +32,20 @@ type stripping struct {
 }
 
 func newStripping(cols grid.Span, strips int) stripping {
-	return stripping{cols, max(ceilDiv(cols.Len(), max(strips, 1)), 1), min(maxSums, cols.Len())}
+	return stripping{cols, max(intmath.CeilDiv(cols.Len(), max(strips, 1)), 1), min(maxSums, cols.Len())}
 }
 
 // strippingOf keeps strips as narrow as at n = 8192 while that stays O(n²).
 func (a *arithmetic) strippingOf(l grid.Layout, block int) stripping {
-	inRow := min(a.strips*max(l.N/max(l.K, 8192), 1), ceilDiv(l.N, minStripWidth))
+	inRow := min(a.strips*max(l.N/max(l.K, 8192), 1), intmath.CeilDiv(l.N, minStripWidth))
 	if a.exact {
-		inRow = max(inRow, ceilDiv(l.N, max(maxWeightSum(l.K)/minWholeWeight, 1)))
+		inRow = max(inRow, intmath.CeilDiv(l.N, max(maxWeightSum(l.K)/minWholeWeight, 1)))
 	}
 	cols := l.Part(grid.N, block)
-	return newStripping(cols, ceilDiv(cols.Len(), ceilDiv(l.N, inRow)))
+	return newStripping(cols, intmath.CeilDiv(cols.Len(), intmath.CeilDiv(l.N, inRow)))
 }
 
-func (s stripping) count() int { return ceilDiv(s.cols.Len(), s.width) }
+func (s stripping) count() int { return intmath.CeilDiv(s.cols.Len(), s.width) }
 
 func (s stripping) columns(strip int) grid.Span {
 	return grid.UpTo(s.width).Plus(s.cols.From + strip*s.width).Within(s.cols)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -41,8 +42,8 @@ func (c *Checker) sample(rank int) []position {
 	}
 	// Blocks above one another have the same columns, since reading one touches every row of B.
 	random := c.random(forRows, rank/c.parts[grid.K])
-	rows := choose(random, b.Rows, max(lines, ceilDiv(spotsPerBlock, b.Cols.Len())))
-	cols := choose(c.random(forColumns, c.parts.Index(grid.N, rank)), b.Cols, max(lines, ceilDiv(spotsPerBlock, len(rows))))
+	rows := choose(random, b.Rows, max(lines, intmath.CeilDiv(spotsPerBlock, b.Cols.Len())))
+	cols := choose(c.random(forColumns, c.parts.Index(grid.N, rank)), b.Cols, max(lines, intmath.CeilDiv(spotsPerBlock, len(rows))))
 	var spots []position
 	for at := 0; len(spots) < min(spotsPerBlock, b.Len()); at++ {
 		spot := position{rows[at%len(rows)], cols[random.IntN(len(cols))]}

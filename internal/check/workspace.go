@@ -6,6 +6,7 @@ import (
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -15,7 +16,7 @@ func Workspace(t matrix.Type, l grid.Layout, processes int) float64 {
 	// The options and the result are unknown. TF32 and the default result have the most strips, and IEEE and an unrounded one the widest.
 	most := (&Product{Type: t, Options: Options{TF32: true}}).arithmeticFor(dtype.Of(dtype.DefaultResult(t)))
 	widest := (&Product{Type: t}).arithmeticFor(dtype.Of(t).Accumulator())
-	ranks := ceilDiv(l.Grid.Ranks(), processes)
+	ranks := intmath.CeilDiv(l.Grid.Ranks(), processes)
 	// own returns how many parts of an axis neighbouring ranks may have, and the length of those.
 	own := func(axis grid.Axis) (parts, length float64) {
 		count := min(l.Grid.Index(axis, ranks-1)+1, l.Grid[axis])

@@ -7,6 +7,7 @@ import (
 	gonumlapack "gonum.org/v1/gonum/lapack/gonum"
 
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -45,7 +46,7 @@ func setRows[T float32 | float64](dst, src Matrix, to regions, proceed func() bo
 
 // eachStrip shares a matrix out to the cores, by columns.
 func eachStrip(a Matrix, width int, proceed func() bool, work func(strip Matrix)) {
-	onhost.Each((a.Cols+width-1)/width, proceed, func(at int) { work(a.block(0, at*width, a.Rows, min(width, a.Cols-at*width))) })
+	onhost.Each(intmath.CeilDiv(a.Cols, width), proceed, func(at int) { work(a.block(0, at*width, a.Rows, min(width, a.Cols-at*width))) })
 }
 
 func triangleOnCPU(op Op, proceed func() bool) {

@@ -2,6 +2,7 @@ package linalg
 
 import (
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -55,7 +56,7 @@ func (j *Job) scratch(rows, cols int) Matrix {
 	size := j.Type.Size()
 	pitch := cols * size
 	if pitch > alignment {
-		pitch = (pitch + alignment - 1) / alignment * alignment
+		pitch = intmath.RoundUp(pitch, alignment)
 	}
 	if pitch%page == 0 { // a column would fall into few sets of a cache
 		pitch += alignment

@@ -6,6 +6,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // As in linalg.cu.
@@ -54,7 +55,7 @@ func (m *machine) launch(name string, blocks int, arguments []byte, onCPU func(p
 }
 
 // blocksFor returns the blocks for a kernel whose threads loop over count items.
-func blocksFor(count int) int { return min((count+threads-1)/threads, 1<<16) }
+func blocksFor(count int) int { return min(intmath.CeilDiv(count, threads), 1<<16) }
 
 // fill is what a region of a matrix is set to.
 type fill int64

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -61,4 +62,4 @@ func AllGather(s *gpu.Stream, rank int, parts []gpu.Buffer, scratch gpu.Buffer, 
 	return nil
 }
 
-func wholeGrains(bytes int) int { return (bytes + slotGrain - 1) / slotGrain * slotGrain }
+func wholeGrains(bytes int) int { return intmath.RoundUp(bytes, slotGrain) }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -104,8 +106,8 @@ func (s *screen) square(t Table) {
 		}
 	}
 	maxColumns := max((screenWidth-labelWidth+2)/(widest+gap), 1)
-	groups := (size + maxColumns - 1) / maxColumns
-	for first, each := 1, (size+groups-1)/groups; first <= size; first += each {
+	groups := intmath.CeilDiv(size, maxColumns)
+	for first, each := 1, intmath.CeilDiv(size, groups); first <= size; first += each {
 		group := make([][]string, len(rows))
 		for at, row := range rows {
 			group[at] = []string{row[0]}

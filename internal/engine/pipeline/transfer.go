@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // Host is host memory: either pinned, or else pageable.
@@ -72,8 +73,8 @@ func (t Transfer) pieces(size int) (count int, piece func(int) Transfer) {
 		t.Rows, t.Width = 1, t.Rows*t.Width
 		t.DevicePitch, t.HostPitch = t.Width, t.Width
 	}
-	height, perRow := max(size/t.Width, 1), (t.Width+size-1)/size
-	return (t.Rows + height - 1) / height * perRow, func(index int) Transfer {
+	height, perRow := max(size/t.Width, 1), intmath.CeilDiv(t.Width, size)
+	return intmath.CeilDiv(t.Rows, height) * perRow, func(index int) Transfer {
 		row, left, p := index/perRow*height, index%perRow*size, t
 		p.Rows = min(height, t.Rows-row)
 		topFrom, topTo := t.span(row)

@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/matmul/matmul/internal/grid"
+import (
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
+)
 
 // Whole returns the tiling of one tile.
 func Whole(p Product) Tiling {
@@ -15,9 +18,9 @@ func Panels(p Product, count int, serial bool) (Tiling, int) {
 	tiling.Serial = serial
 	if !p.Sharded {
 		rows := tiling.Head
-		tiling.Head = (rows + count - 1) / count
+		tiling.Head = intmath.CeilDiv(rows, count)
 		tiling.Panel = tiling.Head
-		return tiling, (rows + tiling.Head - 1) / tiling.Head
+		return tiling, intmath.CeilDiv(rows, tiling.Head)
 	}
 
 	// One matrix stays whole, and the axis that it lacks is cut. So no tile has to travel twice.
@@ -35,7 +38,7 @@ func Panels(p Product, count int, serial bool) (Tiling, int) {
 	case grid.K:
 		tiling.Depth, tiling.RotatesB = size, true
 	}
-	return tiling, (length + size - 1) / size
+	return tiling, intmath.CeilDiv(length, size)
 }
 
 // panelSize keeps panels large enough for the fast kernels.

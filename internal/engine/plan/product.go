@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -121,11 +122,11 @@ func (p Product) stored(name grid.Name, rank int) grid.Block {
 // tile, since collectives take equal parts. Long ones are padded too, to align them as the fastest copies need.
 func (p Product) runLength(name grid.Name, elements int) int {
 	sharers, grain := p.Grid.Sharers(name), p.runGrain(name)
-	length := (elements + sharers - 1) / sharers
+	length := intmath.CeilDiv(elements, sharers)
 	if length < 128*grain || sharers == 1 {
 		return length
 	}
-	return (length + grain - 1) / grain * grain
+	return intmath.RoundUp(length, grain)
 }
 
 // runGrain returns 16 bytes or more, in elements.

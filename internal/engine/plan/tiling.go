@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/matmul/matmul/internal/grid"
+import (
+	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/intmath"
+)
 
 // Tiling says how a rank cuts its own product. It computes one block of columns after
 // another, and goes through the rows of each in panels.
@@ -27,11 +30,11 @@ const tileEdge = 128
 
 // share returns the size of the parts that cut length into about count, in whole tiles if it has that many.
 func share(length, count int) int {
-	size := (length + count - 1) / count
+	size := intmath.CeilDiv(length, count)
 	if size < tileEdge {
 		return size
 	}
-	return min((size+tileEdge-1)/tileEdge*tileEdge, length)
+	return min(intmath.RoundUp(size, tileEdge), length)
 }
 
 // spans cuts s into parts of the given size, and a rest.

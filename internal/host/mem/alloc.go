@@ -4,13 +4,15 @@ package mem
 import (
 	"os"
 	"unsafe"
+
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // Alloc returns size zero bytes on the Go heap. They share no page with
 // anything else, so a GPU driver can lock and unlock them on their own.
 func Alloc(size int) []byte {
 	page := os.Getpagesize()
-	whole := (size + page - 1) / page * page
+	whole := intmath.RoundUp(size, page)
 	raw := make([]byte, whole+page)
 	start := int(-uintptr(unsafe.Pointer(unsafe.SliceData(raw))) & uintptr(page-1))
 	preferHugePages(raw[start : start+whole])

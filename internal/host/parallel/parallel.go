@@ -8,12 +8,13 @@ import (
 	"sync/atomic"
 
 	"github.com/matmul/matmul/internal/host/filemap"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // Workers returns how many goroutines [For] uses for count indices in pieces of grain.
 func Workers(count, grain int) int {
 	grain = max(grain, 1)
-	return min(runtime.GOMAXPROCS(0), (count+grain-1)/grain)
+	return min(runtime.GOMAXPROCS(0), intmath.CeilDiv(count, grain))
 }
 
 // For covers [0, count) with ranges of at most grain indices. Each goroutine

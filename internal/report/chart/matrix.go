@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // Matrix is a square chart of a value for pairs, such as the bandwidth from one rank to another.
@@ -65,10 +67,10 @@ func (m Matrix) HTML() (template.HTML, error) {
 		return render("nothing", 0)
 	}
 	const maxBlocks, maxNumbered = 64, 16
-	view := matrixView{Matrix: m, Block: (m.Size + maxBlocks - 1) / maxBlocks, Crowded: m.Size > maxNumbered/2}
-	view.Side = (m.Size + view.Block - 1) / view.Block
+	view := matrixView{Matrix: m, Block: intmath.CeilDiv(m.Size, maxBlocks), Crowded: m.Size > maxNumbered/2}
+	view.Side = intmath.CeilDiv(m.Size, view.Block)
 	centre := func(block int) percent { return percent(100 * (float64(block) + 0.5) / float64(view.Side)) }
-	for block, stride := 0, (view.Side+maxNumbered-1)/maxNumbered; block < view.Side; block += stride {
+	for block, stride := 0, intmath.CeilDiv(view.Side, maxNumbered); block < view.Side; block += stride {
 		t := tick{centre(block), strconv.Itoa(block * view.Block), view.Crowded && len(view.Ticks)%2 == 1}
 		view.Ticks = append(view.Ticks, t)
 		if m.Names != nil {

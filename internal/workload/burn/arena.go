@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/workload/bitcheck"
 )
 
@@ -24,7 +25,7 @@ type arena struct {
 // arenaFor returns the size of an arena that holds four slots of the given size after a restart, and three at any time.
 func arenaFor(size int) int { return 4*slotSize(size) + slotGrain }
 
-func slotSize(size int) int { return (size + slotGrain - 1) / slotGrain * slotGrain }
+func slotSize(size int) int { return intmath.RoundUp(size, slotGrain) }
 
 // holds returns how many slots of a size can be taken before one of them is used again.
 func (a *arena) holds(size int) int { return (a.memory.Len()-slotGrain)/slotSize(size) - 1 }

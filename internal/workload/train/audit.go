@@ -13,6 +13,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // snapshot is a rank's vectors after a step.
@@ -79,7 +80,7 @@ func (r *run) audit(ctx context.Context, rank int, own shard, s snapshot) (audit
 }
 
 // segmentsPerBlock keeps an audit small, however many features there are.
-func (l *layout) segmentsPerBlock() int { return ceilDiv(256, l.ranks) }
+func (l *layout) segmentsPerBlock() int { return intmath.CeilDiv(256, l.ranks) }
 
 // exactGradient returns the sum over the rank's share of the snapshot's batch.
 func (r *run) exactGradient(ctx context.Context, own shard, s snapshot) ([]bounded, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // The CPU kernels. Each reads memory in the same order as its GPU kernel.
@@ -44,7 +45,7 @@ func grid(count, cost int, proceed func() bool, work func(item int)) {
 		}
 	}
 	const worthACore = 1 << 16
-	if grain := ceilDiv(worthACore, max(cost, 1)); count > grain {
+	if grain := intmath.CeilDiv(worthACore, max(cost, 1)); count > grain {
 		_ = parallel.For(context.Background(), count, grain, func() func(from, to int) { return each }) // nothing ends it
 	} else {
 		each(0, count)
@@ -107,7 +108,7 @@ func (t task) plainBackward(proceed func() bool) {
 }
 
 func (t task) tiledForward(proceed func() bool) {
-	grid(ceilDiv(t.rows, rowTile), rowTile*t.width, proceed, func(tile int) {
+	grid(intmath.CeilDiv(t.rows, rowTile), rowTile*t.width, proceed, func(tile int) {
 		for i := tile * rowTile; i < min((tile+1)*rowTile, t.rows); i++ {
 			onhost.View[score](t.scores)[i] = t.score(i, dot(t.row(i), onhost.View[float32](t.weights)))
 		}
@@ -116,7 +117,7 @@ func (t task) tiledForward(proceed func() bool) {
 
 func (t task) tiledBackward(proceed func() bool) {
 	const tile = tilePacks * pack
-	tiles, scores := ceilDiv(t.elements.len(), tile), onhost.View[score](t.scores)
+	tiles, scores := intmath.CeilDiv(t.elements.len(), tile), onhost.View[score](t.scores)
 	grid(tiles*t.bands, t.rows/t.bands*min(tile, t.width), proceed, func(block int) {
 		band, from := block/tiles, t.elements.from+block%tiles*tile
 		rows, to := t.band(band), min(from+tile, t.elements.to, t.width)
@@ -132,7 +133,7 @@ func (t task) tiledBackward(proceed func() bool) {
 }
 
 func (t task) columnsForward(proceed func() bool) {
-	grid(ceilDiv(t.rows, blockSamples), blockSamples*t.width, proceed, func(block int) {
+	grid(intmath.CeilDiv(t.rows, blockSamples), blockSamples*t.width, proceed, func(block int) {
 		var margins [blockSamples]float64
 		from, to := block*blockSamples, min((block+1)*blockSamples, t.rows)
 		for j, weight := range onhost.View[float32](t.weights)[:t.width] {

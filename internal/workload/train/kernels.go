@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 var (
@@ -76,10 +77,10 @@ type kernels struct {
 var plainKernels = kernels{
 	description: "plain forward and backward kernels",
 	forward: func(t task) kernel.Launch {
-		return t.launch("baseline_forward", ceilDiv(t.rows, blockThreads), blockThreads, 1, task.plainForward)
+		return t.launch("baseline_forward", intmath.CeilDiv(t.rows, blockThreads), blockThreads, 1, task.plainForward)
 	},
 	backward: func(t task) kernel.Launch {
-		return t.launch("baseline_backward", ceilDiv(t.elements.len(), blockThreads), blockThreads, 1, task.plainBackward)
+		return t.launch("baseline_backward", intmath.CeilDiv(t.elements.len(), blockThreads), blockThreads, 1, task.plainBackward)
 	},
 	bands: func(_, _ int) int { return 1 },
 }
@@ -93,26 +94,26 @@ var tiledKernels = kernels{
 	description: "tiled forward and backward kernels",
 	forward: func(t task) kernel.Launch {
 		group := groupFor(t.width/pack, 4, blockThreads)
-		return t.launch("tiled_forward", ceilDiv(t.rows, blockThreads/group*rowTile), blockThreads, group, task.tiledForward)
+		return t.launch("tiled_forward", intmath.CeilDiv(t.rows, blockThreads/group*rowTile), blockThreads, group, task.tiledForward)
 	},
 	backward: func(t task) kernel.Launch {
 		group := groupFor(t.width/pack+1, 1, tilePacks)
-		return t.launch("tiled_backward", ceilDiv(t.elements.len(), group*pack)*t.bands, blockThreads, group, task.tiledBackward)
+		return t.launch("tiled_backward", intmath.CeilDiv(t.elements.len(), group*pack)*t.bands, blockThreads, group, task.tiledBackward)
 	},
-	bands: func(width, cores int) int { return ceilDiv(blocksPerCore*cores, width/(tilePacks*pack)+1) },
+	bands: func(width, cores int) int { return intmath.CeilDiv(blocksPerCore*cores, width/(tilePacks*pack)+1) },
 }
 
 var columnKernels = kernels{
 	description: "column-major forward and backward kernels",
 	columnMajor: true,
 	forward: func(t task) kernel.Launch {
-		return t.launch("columns_forward", ceilDiv(t.rows, blockSamples), columnThreads, blockSamples, task.columnsForward)
+		return t.launch("columns_forward", intmath.CeilDiv(t.rows, blockSamples), columnThreads, blockSamples, task.columnsForward)
 	},
 	backward: func(t task) kernel.Launch {
-		group := groupFor(ceilDiv(t.rows, t.bands), 16, blockThreads)
-		return t.launch("columns_backward", ceilDiv(t.elements.len(), blockThreads/group)*t.bands, blockThreads, group, task.columnsBackward)
+		group := groupFor(intmath.CeilDiv(t.rows, t.bands), 16, blockThreads)
+		return t.launch("columns_backward", intmath.CeilDiv(t.elements.len(), blockThreads/group)*t.bands, blockThreads, group, task.columnsBackward)
 	},
-	bands: func(width, cores int) int { return ceilDiv(blocksPerCore*cores, width) },
+	bands: func(width, cores int) int { return intmath.CeilDiv(blocksPerCore*cores, width) },
 }
 
 var fusedKernels = kernels{
@@ -157,7 +158,7 @@ func (u update) unfusedLaunches(mean gpu.Buffer) []kernel.Launch {
 		count     int64
 		scale, _  float32
 	}{mean: address(mean), sum: address(u.gradient), count: int64(u.width + pack), scale: u.scale}
-	scale := launchOf("scale_gradient", ceilDiv(u.width+pack, blockThreads), blockThreads, arguments, func(func() bool) { u.scaleOnHost(mean) })
+	scale := launchOf("scale_gradient", intmath.CeilDiv(u.width+pack, blockThreads), blockThreads, arguments, func(func() bool) { u.scaleOnHost(mean) })
 	rest := u
 	rest.gradient, rest.scale = mean, 1
 	return []kernel.Launch{scale, rest.launch()}
@@ -182,7 +183,7 @@ func (s sum) launch() kernel.Launch {
 	if s.continues {
 		arguments.continues = 1
 	}
-	return launchOf("sum_bands", ceilDiv(s.elements.len(), group*pack), blockThreads, arguments, func(func() bool) { s.onHost() })
+	return launchOf("sum_bands", intmath.CeilDiv(s.elements.len(), group*pack), blockThreads, arguments, func(func() bool) { s.onHost() })
 }
 
 func launchOf[Arguments any](name string, blocks, threads int, arguments Arguments, onCPU func(proceed func() bool)) kernel.Launch {
@@ -194,7 +195,7 @@ func launchOf[Arguments any](name string, blocks, threads int, arguments Argumen
 
 // groupFor returns how many threads share the items so that none has more than perThread: a power of two, up to limit.
 func groupFor(items, perThread, limit int) int {
-	return min(1<<bits.Len(uint(max(ceilDiv(items, perThread), 1)-1)), limit)
+	return min(1<<bits.Len(uint(max(intmath.CeilDiv(items, perThread), 1)-1)), limit)
 }
 
 func address(b gpu.Buffer) kernel.Address { return kernel.AddressOf(b.Address()) }

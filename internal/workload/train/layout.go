@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/units"
 )
@@ -64,9 +65,9 @@ func Fits(ctx context.Context, world *launch.World, p Problem) error {
 
 // newLayout keeps the samples on the devices if the job sets no limit and they fit.
 func newLayout(ctx context.Context, world *launch.World, job Job) (*layout, error) {
-	l := &layout{Problem: job.Problem, ranks: len(world.Places()), batches: ceilDiv(job.Samples, job.Batch), width: roundUp(job.Features, pack)}
-	l.length = roundUp(l.width+pack, l.ranks*pack)
-	l.pieceRows = min(ceilDiv(l.batch(0).len(), l.ranks), maxRows)
+	l := &layout{Problem: job.Problem, ranks: len(world.Places()), batches: intmath.CeilDiv(job.Samples, job.Batch), width: intmath.RoundUp(job.Features, pack)}
+	l.length = intmath.RoundUp(l.width+pack, l.ranks*pack)
+	l.pieceRows = min(intmath.CeilDiv(l.batch(0).len(), l.ranks), maxRows)
 	l.chooseBuckets(job, world.Places())
 	l.kernels = kernelsOf(job.Mode, l.width, len(l.buckets))
 	cores := slices.MinFunc(world.Places(), func(a, b launch.Place) int { return a.Info.Cores - b.Info.Cores }).Info.Cores
@@ -102,7 +103,7 @@ func newLayout(ctx context.Context, world *launch.World, job Job) (*layout, erro
 			return nil, inputerr.Newf("need %s on each device for %s, but have %s; %s",
 				units.Bytes(float64(l.deviceBytes())), units.Count(l.Features, "feature"), units.Bytes(float64(room)), remedy)
 		}
-		l.pieceRows -= ceilDiv(l.pieceRows, 8)
+		l.pieceRows -= intmath.CeilDiv(l.pieceRows, 8)
 	}
 	return l, nil
 }
@@ -143,9 +144,9 @@ func (l *layout) bandsOf(rows int) int { return min(l.bands, rows, rows*l.width/
 func (l *layout) pieceBytes(rows int) int {
 	size := rows * (l.width + 1) * floatBytes
 	if l.pieceRows*l.width*floatBytes >= 32*lineBytes {
-		return roundUp(size, lineBytes)
+		return intmath.RoundUp(size, lineBytes)
 	}
-	return roundUp(size, pack*floatBytes)
+	return intmath.RoundUp(size, pack*floatBytes)
 }
 
 // piecesOf returns a rank's pieces, batch by batch. An empty share is one empty piece.

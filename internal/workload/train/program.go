@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/matmul/matmul/gpu"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/launch"
 )
 
@@ -112,7 +113,7 @@ func (w *worker) warmUp(ctx context.Context) error {
 
 func (r *run) tracedSteps() int {
 	const maxSteps, maxPieces = 8, 64
-	pieces := ceilDiv(r.share(0, 0).len(), r.pieceRows)
+	pieces := intmath.CeilDiv(r.share(0, 0).len(), r.pieceRows)
 	return min(max(maxPieces/pieces, 1), maxSteps, min(r.job.Epochs, maxSteps)*r.batches)
 }
 

@@ -1,6 +1,10 @@
 package train
 
-import "math"
+import (
+	"math"
+
+	"github.com/matmul/matmul/internal/intmath"
+)
 
 // The model in float64, with bounds on how far the kernels' float32 may be from it.
 // Nothing here is shared with the GPU or CPU kernels.
@@ -43,6 +47,6 @@ func boundOf(f func(float64) float64, margin bounded, sign, relative float64) bo
 // sumError is the relative error of a sum over a share: along one band, then across groups, bands and pieces.
 func (l *layout) sumError() float64 {
 	const functions, across = 16, 512
-	chain := min(l.pieceRows, ceilDiv(l.pieceRows, l.bands)+l.bands+across) + ceilDiv(l.share(0, 0).len(), l.pieceRows)*l.bands
+	chain := min(l.pieceRows, intmath.CeilDiv(l.pieceRows, l.bands)+l.bands+across) + intmath.CeilDiv(l.share(0, 0).len(), l.pieceRows)*l.bands
 	return float64(functions+chain) * roundoff
 }

@@ -10,7 +10,3 @@ func share(count, parts, part int) span {
 	start := func(part int) int { return part*(count/parts) + min(part, count%parts) }
 	return span{start(part), start(part + 1)}
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, multiple int) int { return ceilDiv(a, multiple) * multiple }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/launch/trace"
 )
@@ -19,7 +20,9 @@ import (
 const DefaultBatch = 1024
 
 // DefaultEpochs returns enough for a thousand steps, and at least 5.
-func DefaultEpochs(samples, batch int) int { return max(ceilDiv(1000, ceilDiv(samples, batch)), 5) }
+func DefaultEpochs(samples, batch int) int {
+	return max(intmath.CeilDiv(1000, intmath.CeilDiv(samples, batch)), 5)
+}
 
 // Job is a model to train. All processes give the same, but only rank 0's needs Data and Test.
 type Job struct {

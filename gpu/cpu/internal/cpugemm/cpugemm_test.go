@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/matmul/matmul/internal/dtype"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -28,7 +29,7 @@ func TestRaggedShapes(t *testing.T) {
 func TestRealBlockBoundaries(t *testing.T) {
 	eachKernel(t, func(t *testing.T, set instructionSet, typ matrix.Type) {
 		b, random := set.blockingFor(typ), seeded()
-		rows, cols := roundUp(b.tile, b.rows), roundUp(b.tile, b.cols)
+		rows, cols := intmath.RoundUp(b.tile, b.rows), intmath.RoundUp(b.tile, b.cols)
 		for _, shape := range [][3]int{
 			{1, 1, 1}, {b.rows, b.cols, b.depth}, {b.rows + 1, b.cols + 1, 2*b.depth + 1},
 			{rows, 1, b.depth}, {rows + 1, b.cols - 1, 5}, {1, b.width, b.depth}, {2, b.width + 1, 3},

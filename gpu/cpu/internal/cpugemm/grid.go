@@ -1,6 +1,10 @@
 package cpugemm
 
-import "math"
+import (
+	"math"
+
+	"github.com/matmul/matmul/internal/intmath"
+)
 
 const (
 	// packCost is how many multiply-adds take as long as moving one element
@@ -19,13 +23,13 @@ type cut struct{ length, unit, parts int }
 // cutAtMost returns the cut with the fewest parts of at most limit indices,
 // rounded up to whole units.
 func cutAtMost(length, unit, limit int) cut {
-	return cut{length, unit, max(1, ceilDiv(length, roundUp(limit, unit)))}
+	return cut{length, unit, max(1, intmath.CeilDiv(length, intmath.RoundUp(limit, unit)))}
 }
 
-func (c cut) units() int { return ceilDiv(c.length, c.unit) }
+func (c cut) units() int { return intmath.CeilDiv(c.length, c.unit) }
 
 // longest returns the size of the largest part, in whole units.
-func (c cut) longest() int { return ceilDiv(c.units(), c.parts) * c.unit }
+func (c cut) longest() int { return intmath.CeilDiv(c.units(), c.parts) * c.unit }
 
 func (c cut) part(i int) span {
 	each, extra := c.units()/c.parts, c.units()%c.parts
@@ -46,7 +50,7 @@ func (g grid) tile(i int) (rows, cols span) {
 // operands, which favours few square tiles, but no worker should be left idle.
 func (g grid) cost(workers int) float64 {
 	rows, cols := float64(g.rows.longest()), float64(g.cols.longest())
-	return float64(ceilDiv(g.tiles(), workers)) * (rows*cols + packCost*(rows+cols))
+	return float64(intmath.CeilDiv(g.tiles(), workers)) * (rows*cols + packCost*(rows+cols))
 }
 
 // cheapestGrid returns the grid on which workers finish an m×n result soonest.
@@ -68,11 +72,7 @@ func (b blocking) cheapestGrid(m, n, workers int) grid {
 
 // workers returns how many of threads a product can keep busy.
 func (b blocking) workers(m, n, k, threads int) int {
-	patches := float64(ceilDiv(m, b.rows)) * float64(ceilDiv(n, b.cols))
+	patches := float64(intmath.CeilDiv(m, b.rows)) * float64(intmath.CeilDiv(n, b.cols))
 	work := patches * float64(b.rows*b.cols) * (float64(k) + packCost)
 	return int(max(1, min(float64(threads), patches, work/minShare)))
 }
-
-func ceilDiv(x, y int) int { return x/y + min(x%y, 1) }
-
-func roundUp(x, unit int) int { return ceilDiv(x, unit) * unit }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -12,7 +13,7 @@ func TestLargeProductsKeepEveryWorkerBusy(t *testing.T) {
 		for _, shape := range [][2]int{{4096, 4096}, {512, 4096}, {1000, 1000}, {1, 1 << 20}, {1 << 20, 1}} {
 			for _, workers := range []int{1, 2, 3, 7, 16, 24, 64} {
 				g := set.f32.cheapestGrid(shape[0], shape[1], workers)
-				slots := roundUp(g.tiles(), workers)
+				slots := intmath.RoundUp(g.tiles(), workers)
 				if 10*g.tiles() < 8*slots {
 					t.Errorf("%s, %v: %d tiles for %d workers", set.name, shape, g.tiles(), workers)
 				}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -26,19 +27,19 @@ type layout struct{ b, a, strip, edge, sums int }
 
 // slabStride returns the distance between packed rows of A. An odd number of
 // lines keeps the rows out of each other's cache sets.
-func slabStride(depth int) int { return (ceilDiv(depth, line) | 1) * line }
+func slabStride(depth int) int { return (intmath.CeilDiv(depth, line) | 1) * line }
 
 // layout returns what tiles of up to rows×cols need, both in whole patches.
 func (b blocking) layout(t matrix.Type, rows, cols, k int) layout {
 	depth, width := min(k, b.depth), min(cols, b.width)
 	l := layout{
-		b:     roundUp(depth*width, line),
+		b:     intmath.RoundUp(depth*width, line),
 		a:     rows * slabStride(depth),
-		strip: roundUp(max(stripRows*max(rows, depth, width), cols), line),
-		edge:  roundUp(b.rows*b.cols, line),
+		strip: intmath.RoundUp(max(stripRows*max(rows, depth, width), cols), line),
+		edge:  intmath.RoundUp(b.rows*b.cols, line),
 	}
 	if dtype.Of(t).IsNarrow() {
-		l.sums = roundUp(rows*cols, line)
+		l.sums = intmath.RoundUp(rows*cols, line)
 	}
 	return l
 }
@@ -50,7 +51,7 @@ func (l layout) sizeClass(t matrix.Type) int {
 }
 
 func (b blocking) workspace(t matrix.Type, m, n, k, threads int) int64 {
-	largest := b.layout(t, roundUp(min(m, b.tile), b.rows), roundUp(min(n, b.tile), b.cols), k)
+	largest := b.layout(t, intmath.RoundUp(min(m, b.tile), b.rows), intmath.RoundUp(min(n, b.tile), b.cols), k)
 	return int64(b.workers(m, n, k, threads)) << largest.sizeClass(t)
 }
 

@@ -1,6 +1,9 @@
 package cpugemm
 
-import "github.com/matmul/matmul/internal/host/mem"
+import (
+	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
+)
 
 // worker is one goroutine of a job.
 type worker[T float] struct {
@@ -11,7 +14,7 @@ type worker[T float] struct {
 func (w *worker[T]) computeTile(rows, cols span) {
 	p := &w.product
 	if w.narrowC != nil {
-		sums := view[T]{w.scratch.sums, roundUp(cols.count, w.kernel.cols)}
+		sums := view[T]{w.scratch.sums, intmath.RoundUp(cols.count, w.kernel.cols)}
 		if w.accumulate(sums, rows, cols, 1, 0) {
 			w.storeNarrow(sums, rows, cols)
 		}
@@ -45,14 +48,14 @@ func (w *worker[T]) accumulate(c view[T], rows, cols span, alpha, beta T) bool {
 // dropped, but it is cleared anyway: stale bytes might be subnormal numbers, which are slow.
 func (w *worker[T]) packA(rows, depth span) {
 	slab := view[T]{w.scratch.a, slabStride(depth.count)}
-	clear(slab.data[rows.count*slab.stride : roundUp(rows.count, w.kernel.rows)*slab.stride])
+	clear(slab.data[rows.count*slab.stride : intmath.RoundUp(rows.count, w.kernel.rows)*slab.stride])
 	w.a.pack(slab, w.scratch.strip, rows, depth)
 }
 
 func (w *worker[T]) packB(depth, cols span) {
 	block := view[T]{w.scratch.b, w.kernel.cols}
 	whole := cols.count - cols.count%block.stride
-	clear(block.data[whole*depth.count : roundUp(cols.count, block.stride)*depth.count])
+	clear(block.data[whole*depth.count : intmath.RoundUp(cols.count, block.stride)*depth.count])
 	w.b.pack(block, w.scratch.strip, depth, cols)
 }
 

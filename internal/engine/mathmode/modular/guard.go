@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // The values in the mask.
@@ -47,14 +48,14 @@ func (x *multiplier) guard(f format, a, b parts) {
 	})
 	x.stream.Fill(x.verdict, 0)
 	x.stream.Launch(kernel.Launch{
-		Kernel: describeKernel, Blocks: ceilDiv(a.lines, lineThreads) + ceilDiv(b.lines, lineThreads), Threads: lineThreads, Arguments: arguments,
+		Kernel: describeKernel, Blocks: intmath.CeilDiv(a.lines, lineThreads) + intmath.CeilDiv(b.lines, lineThreads), Threads: lineThreads, Arguments: arguments,
 		OnHost: func(func() bool) {
 			v := &onhost.View[verdict](x.verdict)[0]
 			v.worstOfA, v.worstOfB = x.describeOnHost(f, a, 0), x.describeOnHost(f, b, a.lines)
 		},
 	})
 	x.stream.Launch(kernel.Launch{
-		Kernel: judgeKernel, Blocks: min(ceilDiv(a.lines, pairRows)*ceilDiv(b.lines, pairThreads), maxPairBlocks), Threads: pairThreads,
+		Kernel: judgeKernel, Blocks: min(intmath.CeilDiv(a.lines, pairRows)*intmath.CeilDiv(b.lines, pairThreads), maxPairBlocks), Threads: pairThreads,
 		Arguments: arguments,
 		OnHost:    func(proceed func() bool) { x.judgeOnHost(f, a.lines, b.lines, proceed) },
 	})

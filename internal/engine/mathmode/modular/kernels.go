@@ -31,7 +31,3 @@ var (
 const lineThreads = 64
 
 func addressOf(b gpu.Buffer) kernel.Address { return kernel.AddressOf(b.Address()) }
-
-func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
-
-func roundUp[T int | int64](a, multiple T) T { return ceilDiv(a, multiple) * multiple }

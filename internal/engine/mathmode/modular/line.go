@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -114,7 +115,7 @@ func (f format) describe(t tally) (l line, usual, exact int32) {
 	if terms := l.k - 2*l.zeros; terms > 0 {
 		fitting := (norm - f.usualSize + logOne - 1) >> logShift
 		// This solves passes(l, l) for the unit.
-		forZeros := ceilDiv(2*l.zeros*l.height, terms)
+		forZeros := intmath.CeilDiv(2*l.zeros*l.height, terms)
 		safe := (f.allowance(terms, l.k) - margin - repeat - logOne - forZeros - l.norm + mean) >> logShift
 		unit = max(min(fitting, safe)-extraBits(l.k), lowest)
 	}

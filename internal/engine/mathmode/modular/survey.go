@@ -7,6 +7,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -38,23 +39,23 @@ func newOperand(stored gpu.Operand, lines, k int, linesAreRows bool) operand {
 		o.lineStep, o.entryStep, linesPerBlock = cmp.Or(stored.Stride, k), 1, rowsPerBlock
 	}
 	const shortRun = 16
-	o.sharers = min(surveyThreads/min(linesPerBlock, ceilPowerOfTwo(lines)), ceilPowerOfTwo(ceilDiv(k, shortRun)))
-	count := max(ceilDiv(k, o.sharers*maxRun), min(enoughBlocks/o.groups(), enoughParts, k/(o.sharers*minRun)))
-	o.span = roundUp(ceilDiv(k, count), o.sharers*shortRun)
-	o.parts = parts{lines: lines, count: ceilDiv(k, o.span), stride: lines}
+	o.sharers = min(surveyThreads/min(linesPerBlock, ceilPowerOfTwo(lines)), ceilPowerOfTwo(intmath.CeilDiv(k, shortRun)))
+	count := max(intmath.CeilDiv(k, o.sharers*maxRun), min(enoughBlocks/o.groups(), enoughParts, k/(o.sharers*minRun)))
+	o.span = intmath.RoundUp(intmath.CeilDiv(k, count), o.sharers*shortRun)
+	o.parts = parts{lines: lines, count: intmath.CeilDiv(k, o.span), stride: lines}
 	return o
 }
 
 // maxTallies bounds the parts of all the lines of an operand that is no larger.
 func maxTallies(lines, k int64) int64 {
 	const minSharers = surveyThreads / columnsPerBlock // of a line with more than one part
-	return max(lines*ceilDiv(k, minSharers*maxRun), min(enoughBlocks*columnsPerBlock, lines*ceilDiv(k, minSharers*minRun)))
+	return max(lines*intmath.CeilDiv(k, minSharers*maxRun), min(enoughBlocks*columnsPerBlock, lines*intmath.CeilDiv(k, minSharers*minRun)))
 }
 
 func ceilPowerOfTwo(x int) int { return 1 << bits.Len(uint(x-1)) }
 
 // groups returns how many blocks take each part.
-func (o operand) groups() int { return ceilDiv(o.lines, surveyThreads/o.sharers) }
+func (o operand) groups() int { return intmath.CeilDiv(o.lines, surveyThreads/o.sharers) }
 
 func (o operand) blocks() int { return o.groups() * o.parts.count }
 
@@ -99,7 +100,7 @@ func (x *multiplier) survey(g gpu.Gemm) (ofA, ofB parts) {
 
 func surveyOnHost[Bits uint32 | uint64](o operand, fractionBits int, proceed func() bool) {
 	const neighbours = 16 // columns, which share cache lines
-	entries, groups := onhost.View[Bits](o.entries), ceilDiv(o.lines, neighbours)
+	entries, groups := onhost.View[Bits](o.entries), intmath.CeilDiv(o.lines, neighbours)
 	onhost.Each(groups*o.parts.count, proceed, func(block int) {
 		part, first := block/groups, block%groups*neighbours
 		from, to := part*o.span, min((part+1)*o.span, o.k)
@@ -126,7 +127,7 @@ type mergeArguments struct {
 // merge writes one tally for each line of A, and then of B.
 func (x *multiplier) merge(a, b parts, findings gpu.Buffer) {
 	x.stream.Launch(kernel.Launch{
-		Kernel: mergeKernel, Blocks: ceilDiv(a.lines+b.lines, lineThreads), Threads: lineThreads,
+		Kernel: mergeKernel, Blocks: intmath.CeilDiv(a.lines+b.lines, lineThreads), Threads: lineThreads,
 		Arguments: kernel.Bytes(&mergeArguments{a.arguments(), b.arguments(), addressOf(findings)}),
 		OnHost: func(func() bool) {
 			for line := range a.lines {

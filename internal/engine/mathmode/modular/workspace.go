@@ -3,6 +3,7 @@ package modular
 import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const unitBytes = 4
@@ -22,7 +23,7 @@ func (w *workspace) layOut(largest plan.Shape, place func(part *gpu.Buffer, from
 	const alignment = 256 // as an allocation's
 	take := func(part *gpu.Buffer, size int64) {
 		place(part, total, total+size)
-		total += roundUp(size, alignment)
+		total += intmath.RoundUp(size, alignment)
 	}
 	m, n, k := int64(largest.M), int64(largest.N), int64(largest.K)
 	take(&w.verdict, int64(verdictBytes))

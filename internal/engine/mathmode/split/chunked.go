@@ -6,6 +6,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -23,7 +24,7 @@ func chunkFor(k int) int {
 // A's records are low, high, high, and B's are high, low, high.
 func chunkPacking(k int, lowPart int32) packing {
 	chunk := chunkFor(k)
-	return packing{piece: int32(chunk), pieces: int32(ceilDiv(k, chunk)), parts: 3, lowPart: lowPart}
+	return packing{piece: int32(chunk), pieces: int32(intmath.CeilDiv(k, chunk)), parts: 3, lowPart: lowPart}
 }
 
 func (p *product) splitForChunks() {
@@ -54,7 +55,7 @@ func (p *product) multiplyInChunks() {
 		})
 	}
 	p.stream.Launch(kernel.Launch{
-		Kernel: finishKernel, Blocks: ceilDiv(m, tileSide) * ceilDiv(n, tileSide), Threads: blockThreads,
+		Kernel: finishKernel, Blocks: intmath.CeilDiv(m, tileSide) * intmath.CeilDiv(n, tileSide), Threads: blockThreads,
 		Arguments: kernel.Bytes(&finishArguments{p.a.arguments(), p.b.arguments(), p.c.arguments(), addressOf(p.sums)}),
 		OnHost: func(proceed func() bool) {
 			for row := 0; row < m && proceed(); row++ {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -39,7 +40,7 @@ type realignArguments struct {
 
 // multiplyFused splits A in memory. B, of which each rank has all, is split in the kernel's registers.
 func (p *product) multiplyFused() error {
-	layout := packing{piece: fusedRun, pieces: int32(ceilDiv(p.a.k, fusedRun)), parts: 2, lowPart: 0}
+	layout := packing{piece: fusedRun, pieces: int32(intmath.CeilDiv(p.a.k, fusedRun)), parts: 2, lowPart: 0}
 	p.splitHighLow(p.a, p.halvesA, layout)
 	arguments := fusedArguments{a: p.a.arguments(), b: p.b.arguments(), c: p.c.arguments(), verdict: addressOf(p.verdict)}
 	if !p.card.Info.Host {
@@ -58,7 +59,7 @@ func (p *product) multiplyFused() error {
 		}
 	}
 	p.stream.Launch(kernel.Launch{
-		Kernel: fusedKernel, Blocks: ceilDiv(p.a.lines, fusedRows) * ceilDiv(p.b.lines, fusedColumns), Threads: fusedThreads,
+		Kernel: fusedKernel, Blocks: intmath.CeilDiv(p.a.lines, fusedRows) * intmath.CeilDiv(p.b.lines, fusedColumns), Threads: fusedThreads,
 		Arguments: kernel.Bytes(&arguments),
 		OnHost:    func(proceed func() bool) { p.fusedOnHost(layout, proceed) },
 	})
@@ -71,9 +72,9 @@ func (p *product) alignedB() operand {
 	if b.lineStep == 1 && b.entryStep%copyAlignment == 0 && int(addressOf(b.entries))%(copyAlignment*matrix.F32.Size()) == 0 {
 		return b
 	}
-	b.entries, b.lineStep, b.entryStep = p.preparedB, 1, roundUp(b.lines, copyAlignment)
+	b.entries, b.lineStep, b.entryStep = p.preparedB, 1, intmath.RoundUp(b.lines, copyAlignment)
 	p.stream.Launch(kernel.Launch{
-		Kernel: realignKernel, Blocks: ceilDiv(b.lines, tileSide) * ceilDiv(b.k, tileSide), Threads: blockThreads,
+		Kernel: realignKernel, Blocks: intmath.CeilDiv(b.lines, tileSide) * intmath.CeilDiv(b.k, tileSide), Threads: blockThreads,
 		Arguments: kernel.Bytes(&realignArguments{p.b.arguments(), addressOf(b.entries), int64(b.entryStep)}),
 	})
 	return b

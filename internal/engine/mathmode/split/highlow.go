@@ -5,6 +5,7 @@ import (
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/dtype"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // tileSide is the lines, and the entries of each, that a block of kernels/convert.cu takes.
@@ -35,7 +36,7 @@ type highLowArguments struct {
 // splitHighLow scales an operand's lines and writes their halves, unless the guard refused.
 func (p *product) splitHighLow(o operand, dst gpu.Buffer, layout packing) {
 	p.stream.Launch(kernel.Launch{
-		Kernel: highLowKernel, Blocks: ceilDiv(o.lines, tileSide) * ceilDiv(layout.padded(), tileSide), Threads: blockThreads,
+		Kernel: highLowKernel, Blocks: intmath.CeilDiv(o.lines, tileSide) * intmath.CeilDiv(layout.padded(), tileSide), Threads: blockThreads,
 		Arguments: kernel.Bytes(&highLowArguments{o.arguments(), addressOf(p.verdict), addressOf(dst), layout}),
 		OnHost: func(proceed func() bool) {
 			if !p.refused() {

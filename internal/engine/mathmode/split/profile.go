@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // As in kernels/review.cu.
@@ -74,7 +75,7 @@ func (p *product) profileLines(sides [2]side, arguments []byte) {
 	p.stream.Fill(p.profiles.Slice(0, profileBytes*(p.a.lines+p.b.lines)), 0)
 	p.stream.Launch(kernel.Launch{
 		Kernel: profileKernel, Threads: blockThreads, Arguments: arguments,
-		Blocks: (ceilDiv(p.a.lines, tileSide) + ceilDiv(p.b.lines, tileSide)) * ceilDiv(p.a.k, profileSpan),
+		Blocks: (intmath.CeilDiv(p.a.lines, tileSide) + intmath.CeilDiv(p.b.lines, tileSide)) * intmath.CeilDiv(p.a.k, profileSpan),
 		OnHost: func(proceed func() bool) {
 			for _, s := range sides {
 				s.eachLine(proceed, func(line int, entries []float32) { s.profileOnHost(line, entries, p.quantum()) })
@@ -97,7 +98,7 @@ func (s side) profileOnHost(line int, entries []float32, quantum float32) {
 			continue
 		}
 		*mask |= 1 << (t % tileSide)
-		own.reach, own.end = max(own.reach, uint32(s.k-t/stripe*stripe)), uint32(min(roundUp(t+1, stripe), s.k))
+		own.reach, own.end = max(own.reach, uint32(s.k-t/stripe*stripe)), uint32(min(intmath.RoundUp(t+1, stripe), s.k))
 		own.mass += above(x)
 		if x < faint {
 			own.faint++

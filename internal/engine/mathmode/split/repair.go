@@ -4,6 +4,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -14,7 +15,7 @@ type rejects struct{ count, from, to uint32 }
 // maxRejects returns how many of an operand's lines may be repaired. With more, splitting would gain
 // little, or their patch of C would take more than a quarter of the other operand's memory.
 func maxRejects(lines, k int) int {
-	return min(roundUp(ceilDiv(min(lines, k), 4), copyAlignment), lines/2)
+	return min(intmath.RoundUp(intmath.CeilDiv(min(lines, k), 4), copyAlignment), lines/2)
 }
 
 // linesOfC returns the rows of C, or its columns, and the patch in which the rejected ones lie side by side.

@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -42,7 +43,7 @@ func (p *product) sides() (sides [2]side) {
 	}
 	for at, o := range [2]operand{p.a, p.b} {
 		most := maxRejects(o.lines, o.k)
-		sides[at] = side{o, take(&profiles, profileBytes*o.lines), take(&masks, maskBytes*ceilDiv(o.k, tileSide)*o.lines), take(&lists, 4*most), most}
+		sides[at] = side{o, take(&profiles, profileBytes*o.lines), take(&masks, maskBytes*intmath.CeilDiv(o.k, tileSide)*o.lines), take(&lists, 4*most), most}
 	}
 	return sides
 }
@@ -73,7 +74,7 @@ func (p *product) review() {
 	}
 	p.profileLines(sides, kernel.Bytes(&arguments))
 	p.stream.Launch(kernel.Launch{
-		Kernel: examineKernel, Blocks: ceilDiv(p.a.lines, examineRows) * ceilDiv(p.b.lines, blockThreads), Threads: blockThreads,
+		Kernel: examineKernel, Blocks: intmath.CeilDiv(p.a.lines, examineRows) * intmath.CeilDiv(p.b.lines, blockThreads), Threads: blockThreads,
 		Arguments: kernel.Bytes(&arguments),
 		OnHost:    func(proceed func() bool) { p.examineOnHost(sides, proceed) },
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/gpu/cpu"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/testing/gputest"
 	"github.com/matmul/matmul/matrix"
 )
@@ -219,7 +220,7 @@ func TestTheReviewAgreesWithItsCPUKernels(t *testing.T) {
 			}
 			same("verdicts", device.verdict, onCPU.verdict, verdictBytes)
 			same("profiles", device.profiles, onCPU.profiles, profileBytes*(m+n))
-			same("masks", device.masks, onCPU.masks, maskBytes*ceilDiv(k, tileSide)*(m+n))
+			same("masks", device.masks, onCPU.masks, maskBytes*intmath.CeilDiv(k, tileSide)*(m+n))
 		}
 	})
 }

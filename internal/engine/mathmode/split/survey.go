@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // The bits of an f32.
@@ -75,7 +76,7 @@ func (o operand) surveyBlocks() int {
 	if o.entryStep == 1 {
 		threadsPerLine = threadsAlongRow
 	}
-	return ceilDiv(o.lines, blockThreads/threadsPerLine) * ceilDiv(o.k, entriesPerThread*threadsPerLine)
+	return intmath.CeilDiv(o.lines, blockThreads/threadsPerLine) * intmath.CeilDiv(o.k, entriesPerThread*threadsPerLine)
 }
 
 func (p *product) surveyOnHost(o operand, proceed func() bool) {

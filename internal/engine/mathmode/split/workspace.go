@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -40,7 +41,7 @@ func sizesFor(card mathmode.Card, route Route, rows, cols, terms int) sizes {
 	m, n, k := int64(rows), int64(cols), int64(terms)
 	var halvesA, preparedB, sums int64
 	if fuses(card.Info, route) {
-		halvesA, preparedB = 2*2*m*roundUp(k, fusedRun), 4*k*roundUp(n, copyAlignment)
+		halvesA, preparedB = 2*2*m*intmath.RoundUp(k, fusedRun), 4*k*intmath.RoundUp(n, copyAlignment)
 	} else {
 		padded := k + int64(chunkFor(terms)) // at least what any shorter k is padded to
 		halvesA, preparedB, sums = 3*2*m*padded, 3*2*n*padded, 4*m*n
@@ -48,10 +49,10 @@ func sizesFor(card mathmode.Card, route Route, rows, cols, terms int) sizes {
 	mostRows, mostCols := int64(maxRejects(rows, terms)), int64(maxRejects(cols, terms))
 	s := sizes{
 		alignment + tallyBytes*(m+n), halvesA, preparedB, sums,
-		int64(profileBytes) * (m + n), maskBytes * ceilDiv(k, tileSide) * (m + n), 4 * (mostRows + mostCols), 4 * mostRows * n, 4 * m * mostCols,
+		int64(profileBytes) * (m + n), maskBytes * intmath.CeilDiv(k, tileSide) * (m + n), 4 * (mostRows + mostCols), 4 * mostRows * n, 4 * m * mostCols,
 	}
 	for part, size := range s {
-		s[part] = roundUp(size, alignment)
+		s[part] = intmath.RoundUp(size, alignment)
 	}
 	return s
 }
@@ -71,7 +72,3 @@ func (s sizes) carve(memory gpu.Buffer) (w workspace) {
 	w.verdict = w.findings.Slice(0, verdictBytes)
 	return w
 }
-
-func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
-
-func roundUp[T int | int64](a, multiple T) T { return ceilDiv(a, multiple) * multiple }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"sync"
+
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // As in kernels/residues.cu and kernels/rebuild.cu.
@@ -76,7 +78,7 @@ func newBasis(count int) *basis {
 	}
 	r := &b.rebuild
 	r.count, r.minusProduct = int32(count), limbsOf(over(-1))
-	for g := range ceilDiv(count, groupSize) {
+	for g := range intmath.CeilDiv(count, groupSize) {
 		members, group := moduli[g*groupSize:min((g+1)*groupSize, count)], 1
 		for _, p := range members {
 			group *= p
@@ -96,7 +98,7 @@ func newResidueModulus(i, scale int) residueModulus {
 		weights |= uint64(int(power)*scale%p) << (8 * b)
 	}
 	// An int8 times a byte may be added to it.
-	zero := math.Float32bits(float32(roundUp(1<<23+1<<15, p)))
+	zero := math.Float32bits(float32(intmath.RoundUp(1<<23+1<<15, p)))
 	return residueModulus{
 		lowWeights: uint32(weights), highWeights: uint32(weights >> 32), bias: zero + uint32(p-int(weights>>56)*128%p),
 		inverse: 1 / float32(p), p: uint32(p), zero: zero,

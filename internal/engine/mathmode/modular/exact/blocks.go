@@ -7,6 +7,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -62,7 +63,7 @@ func (s sizes) planes() int { return s.a + s.b + s.c }
 
 func (b blocking) sizes(route planes.Route, count int) sizes {
 	s, total := b.planeShape(b.block), count*b.products
-	bytes := func(rows, cols int) int { return roundUp(total*planes.LayoutOf(rows, cols).Plane, alignment) }
+	bytes := func(rows, cols int) int { return intmath.RoundUp(total*planes.LayoutOf(rows, cols).Plane, alignment) }
 	return sizes{bytes(s.M, s.K), bytes(s.N, s.K), bytes(s.M, s.N), planes.Workspace(route, s.M, s.N, total)}
 }
 
@@ -73,7 +74,7 @@ type planner struct {
 }
 
 func (x planner) fits(b blocking, count int) bool {
-	m, n, k := b.block.M, roundUp(b.block.N, minSide), roundUp(b.block.K, minSide)
+	m, n, k := b.block.M, intmath.RoundUp(b.block.N, minSide), intmath.RoundUp(b.block.K, minSide)
 	if max(m, n, k) > maxBlockElements || max(m*k, n*k, m*n) > maxBlockElements {
 		return false
 	}
@@ -124,9 +125,9 @@ func blockSides(length int) iter.Seq[int] {
 	const tile = 512 // two of the int8 kernels', for Strassen's halves
 	return func(yield func(int) bool) {
 		for parts := 1; ; parts += max(parts/2, 1) {
-			side := roundUp(ceilDiv(length, parts), minSide)
+			side := intmath.RoundUp(intmath.CeilDiv(length, parts), minSide)
 			if side > tile {
-				side = roundUp(side, tile)
+				side = intmath.RoundUp(side, tile)
 			}
 			if !yield(min(side, length)) || side == minSide {
 				return
@@ -138,7 +139,7 @@ func blockSides(length int) iter.Seq[int] {
 // cost estimates a product's time, as the bytes that the device's memory would move in it. The rates are an H100's.
 func (x planner) cost(b blocking, p Product) float64 {
 	const operationsPerByte, bytesPerLaunch, tileRows, tileColumns = 450, 10e6, 128, 256
-	down, across, deep := ceilDiv(p.M, b.block.M), ceilDiv(p.N, b.block.N), ceilDiv(p.K, b.block.K)
+	down, across, deep := intmath.CeilDiv(p.M, b.block.M), intmath.CeilDiv(p.N, b.block.N), intmath.CeilDiv(p.K, b.block.K)
 	blocks, s, total := float64(down*across*deep), b.planeShape(b.block), p.Moduli*b.products
 	// Residues are made again unless the last block had the same ones.
 	timesA, timesB := across, down
@@ -152,7 +153,7 @@ func (x planner) cost(b blocking, p Product) float64 {
 	planeBytes := float64(total) / float64(b.sides*b.depth)
 	residues := (m*float64(timesA) + n*float64(timesB)) * k * (float64(p.Type.Size()) + planeBytes)
 	results := 2 * m * n * float64(deep*total) / float64(b.sides*b.sides)
-	tiles := total * ceilDiv(s.M, tileRows) * ceilDiv(s.N, tileColumns)
+	tiles := total * intmath.CeilDiv(s.M, tileRows) * intmath.CeilDiv(s.N, tileColumns)
 	idle := max(1, float64(x.cores)/float64(tiles))
 	products := 2 * m * n * k * planeBytes / float64(b.sides) * idle / operationsPerByte
 	return residues + results + products + blocks*float64(2+2*b.depth/b.sides)*bytesPerLaunch

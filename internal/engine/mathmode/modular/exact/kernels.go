@@ -70,7 +70,3 @@ func flag(set bool) int32 {
 	}
 	return 0
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, multiple int) int { return ceilDiv(a, multiple) * multiple }

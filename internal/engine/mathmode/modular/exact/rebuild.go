@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -50,7 +51,7 @@ func (x *Multiplier) queueRebuild(p Product, s *scheme, products gpu.Buffer, row
 	}
 	x.stream.Launch(kernel.Launch{
 		Kernel: formatOf(p.Type).kernels.rebuild[p.Moduli-1], Threads: blockThreads, Arguments: kernel.Bytes(&arguments),
-		Blocks: ceilDiv(shape.M*shape.N/runColumns*s.sides*s.sides, blockThreads),
+		Blocks: intmath.CeilDiv(shape.M*shape.N/runColumns*s.sides*s.sides, blockThreads),
 		OnHost: func(proceed func() bool) { onHost(b, &arguments, SumWords(p.Type), proceed) },
 	})
 }
@@ -66,7 +67,7 @@ func rebuildOnHost[T float](b rebuildBuffers, args *rebuildArguments, sumWords i
 	planeRows, planeColumns := int(args.planeRows), int(args.planeColumns)
 	alpha, beta, mask := T(args.alpha), T(args.beta), onhost.View[uint8](b.mask)
 	rowUnits, columnUnits := onhost.View[int32](b.rowUnits), onhost.View[int32](b.columnUnits)
-	across := ceilDiv(planeColumns, hostColumns)
+	across := intmath.CeilDiv(planeColumns, hostColumns)
 	onhost.For(int(args.rows)*across, hostGrain, proceed, func() func(int) {
 		var residues groupResidues
 		return func(index int) {
@@ -117,8 +118,8 @@ func (r *groupResidues) gather(src []uint8, length int, t *terms, args *rebuildA
 
 // combine returns an element's sum.
 func (r *groupResidues) combine(e int, b *rebuildBasis) (x number) {
-	words, quotient := ceilDiv(int(b.count), 8), float32(0.5)
-	for g := range ceilDiv(int(b.count), groupSize) {
+	words, quotient := intmath.CeilDiv(int(b.count), 8), float32(0.5)
+	for g := range intmath.CeilDiv(int(b.count), groupSize) {
 		quotient += float32(r[g][e]) * b.inverses[g]
 		addMultiple(x[:words], r[g][e], &b.cofactors[g])
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -80,7 +81,7 @@ func (x *Multiplier) queueResidues(p Product, s *scheme, o operand, dst gpu.Buff
 		}
 		launch := kernel.Launch{
 			Kernel: formatOf(p.Type).kernels.residues, Threads: blockThreads, Arguments: kernel.Bytes(&arguments),
-			Blocks: ceilDiv(lines, blockThreads>>across) * ceilDiv(k, threadEntries<<across),
+			Blocks: intmath.CeilDiv(lines, blockThreads>>across) * intmath.CeilDiv(k, threadEntries<<across),
 			OnHost: func(proceed func() bool) { residuesOnHost(part, onhost.View[int8](dst), &arguments, s, proceed) },
 		}
 		if s == strassen {
@@ -102,8 +103,8 @@ type integers struct {
 // residuesOnHost is the CPU version of the kernels in residues.cu. It doesn't shuffle B's lines, and nor does rebuildOnHost expect that.
 func residuesOnHost(o operand, dst []int8, args *residuesArguments, s *scheme, proceed func() bool) {
 	lines, k := int(args.planeLines), int(args.planeK)
-	across := ceilDiv(k, hostEntries)
-	onhost.For(ceilDiv(lines, hostLines)*across, hostGrain, proceed, func() func(int) {
+	across := intmath.CeilDiv(k, hostEntries)
+	onhost.For(intmath.CeilDiv(lines, hostLines)*across, hostGrain, proceed, func() func(int) {
 		var quadrants [4]integers
 		var sum integers
 		return func(tile int) {

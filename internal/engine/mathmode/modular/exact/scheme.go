@@ -3,6 +3,7 @@ package exact
 import (
 	"github.com/matmul/matmul/internal/engine/mathmode/modular/planes"
 	"github.com/matmul/matmul/internal/engine/plan"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // maxTerms is as in kernels/rebuild.cu.
@@ -41,7 +42,7 @@ var (
 // planeShape returns the shape of a block's products of planes. They are padded with zeros.
 func (s *scheme) planeShape(block plan.Shape) plan.Shape {
 	return plan.Shape{
-		M: ceilDiv(block.M, s.sides), N: roundUp(ceilDiv(block.N, s.sides), bandColumns), K: roundUp(ceilDiv(block.K, s.depth), planes.Alignment),
+		M: intmath.CeilDiv(block.M, s.sides), N: intmath.RoundUp(intmath.CeilDiv(block.N, s.sides), bandColumns), K: intmath.RoundUp(intmath.CeilDiv(block.K, s.depth), planes.Alignment),
 	}
 }
 

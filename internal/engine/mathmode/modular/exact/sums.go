@@ -7,6 +7,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/device/onhost"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -93,7 +94,7 @@ func Round(s *gpu.Stream, t matrix.Type, dst, sums gpu.Buffer, alpha float64) {
 		count := min(total-first, maxBlockElements)
 		dst, sums := dst.Slice(first*t.Size(), (first+count)*t.Size()), from(sums, first*words*wordBytes)
 		s.Launch(kernel.Launch{
-			Kernel: formatOf(t).kernels.round, Blocks: ceilDiv(count, blockThreads), Threads: blockThreads,
+			Kernel: formatOf(t).kernels.round, Blocks: intmath.CeilDiv(count, blockThreads), Threads: blockThreads,
 			Arguments: kernel.Bytes(&roundArguments{addressOf(sums), addressOf(dst), int64(count), alpha}),
 			OnHost:    func(proceed func() bool) { onHost(dst, onhost.View[float64](sums), words, alpha, proceed) },
 		})
@@ -102,7 +103,7 @@ func Round(s *gpu.Stream, t matrix.Type, dst, sums gpu.Buffer, alpha float64) {
 
 func roundOnHost[T float](dst gpu.Buffer, sums []float64, words int, alpha float64, proceed func() bool) {
 	elements := onhost.View[T](dst)
-	onhost.For(ceilDiv(len(elements), hostColumns), hostGrain, proceed, func() func(int) {
+	onhost.For(intmath.CeilDiv(len(elements), hostColumns), hostGrain, proceed, func() func(int) {
 		return func(run int) {
 			for at := run * hostColumns; at < min((run+1)*hostColumns, len(elements)); at++ {
 				elements[at] = canonical(T(alpha) * sumValue[T](sums[at*words:][:words]))
@@ -143,7 +144,7 @@ func (x *Multiplier) QueuePlain(g gpu.Gemm) error {
 			arguments := plainArguments{addressOf(x.memory), addressOf(sums), int64(rows.lines), int64(columns.lines), int64(p.strideC())}
 			x.stream.Launch(kernel.Launch{
 				Kernel: formatOf(g.Type).kernels.plain, Threads: blockThreads, Arguments: kernel.Bytes(&arguments),
-				Blocks: ceilDiv(rows.lines*columns.lines*SumWords(g.Type), blockThreads),
+				Blocks: intmath.CeilDiv(rows.lines*columns.lines*SumWords(g.Type), blockThreads),
 				OnHost: func(proceed func() bool) {
 					onHost(onhost.View[float64](sums), x.memory, &arguments, SumWords(g.Type), proceed)
 				},

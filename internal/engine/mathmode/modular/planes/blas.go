@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/host/parallel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -28,7 +29,7 @@ type reduceArguments struct {
 }
 
 // sumsPitch returns how many sums a row of a piece takes up.
-func sumsPitch(cols int) int { return roundUp(cols, Alignment) }
+func sumsPitch(cols int) int { return intmath.RoundUp(cols, Alignment) }
 
 func sumsBytes(m, n, count int) int {
 	return sumBytes * min(min(m, blasSide)*sumsPitch(min(n, blasSide))*min(count, maxPlanes), maxSums)
@@ -41,14 +42,14 @@ func queueBLAS(s *gpu.Stream, p Product, scratch gpu.Buffer) {
 		pitch := sumBytes * sumsPitch(at.cols.count)
 		sums := kernel.Matrices{Address: scratch.Address(), Pitch: pitch, Step: at.rows.count * pitch}
 		s.Int8Gemm(kernel.Int8Gemm{
-			M: at.rows.count, N: roundUp(at.cols.count, kernel.Int8Step), K: at.terms.count, Batch: at.planes.count,
+			M: at.rows.count, N: intmath.RoundUp(at.cols.count, kernel.Int8Step), K: at.terms.count, Batch: at.planes.count,
 			A: at.in(p.A, a, at.rows, at.terms), B: at.in(p.B, b, at.cols, at.terms), C: sums,
 		})
 		arguments := reduceArguments{kernel.AddressOf(sums.Address), p.result(at)}
 		dst := at.in(p.C, c, at.rows, at.cols)
 		s.Launch(kernel.Launch{
 			Kernel: reduceKernel, Threads: reduceThreads, Arguments: kernel.Bytes(&arguments),
-			Blocks: at.planes.count * ceilDiv(sums.Step/sumBytes, reduceThreads*sumsPerThread),
+			Blocks: at.planes.count * intmath.CeilDiv(sums.Step/sumBytes, reduceThreads*sumsPerThread),
 			OnHost: func(func() bool) { reduceOnHost(dst, sums, &arguments.c) },
 		})
 	}
@@ -58,7 +59,7 @@ func queueBLAS(s *gpu.Stream, p Product, scratch gpu.Buffer) {
 func reduceOnHost(dst, sums kernel.Matrices, c *resultArguments) {
 	rows, cols := int(c.rows), int(c.columns)
 	// For fails only when its context ends.
-	_ = parallel.For(context.Background(), int(c.planes)*rows, ceilDiv(1<<14, cols), func() func(from, to int) {
+	_ = parallel.For(context.Background(), int(c.planes)*rows, intmath.CeilDiv(1<<14, cols), func() func(from, to int) {
 		return func(from, to int) {
 			for i := from; i < to; i++ {
 				plane, row := i/rows, i%rows

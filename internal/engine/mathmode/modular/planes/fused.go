@@ -6,6 +6,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // As in kernels/fused_sm90.cu.
@@ -35,7 +36,7 @@ func queueFused(s *gpu.Stream, p Product) error {
 	d := s.Device()
 	a, b, _ := p.layouts()
 	// Bulk copies count the rows of all planes in an int32.
-	count := min(math.MaxInt32/roundUp(max(p.M, p.N), fusedSide), maxPlanes)
+	count := min(math.MaxInt32/intmath.RoundUp(max(p.M, p.N), fusedSide), maxPlanes)
 	for at := range p.pieces(count, maxSide) {
 		mapOf := func(m kernel.Matrices) (kernel.TensorMap, error) {
 			return d.TensorMap(kernel.Tiling{
@@ -48,10 +49,10 @@ func queueFused(s *gpu.Stream, p Product) error {
 		if err := errors.Join(errA, errB); err != nil {
 			return err
 		}
-		runs, squares := ceilDiv(at.terms.count, fusedRun), at.planes.count*ceilDiv(p.M, fusedSide)*ceilDiv(p.N, fusedSide)
-		wave, share := min(ceilDiv(d.Info().Cores, fusedCluster), squares), ceilDiv(clusterRuns, runs)
+		runs, squares := intmath.CeilDiv(at.terms.count, fusedRun), at.planes.count*intmath.CeilDiv(p.M, fusedSide)*intmath.CeilDiv(p.N, fusedSide)
+		wave, share := min(intmath.CeilDiv(d.Info().Cores, fusedCluster), squares), intmath.CeilDiv(clusterRuns, runs)
 		s.Launch(kernel.Launch{
-			Kernel: fusedKernel, Blocks: ceilDiv(squares, wave*share) * wave * fusedCluster, Threads: fusedThreads,
+			Kernel: fusedKernel, Blocks: intmath.CeilDiv(squares, wave*share) * wave * fusedCluster, Threads: fusedThreads,
 			Arguments: kernel.Bytes(&fusedArguments{
 				a: mapA, b: mapB, c: p.result(at), aRows: int32(a.Plane / a.Pitch), bRows: int32(b.Plane / b.Pitch),
 				runs: int32(runs), wave: uint32(wave), share: uint32(share),

@@ -5,13 +5,14 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 type span struct{ from, count int }
 
 // spans cuts a length into the fewest spans of at most limit. They are about equal, and start at multiples of step, which divides limit.
 func spans(length, limit, step int) iter.Seq[span] {
-	each := roundUp(ceilDiv(length, ceilDiv(length, limit)), step)
+	each := intmath.RoundUp(intmath.CeilDiv(length, intmath.CeilDiv(length, limit)), step)
 	return func(yield func(span) bool) {
 		for from := 0; from < length; from += each {
 			if !yield(span{from, min(each, length-from)}) {
@@ -33,7 +34,7 @@ func (p Product) pieces(count, side int) iter.Seq[piece] {
 		for planes := range spans(len(p.Moduli), count, 1) {
 			for rows := range spans(p.M, side, tileSide) {
 				for cols := range spans(p.N, side, tileSide) {
-					for terms := range spans(roundUp(p.K, Alignment), kernel.MaxInt8Terms, cacheLine) {
+					for terms := range spans(intmath.RoundUp(p.K, Alignment), kernel.MaxInt8Terms, cacheLine) {
 						if !yield(piece{planes, rows, cols, terms}) {
 							return
 						}

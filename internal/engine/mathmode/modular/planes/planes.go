@@ -10,6 +10,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/device/kernel"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 const (
@@ -27,11 +28,11 @@ type Layout struct{ Pitch, Plane int }
 
 // LayoutOf returns the layout of planes of rows×cols bytes. Neither field shrinks as rows or cols grow.
 func LayoutOf(rows, cols int) Layout {
-	pitch := roundUp(cols, Alignment)
+	pitch := intmath.RoundUp(cols, Alignment)
 	if cols > 4*cacheLine {
-		pitch = roundUp(cols, cacheLine)
+		pitch = intmath.RoundUp(cols, cacheLine)
 	}
-	return Layout{Pitch: pitch, Plane: roundUp(rows, kernel.Int8Step) * pitch}
+	return Layout{Pitch: pitch, Plane: intmath.RoundUp(rows, kernel.Int8Step) * pitch}
 }
 
 // Product is C = A·Bᵀ mod p, for each plane and its modulus p.
@@ -150,7 +151,3 @@ func checkBuffer(name string, b gpu.Buffer, count, each int) error {
 func (p Product) layouts() (a, b, c Layout) {
 	return LayoutOf(p.M, p.K), LayoutOf(p.N, p.K), LayoutOf(p.M, p.N)
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

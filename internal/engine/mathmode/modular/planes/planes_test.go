@@ -10,6 +10,7 @@ import (
 	"github.com/matmul/matmul/gpu/cpu"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/testing/gputest"
 )
 
@@ -29,7 +30,7 @@ func newExample(m, n, k, count int, accumulate bool) example {
 	operand := func(l Layout, seed byte) []byte {
 		data := gputest.Noise(count*l.Plane, seed)
 		for row := 0; row < len(data); row += l.Pitch {
-			clear(data[row+k : row+roundUp(k, Alignment)])
+			clear(data[row+k : row+intmath.RoundUp(k, Alignment)])
 		}
 		return data
 	}
