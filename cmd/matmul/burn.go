@@ -90,7 +90,7 @@ func (o *burnOptions) run(ctx context.Context, s *invocation) error {
 		return inputerr.Newf("-mem 0 leaves no memory; leave it out to use most of what is free")
 	}
 	// A process that is alone can refuse before it starts a GPU. Others must first connect, to tell their peers.
-	refusal := o.readBaseline(s)
+	refusal := o.readBaseline(ctx, s)
 	if process, _ := env.Detect(); process.Count == 1 && refusal != nil {
 		return refusal
 	}
@@ -116,14 +116,14 @@ func (o *burnOptions) run(ctx context.Context, s *invocation) error {
 	return err
 }
 
-func (o *burnOptions) readBaseline(s *invocation) (err error) {
+func (o *burnOptions) readBaseline(ctx context.Context, s *invocation) (err error) {
 	const defaultTolerance = 0.1
 	switch {
 	case !s.leads():
 	case o.baseline != "" && o.tolerance < 0:
-		o.Baseline, err = burn.ReadBaseline(o.baseline, defaultTolerance)
+		o.Baseline, err = burn.ReadBaseline(ctx, o.baseline, defaultTolerance)
 	case o.baseline != "":
-		o.Baseline, err = burn.ReadBaseline(o.baseline, o.tolerance)
+		o.Baseline, err = burn.ReadBaseline(ctx, o.baseline, o.tolerance)
 	case o.tolerance >= 0:
 		err = inputerr.Newf("-tolerance needs -baseline")
 	}

@@ -63,7 +63,7 @@ func TestABurnAgainstABaseline(t *testing.T) {
 		field := regexp.MustCompile(`"` + name + `": .*`)
 		released = field.ReplaceAllLiteralString(released, field.FindString(own))
 	}
-	for _, text := range []string{own, released} {
+	for _, text := range []string{own, "\ufeffsrun: job 7 queued\r\n" + own + "NCCL INFO comm destroyed\n", released} {
 		inFolder(t, map[string]string{"slow.json": withRates(text, "1e-9"), "fast.json": withRates(text, "1e3")})
 		matmul(t, burn+"-baseline slow.json").expect(t, 0, "baseline slow.json, against 2 rates, 0 links")
 		matmul(t, burn+"-baseline fast.json").expect(t, 1, "FAILED on ranks 0–1", "0% of the baseline's 1000")
@@ -78,8 +78,8 @@ func TestABurnAgainstABaseline(t *testing.T) {
 	}
 
 	for text, want := range map[string]string{
-		"": "not what matmul burn -json prints", own[:len(own)/2]: "unexpected EOF", own + own: "more follows", `{"schema": 1}`: "no result of a burn",
-		`{"schema": 2}`: "schema is 2", strings.Replace(own, `"passed": true`, `"passed": false`, 1): "did not pass", withRates(own, "null"): "rank 0 lacks a rate",
+		"": "the file is empty", own[:len(own)/2]: "cut short", own + own: "more than one result", `{"schema": 1}`: "no result of a burn",
+		`{"schema": 2}`: "has schema 2", strings.Replace(own, `"passed": true`, `"passed": false`, 1): "did not pass", withRates(own, "null"): "rank 0 lacks a rate",
 	} {
 		gputest.Must(t, os.WriteFile("bad.json", []byte(text), 0o600))
 		matmul(t, burn+"-duration 1h -baseline bad.json").expect(t, 2, "-baseline bad.json: ", want)

@@ -1,18 +1,17 @@
 package burn
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/matmul/matmul/internal/device/inventory"
 	"github.com/matmul/matmul/internal/inputerr"
-	"github.com/matmul/matmul/internal/report"
+	"github.com/matmul/matmul/internal/report/saved"
 	"github.com/matmul/matmul/internal/units"
 	"github.com/matmul/matmul/internal/workload/bandwidth"
 	"github.com/matmul/matmul/internal/workload/placement"
@@ -28,30 +27,23 @@ type Baseline struct {
 }
 
 // ReadBaseline reads a burn's JSON, of this release or any earlier one. Its errors are input errors.
-func ReadBaseline(path string, tolerance float64) (*Baseline, error) {
-	file, err := os.Open(path)
+func ReadBaseline(ctx context.Context, path string, tolerance float64) (*Baseline, error) {
+	object, err := saved.Read(ctx, path, new(bytes.Buffer))
 	if err != nil {
-		return nil, inputerr.Newf("-baseline %s: %w", path, errors.Unwrap(err))
+		return nil, inputerr.Newf("-baseline %w", err)
 	}
-	defer func() { _ = file.Close() }() // it has only been read
-	past, err := decodeBaseline(bufio.NewReader(file))
+	past, err := decodeBaseline(object)
 	if err != nil {
 		return nil, inputerr.Newf("-baseline %s: %w", path, err)
 	}
 	return &Baseline{path, tolerance, past}, nil
 }
 
-func decodeBaseline(text io.Reader) (past *Report, _ error) {
-	past, decoder := new(Report), json.NewDecoder(text)
-	if err := decoder.Decode(past); err != nil {
+func decodeBaseline(object json.RawMessage) (*Report, error) {
+	past := new(Report)
+	switch err := json.Unmarshal(object, past); {
+	case err != nil:
 		return nil, fmt.Errorf("it is not what matmul burn -json prints: %w", err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("more follows its JSON object")
-	}
-	switch {
-	case past.Schema > report.Schema:
-		return nil, fmt.Errorf("its schema is %d, and this version reads %d", past.Schema, report.Schema)
 	case len(past.Units) == 0 || len(past.Ranks) == 0:
 		return nil, errors.New("it has no result of a burn")
 	case !past.Passed || !past.Finished:

@@ -108,7 +108,7 @@ func FuzzBaseline(f *testing.F) {
 	}
 	r := cluster(2, switched)
 	f.Fuzz(func(t *testing.T, text string) {
-		past, err := decodeBaseline(strings.NewReader(text))
+		past, err := decodeBaseline([]byte(text))
 		if err != nil {
 			return
 		}

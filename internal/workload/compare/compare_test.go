@@ -278,7 +278,7 @@ func TestThePageOfManyFilesIsSmallAndKeepsTextAsText(t *testing.T) {
 
 func FuzzCompare(f *testing.F) {
 	for _, seed := range []string{
-		gemm("a", 50), devices("a", 18, 0), collective("a", [3]float64{1, 2, 3}, 4, 5), "log\n{\"a\": 1}\n" + gemm("a", 1e300),
+		gemm("a", 50), devices("a", 18, 0), collective("a", [3]float64{1, 2, 3}, 4, 5), gemm("a", 1e300),
 		pairs("aaa", func(a, _ int) float64 { return float64(a) }),
 		burn("aab", []float64{1, 2, 3}, links(3, func(from, _ int) float64 { return float64(from) })),
 	} {

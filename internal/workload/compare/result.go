@@ -17,14 +17,14 @@ import (
 // and it leaves out what is large, such as timelines. A field that an earlier release lacks is zero.
 type fields struct {
 	placement.Setup
-	Version  json.RawMessage `json:"version"` // a number in nccl-tests' layout
-	Started  string          `json:"started"`
-	Host     string          `json:"host"`
-	Error    string          `json:"error"`
-	Errors   []string        `json:"errors"`
-	Notes    []string        `json:"notes"`
-	Finished *bool           `json:"finished"`
-	Diverged bool            `json:"diverged"`
+	Version  string   `json:"version"`
+	Started  string   `json:"started"`
+	Host     string   `json:"host"`
+	Error    string   `json:"error"`
+	Errors   []string `json:"errors"`
+	Notes    []string `json:"notes"`
+	Finished *bool    `json:"finished"`
+	Diverged bool     `json:"diverged"`
 	verdict
 	Check verdict `json:"check"`
 	Ranks []rank  `json:"ranks"`
@@ -47,9 +47,8 @@ type fields struct {
 	trainFields
 	devicesFields
 
-	// These mark files that are taken for results.
-	NCCLVersion json.RawMessage `json:"nccl_version"`
-	Outliers    json.RawMessage `json:"outliers"`
+	// Outliers marks a comparison's own output.
+	Outliers json.RawMessage `json:"outliers"`
 }
 
 // row is one of a collective's results, or of a sweep's.
@@ -107,9 +106,7 @@ func (r *result) describe() error {
 		return err
 	}
 	r.sound = r.failure() == "" && !r.injected()
-	var version string
-	_ = json.Unmarshal(r.Version, &version) // the first release has none
-	r.tell("matmul", cmp.Or(version, "unrecorded"))
+	r.tell("matmul", cmp.Or(r.Version, "unrecorded")) // the first release has none
 	for _, library := range stats.GroupBy(r.Libraries, func(l placement.Library) string { return l.Name }) {
 		r.tell(library.Key, units.Names(stats.Column(library.Rows, func(l placement.Library) string { return l.Version })))
 	}
