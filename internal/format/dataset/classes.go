@@ -23,6 +23,12 @@ func newClass(word []byte, where string) class {
 	return class{text.Word(word), err == nil, v, where}
 }
 
+// line is the place without its column.
+func (c class) line() string {
+	line, _, _ := strings.Cut(c.where, ",")
+	return line
+}
+
 func (c class) is(other class) bool {
 	if c.isNumber && other.isNumber && math.Abs(c.number) < 1<<53 { // larger integers may have been rounded to one
 		return c.number == other.number
@@ -93,17 +99,21 @@ func (c *classes) add(next class) (int, error) {
 		return 0, fmt.Errorf("the label %.40q is neither of the training set's, %.40q and %.40q", next.text, c.found[0].text, c.found[1].text)
 	case len(c.found) == 2:
 		return 0, fmt.Errorf("%.40q is a third class, after %.40q (%s) and %.40q (%s), and there must be two%s",
-			next.text, c.found[0].text, c.found[0].where, c.found[1].text, c.found[1].where, c.remedy())
+			next.text, c.found[0].text, c.found[0].line(), c.found[1].text, c.found[1].line(), c.remedy())
 	}
 	c.found = append(c.found, next)
 	return len(c.found) - 1, nil
 }
 
 func (c *classes) remedy() string {
-	if c.set.columns == nil {
+	const elsewhere = "; if the labels are in another column, name it with -label"
+	switch {
+	case c.set.columns == nil:
 		return ""
+	case c.set.columns.headerUnseen:
+		return elsewhere + "; a header must have a name that is no number"
 	}
-	return "; if the labels are in another column, name it with -label; a header must have a name that is no number"
+	return elsewhere
 }
 
 // finish makes the greater class 1.

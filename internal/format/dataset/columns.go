@@ -16,6 +16,7 @@ import (
 type columns struct {
 	width, skipped int
 	names          []string // nil without a header
+	headerUnseen   bool     // the format may have one, but none was found
 	label          int
 	features       []int // the column of each feature
 }

@@ -15,7 +15,7 @@ func readCsv(ctx context.Context, file *text.Text, o Options) (*Set, error) {
 		return nil, err
 	}
 	s := &Set{Samples: t.Rows}
-	c := &columns{width: t.Width, skipped: t.Skipped, names: t.Names}
+	c := &columns{width: t.Width, skipped: t.Skipped, names: t.Names, headerUnseen: t.Names == nil}
 	if err := c.arrange(s, o); err != nil {
 		return nil, fmt.Errorf("line %d: %w", t.TopLine, err)
 	}

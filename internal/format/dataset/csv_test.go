@@ -89,7 +89,7 @@ func TestBadCsvIsRefusedWithItsPlace(t *testing.T) {
 		plain + "1,\"2,0\n":               "line 4, column 2: the quote isn't closed",
 		plain + "1,\"2\"3,0\n":            "line 4, column 2: there is text after",
 		plain + "a,b,y\n" + plain:         `line 4, column 1: "a" is not a number`,
-		plain + "1,2,2\n":                 `line 4, column 3: "2" is a third class, after "0" (line 1, column 3) and "1" (line 2, column 3)`,
+		plain + "1,2,2\n":                 `line 4, column 3: "2" is a third class, after "0" (line 1) and "1" (line 2)`,
 		"1,2,1\n3,4,+1\n5,6,1.0\n":        `line 1, column 3: every label is "1"`,
 		"a,b,y\nkg,m,none\n" + plain:      `line 2, column 1 ("a"): "kg" is not a number; if this line holds no data`,
 		"a,b,c,y\n" + plain:               "line 1, column 4: the header has 4 names, but the rows have 3 values",

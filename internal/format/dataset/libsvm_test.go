@@ -34,7 +34,7 @@ func TestBadLibsvmIsRefusedWithItsPlace(t *testing.T) {
 		"1 1:1\n1 1:2\n":     "one class",
 		"1 qid:1\n0 qid:2\n": "no line has a feature",
 		"My data\n" + sparse: "line 1, column 2: expected index:value",
-		"Title\n" + sparse:   `"Title" (line 1, column 1)`,
+		"Title\n" + sparse:   `"Title" (line 1)`,
 	}
 	for line, want := range map[string]string{
 		"1 1:1 2:":                   "column 3: a value is missing",

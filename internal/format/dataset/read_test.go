@@ -20,7 +20,7 @@ func TestNpyHoldsTheLabelsInAColumn(t *testing.T) {
 		npy("False", "(2,)", 0, 1):                     "only one column",
 		npy("False", "(2, 2)", 1, 0, math.NaN(), 1):    "row 2, column 1 (counted from 1): a value is missing",
 		npy("False", "(2, 2)", 1, 0, 1e300, 1):         "row 2, column 1 (counted from 1): 1e+300 overflows f32",
-		npy("False", "(3, 2)", 1, 0, 1, 1, 1, 2):       `row 3, column 2 (counted from 1): "2" is a third class`,
+		npy("False", "(3, 2)", 1, 0, 1, 1, 1, 2):       `row 3, column 2 (counted from 1): "2" is a third class, after "0" (row 1) and "1" (row 2), and`,
 		npy("False", "(2, 2)", 1, 0, 1):                "cut short",
 		npy("False", "(4, 2)", 1, 3, 1, 3, 1, 3, 1, 3): "one class",
 	})

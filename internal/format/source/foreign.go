@@ -25,8 +25,8 @@ var foreignFormats = []struct {
 	{0, "GGUF\x03\x00", "this is a GGUF file; save the tensor as .safetensors or .npy"},
 	{0, "PAR1\x15", "this is a Parquet file; save the data as .npy or CSV"},
 	{0, "\xd0\xcf\x11\xe0", "this is an Excel workbook; save the sheet as CSV"},
-	{0, "<!DOCTYPE html", "this is a web page, not the data; download the raw file"},
-	{0, "<!doctype html", "this is a web page, not the data; download the raw file"},
+	{0, "<!DOCTYPE html", "this is a web page, not the data; download the raw file, or save a run with -json"},
+	{0, "<!doctype html", "this is a web page, not the data; download the raw file, or save a run with -json"},
 	{0, "\xff\xfe\x00\x00", "this is UTF-32 text; save it as UTF-8"},
 	{0, "\x00\x00\xfe\xff", "this is UTF-32 text; save it as UTF-8"},
 }

@@ -78,7 +78,7 @@ func Read(ctx context.Context, path string) (*List, error) {
 	case err != nil:
 		return nil, err
 	case sheet.Names == nil:
-		return nil, errors.New("there is no header; start with a line such as m,n,k")
+		return nil, errors.New("there is no header that names the sizes; start with a line such as m,n,k")
 	case len(sheet.Rows) == 0:
 		return nil, errors.New("there are no rows below the header")
 	case len(sheet.Rows) > MaxShapes:
