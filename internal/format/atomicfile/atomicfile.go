@@ -2,30 +2,40 @@
 package atomicfile
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"syscall"
 
 	"github.com/matmul/matmul/internal/host/disk"
 )
 
+// ErrStream is why a pipe or a device can't be a [File].
+var ErrStream = errors.New("it is a pipe or a device")
+
+// File is a temporary file that is written in any order, perhaps by several processes, and then takes its target's place.
+// Each process must call [File.Discard] in the end.
+type File struct {
+	// path is the user's name for the target, which is where its links lead.
+	path, target string
+	temp         *os.File
+	// unnamed says that temp has yet to get its name, so that not even a process that is killed leaves it behind.
+	unnamed bool
+}
+
 // Check reports what would keep [Write] from writing path, so that a caller
 // can refuse before it does the work. It leaves nothing behind.
 func Check(path string) error {
-	to, err := findTarget(path)
-	if err != nil || to.isStream() {
-		return naming(path, err)
+	f, err := begin(path, false)
+	if err == nil {
+		f.Discard()
+	} else if errors.Is(err, ErrStream) {
+		return nil
 	}
-	temp, err := to.createTemp()
-	if err != nil {
-		return naming(path, err)
-	}
-	discard(temp)
-	return nil
+	return naming(path, err)
 }
 
 // Write replaces the file at path, or the one that it links to, with what
@@ -36,123 +46,75 @@ func Check(path string) error {
 // so it receives the data as it is written. Nor can a mount point, into which
 // the complete data is copied.
 func Write(ctx context.Context, path string, write func(io.Writer) error) error {
-	to, err := findTarget(path)
-	switch {
-	case err != nil:
-	case to.isStream():
-		err = stream(ctx, to.path, write)
-	default:
-		err = replace(ctx, to, write)
+	f, err := begin(path, false)
+	if errors.Is(err, ErrStream) {
+		err = stream(ctx, path, write)
+	} else if err == nil {
+		defer f.Discard()
+		if err = fill(ctx, f.temp, write); err == nil {
+			return f.Commit(ctx)
+		}
 	}
+	return failure(ctx, path, err)
+}
+
+// Create begins a file of the given size that will replace the one at path, as [Write] does, and reserves its room.
+// Other processes can [Join] it if it is shared.
+func Create(path string, size int64, shared bool) (*File, error) {
+	f, err := begin(path, shared)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	if err = disk.Reserve(f.temp, size); err == nil && shared {
+		err = disk.ShareWrites(f.temp)
+	}
+	if err != nil {
+		f.Discard()
+		return nil, naming(path, err)
+	}
+	return f, nil
+}
+
+// WriteAt implements [io.WriterAt].
+func (f *File) WriteAt(data []byte, offset int64) (int, error) {
+	n, err := f.temp.WriteAt(data, offset)
+	return n, naming(f.path, err)
+}
+
+// Commit makes the file appear. It is for the process that created it. If ctx has ended, the error is its cause.
+func (f *File) Commit(ctx context.Context) error {
+	err := f.temp.Sync()
+	if err == nil && f.unnamed { // only now, after the long wait
+		err = giveName(f.temp)
+	}
+	if err = cmp.Or(err, f.temp.Close(), ctx.Err()); err == nil {
+		err = replace(f.target, f.temp.Name())
+	}
+	return failure(ctx, f.path, err)
+}
+
+// failure is how writing ended, for the user.
+func failure(ctx context.Context, path string, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return naming(path, err)
 }
 
-func replace(ctx context.Context, to target, write func(io.Writer) error) error {
-	temp, err := to.createTemp()
-	if err != nil {
-		return err
-	}
-	defer discard(temp) // finds nothing to remove after the rename
-	if err := fill(ctx, temp, write); err != nil {
-		return err
-	}
-	return to.commit(ctx, temp)
-}
-
-// commit puts a complete temporary file in the target's place.
-func (t target) commit(ctx context.Context, temp *os.File) error {
-	if err := flush(temp); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	err := os.Rename(temp.Name(), t.path)
-	if errors.Is(err, syscall.EBUSY) {
-		err = t.overwriteWith(temp.Name())
-	}
-	return withoutPath(err)
-}
-
-// overwriteWith copies a complete file into a target that is a mount point, as a file that is bound into a container is.
-// Once begun it ignores any interrupt, which would leave a mixture.
-func (t target) overwriteWith(path string) error {
-	_ = os.Chmod(path, 0o600) // it has the target's mode, which need not let us read
-	from, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = from.Close() }() // nothing was written
-	info, err := from.Stat()
-	if err != nil {
-		return err
-	}
-	to, err := os.OpenFile(t.path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = to.Close() }()                     // flush has done so, unless something failed
-	if err := disk.Reserve(to, info.Size()); err != nil { // so that a full disk costs no earlier content
-		return err
-	}
-	if err := copyHeadLast(to, from, info.Size()); err != nil {
-		return err
-	}
-	return flush(to)
-}
-
-// copyHeadLast keeps zeros at the start until the rest is there. A mixture of two results could otherwise pass for one.
-func copyHeadLast(to io.WriterAt, from io.ReaderAt, size int64) error {
-	head := make([]byte, min(size, 512))
-	start := int64(len(head))
-	_, err := to.WriteAt(head, 0)
-	if err == nil {
-		_, err = io.CopyBuffer(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, size-start), make([]byte, 1<<20))
-	}
-	if err == nil {
-		_, err = from.ReadAt(head, 0)
-	}
-	if err == nil {
-		_, err = to.WriteAt(head, 0)
-	}
-	return err
-}
-
-func flush(temp *os.File) error {
-	if err := temp.Sync(); err != nil {
-		return withoutPath(err)
-	}
-	return withoutPath(temp.Close())
-}
-
-func fill(ctx context.Context, file *os.File, write func(io.Writer) error) error {
-	buffered := bufio.NewWriterSize(cancelWriter{ctx, file}, 64<<10)
-	if err := write(buffered); err != nil {
-		return err
-	}
-	return buffered.Flush()
-}
-
-// cancelWriter writes to a file until a context ends.
-type cancelWriter struct {
-	ctx  context.Context
-	file *os.File
-}
-
-func (w cancelWriter) Write(data []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := w.file.Write(data)
-	return n, withoutPath(err)
-}
-
 func naming(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("can't write %s: %w", path, err)
+	return fmt.Errorf("can't write %s: %w", path, withoutPath(err))
+}
+
+// withoutPath drops the file name from a system error, as it may be the temporary one.
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	if failed, ok := errors.AsType[*os.LinkError](err); ok {
+		return failed.Err
+	}
+	return err
 }

@@ -1,54 +1,48 @@
 package atomicfile
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+
+	"github.com/matmul/matmul/internal/host/disk"
 )
 
-// maxLinks is Linux's limit on a chain of symbolic links.
-const maxLinks = 40
-
-// target is where the data for a path ends up.
-type target struct {
-	path     string
-	existing fs.FileInfo // nil for a new file
-}
-
-func findTarget(path string) (target, error) {
-	if path == "" {
-		return target{}, errors.New("the name is empty")
-	}
+// checkTarget returns the file that path names, or nil if there is none yet. It refuses one that can't be replaced.
+func checkTarget(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {
+	case path == "":
+		return nil, errors.New("the name is empty")
 	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
 	case err != nil:
-		return target{}, withoutPath(err)
+		return nil, err
 	case info.IsDir():
-		return target{}, errors.New("it is a directory")
+		return nil, errors.New("it is a directory")
 	case info.Mode()&fs.ModeSocket != 0:
-		return target{}, errors.New("it is a socket")
+		return nil, errors.New("it is a socket")
 	case !info.Mode().IsRegular():
-		return target{path, info}, nil
+		return nil, ErrStream
 	case info.Mode()&0o222 == 0:
-		return target{}, errors.New("the file is read-only")
-	default:
-		// A rename ignores the file's own permissions, so ask for them here.
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return target{}, withoutPath(err)
-		}
-		_ = file.Close()
+		return nil, errors.New("the file is read-only")
 	}
-	return target{FollowLinks(path), info}, nil
+	// A rename ignores the file's own permissions, so ask for them here. /dev/fd/N may lead to a file that has been removed.
+	file, err := os.OpenFile(FollowLinks(path), os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return info, file.Close()
 }
 
 // FollowLinks also follows a link to a file that doesn't exist yet. It never
 // cleans a path, since "link/.." need not be ".".
 func FollowLinks(path string) string {
+	const maxLinks = 40 // Linux's limit on a chain
 	for range maxLinks {
 		next, err := os.Readlink(path)
 		if err != nil {
@@ -63,38 +57,42 @@ func FollowLinks(path string) string {
 	return path
 }
 
-func (t target) isStream() bool { return t.existing != nil && !t.existing.Mode().IsRegular() }
-
-// createTemp makes an empty file beside the target, with the target's permissions.
-func (t target) createTemp() (*os.File, error) { return t.createBy(createNamed) }
-
-func createNamed(path string, mode fs.FileMode) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-}
-
-func (t target) createBy(create func(path string, mode fs.FileMode) (*os.File, error)) (*os.File, error) {
-	mode := fs.FileMode(0o666)
-	if t.existing != nil {
-		mode = t.existing.Mode().Perm()
+// replace puts a complete file in the target's place. Where the target may be written but not renamed over, it copies.
+// That is so for a file that is bound into a container, and for another user's in a folder such as /tmp.
+// Once begun the copy ignores any interrupt, which would leave a mixture.
+func replace(target, complete string) error {
+	if err := os.Rename(complete, target); !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.EPERM) {
+		return err
 	}
-	folder, _ := filepath.Split(t.path)
-	temp, err := openTemp(func() (*os.File, error) { return create(folder+".matmul-"+rand.Text()+".tmp", mode) })
+	_ = os.Chmod(complete, 0o600) // it has the target's mode, which need not let us read
+	from, err := os.Open(complete)
 	if err != nil {
-		return nil, fmt.Errorf("folder %s: %w", filepath.Clean(folder), withoutPath(err))
+		return err
 	}
-	if t.existing != nil {
-		_ = temp.Chmod(mode) // undoes the umask, on file systems that have modes
+	defer func() { _ = from.Close() }() // nothing was written
+	info, err := from.Stat()
+	if err != nil {
+		return err
 	}
-	return temp, nil
+	to, err := os.OpenFile(target, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err = disk.Reserve(to, info.Size()); err == nil { // so that a full disk costs no earlier content
+		err = copyHeadLast(to, from, info.Size())
+	}
+	return cmp.Or(err, to.Sync(), to.Close())
 }
 
-// withoutPath drops the file name from a system error, as it may be the temporary one.
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
+// copyHeadLast keeps zeros at the start until the rest is there. A mixture of two results could otherwise pass for one.
+func copyHeadLast(to io.WriterAt, from io.ReaderAt, size int64) error {
+	head, buffer := min(size, 512), make([]byte, 1<<20)
+	_, err := to.WriteAt(buffer[:head], 0)
+	if err == nil {
+		_, err = io.CopyBuffer(io.NewOffsetWriter(to, head), io.NewSectionReader(from, head, size-head), buffer)
 	}
-	if failed, ok := errors.AsType[*os.LinkError](err); ok {
-		return failed.Err
+	if err == nil {
+		_, err = io.CopyBuffer(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, head), buffer)
 	}
 	return err
 }

@@ -1,8 +1,12 @@
 package atomicfile
 
 import (
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 )
 
@@ -13,25 +17,53 @@ var temps = struct {
 	abandoned bool
 }{files: map[*os.File]struct{}{}}
 
-// openTemp keeps track of the file that open returns, whose name is the one to remove.
-func openTemp(open func() (*os.File, error)) (*os.File, error) {
+// begin makes an empty file beside the one that path leads to, with its permissions. One that is shared needs a name.
+func begin(path string, shared bool) (*File, error) {
+	existing, err := checkTarget(path)
+	if err != nil {
+		return nil, err
+	}
+	f, mode := &File{path: path, target: FollowLinks(path)}, fs.FileMode(0o666)
+	if existing != nil {
+		mode = existing.Mode().Perm()
+	}
+	folder, _ := filepath.Split(f.target)
+	name := folder + ".matmul-" + rand.Text() + ".tmp"
+	f.unnamed = !shared && f.open(func() (*os.File, error) { return createUnnamed(name, mode) }) == nil
+	if !f.unnamed {
+		err = f.open(func() (*os.File, error) { return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("folder %s: %w", filepath.Clean(folder), withoutPath(err))
+	}
+	if existing != nil {
+		_ = f.temp.Chmod(mode) // undoes the umask, on file systems that have modes
+	}
+	return f, nil
+}
+
+// open takes the temporary file from a function, and keeps track of it.
+func (f *File) open(open func() (*os.File, error)) (err error) {
 	temps.Lock()
 	defer temps.Unlock()
 	if temps.abandoned {
-		return nil, errors.New("the program is exiting")
+		return errors.New("the program is exiting")
 	}
-	temp, err := open()
-	if err == nil {
-		temps.files[temp] = struct{}{}
+	if f.temp, err = open(); err == nil {
+		temps.files[f.temp] = struct{}{}
 	}
-	return temp, err
+	return err
 }
 
-func discard(temp *os.File) {
-	remove(temp)
+// Unlink removes the file's temporary name, so that it can't be committed or left behind. Writes under way don't fail.
+func (f *File) Unlink() { _ = os.Remove(f.temp.Name()) }
+
+// Discard removes the file, unless it has been committed. Any process that has it may do so, as its creator may have died.
+func (f *File) Discard() {
+	remove(f.temp)
 	temps.Lock()
 	defer temps.Unlock()
-	delete(temps.files, temp)
+	delete(temps.files, f.temp)
 }
 
 func remove(temp *os.File) {

@@ -30,13 +30,16 @@ func (t *Tally) Integer(magnitude uint64) {
 
 // Parsed counts a word whose value is v, if it was too small for a float64, or is written as an integer that doesn't fit.
 func (t *Tally) Parsed(v float64, word []byte) {
-	word = bytes.TrimPrefix(word, []byte("−"))
-	switch size := math.Abs(v); {
+	size := math.Abs(v)
+	if size != 0 && (t.Precision == 0 || size < float64(int64(1)<<t.Precision)) {
+		return
+	}
+	switch word = bytes.TrimPrefix(word, []byte("−")); {
 	case size == 0:
 		if len(word) >= len("1e-400") && startsNonzero(bytes.TrimLeft(word, "+-0.,")) {
 			t.Vanished.Add(1)
 		}
-	case t.Precision == 0 || size < float64(int64(1)<<t.Precision) || len(bytes.TrimLeft(word, "+-0123456789")) > 0:
+	case len(bytes.TrimLeft(word, "+-0123456789")) > 0: // not written as an integer
 	case size < 1<<53:
 		t.Integer(uint64(size))
 	default:

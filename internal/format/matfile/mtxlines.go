@@ -4,22 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-
-	"github.com/matmul/matmul/internal/format/text"
 )
 
 // maxWords is more than any line of Matrix Market has.
 const maxWords = 8
 
-// lineReader splits lines into words without allocating.
-type lineReader struct {
-	*text.Lines
-	words [][]byte
-}
-
-// next returns the first words of the next line that has any, or none at the end of
-// the text. A word that starts with % starts a comment. The words are valid until the next call.
-func (r *lineReader) next() ([][]byte, error) {
+// nextWords moves to the next line that has any, without allocating. It fails at the end of the text, or with r.Err.
+// A word that starts with % starts a comment.
+func (r *mtxReader) nextWords() bool {
 	for r.Next() {
 		r.words = r.words[:0]
 		for line, at := r.Text, 0; at < len(line) && line[at] != '%' && len(r.words) < maxWords; at++ {
@@ -32,23 +24,23 @@ func (r *lineReader) next() ([][]byte, error) {
 			}
 		}
 		if len(r.words) > 0 {
-			return r.words, nil
+			return true
 		}
 	}
-	return nil, r.Err
+	return false
 }
 
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || '\t' <= c && c <= '\r') }
 
 // locate adds the latest line's number to err.
-func (r *lineReader) locate(err error) error { return fmt.Errorf("line %d: %w", r.Number, err) }
+func (r *mtxReader) locate(err error) error { return fmt.Errorf("line %d: %w", r.Number, err) }
 
-func (r *lineReader) errorf(format string, args ...any) error {
+func (r *mtxReader) errorf(format string, args ...any) error {
 	return r.locate(fmt.Errorf(format, args...))
 }
 
 // expected describes a line that doesn't have the words it should.
-func (r *lineReader) expected(what string) error {
+func (r *mtxReader) expected(what string) error {
 	return r.errorf("expected %s, found %.60q", what, bytes.TrimSpace(r.Text))
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/internal/host/disk"
 	"github.com/matmul/matmul/internal/host/filemap"
@@ -75,16 +74,16 @@ func (c *copyOf) digest(ctx context.Context) (digest, error) {
 	return sha256.Sum256(sums), cmp.Or(err, c.unchanged())
 }
 
-// sighting is what a process finds under a file's name.
-type sighting struct {
+// finding is what a process finds under a file's name.
+type finding struct {
 	Host     string
 	Found    bool
 	Size     int64
 	Identity disk.Identity
 }
 
-func blindHosts(sightings []sighting) (hosts []string) {
-	for _, s := range sightings {
+func blindHosts(findings []finding) (hosts []string) {
+	for _, s := range findings {
 		if !s.Found {
 			hosts = append(hosts, s.Host)
 		}
@@ -92,35 +91,23 @@ func blindHosts(sightings []sighting) (hosts []string) {
 	return hosts
 }
 
-// onLook is told the leader's name for the file, which serves for messages in a process that has none of its own.
-func (in *Input) onLook(_ context.Context, leadersPath string) (sighting, error) {
-	if !in.leads() {
-		in.own = openCopy(matfile.ParseAddress(in.path).Path)
-		in.path = cmp.Or(in.path, leadersPath)
-	}
-	if in.own == nil {
-		return sighting{Host: in.Host}, nil
-	}
-	return sighting{in.Host, true, in.own.opened.Size(), disk.Identify(in.own.File)}, nil
-}
-
 // compare refuses files that differ from the leader's in any byte. It reads nothing if all have the very same file.
 // Otherwise one process reads each copy through, since a copy's size and times prove nothing.
-func (in *Input) compare(ctx context.Context, sightings []sighting) error {
+func (in *Input) compare(ctx context.Context, findings []finding) error {
 	// readerOf has, for each process, the first with the same file.
-	readerOf, first := make([]int, len(sightings)), map[disk.Identity]int{}
+	readerOf, first := make([]int, len(findings)), map[disk.Identity]int{}
 	var readers []int
-	for process, s := range sightings {
-		if reader, seen := first[s.Identity]; seen && s.Identity.Is(sightings[reader].Identity) {
+	for process, s := range findings {
+		if reader, seen := first[s.Identity]; seen && s.Identity.Is(findings[reader].Identity) {
 			readerOf[process] = reader
 			continue
 		}
 		readerOf[process], first[s.Identity] = process, process
-		if s.Found && s.Size == sightings[leader].Size {
+		if s.Found && s.Size == findings[leader].Size {
 			readers = append(readers, process)
 		}
 	}
-	digests := make([]digest, len(sightings))
+	digests := make([]digest, len(findings))
 	if len(readers) > 1 {
 		err := parallel.Each(ctx, len(readers), func(ctx context.Context, at int) (err error) {
 			digests[readers[at]], err = in.digest.Call(ctx, readers[at], true)
@@ -131,8 +118,8 @@ func (in *Input) compare(ctx context.Context, sightings []sighting) error {
 		}
 	}
 	var hosts []string
-	for process, s := range sightings {
-		if s.Found && (s.Size != sightings[leader].Size || digests[readerOf[process]] != digests[leader]) {
+	for process, s := range findings {
+		if s.Found && (s.Size != findings[leader].Size || digests[readerOf[process]] != digests[leader]) {
 			hosts = append(hosts, s.Host)
 		}
 	}

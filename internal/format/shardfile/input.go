@@ -8,6 +8,7 @@ import (
 	"github.com/matmul/matmul/internal/format/matfile"
 	"github.com/matmul/matmul/internal/format/source"
 	"github.com/matmul/matmul/internal/grid"
+	"github.com/matmul/matmul/internal/host/disk"
 	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/rpc"
@@ -30,9 +31,8 @@ type Input struct {
 	file  *matfile.File
 	blind []string
 
-	look   *rpc.Method[string, sighting]
+	look   *rpc.Method[offer, finding]
 	digest *rpc.Method[bool, digest]
-	admit  *rpc.Method[matfile.Array, bool]
 	fetch  *rpc.Method[grid.Block, chunk]
 	count  *rpc.Method[losses, bool]
 }
@@ -52,12 +52,6 @@ func NewInput(p Process, name, path string, file *matfile.File, t matrix.Type) *
 	in := &Input{Process: p, t: t, path: path, file: file}
 	in.look = rpc.Register(p.Peers, "look at "+name, in.onLook)
 	in.digest = rpc.Register(p.Peers, "digest "+name, func(ctx context.Context, _ bool) (digest, error) { return in.own.digest(ctx) })
-	in.admit = rpc.Register(p.Peers, "admit to "+name, func(_ context.Context, a matfile.Array) (bool, error) {
-		if in.own != nil {
-			in.array = &a
-		}
-		return true, nil
-	})
 	in.fetch = rpc.Register(p.Peers, "fetch from "+name, in.onFetch)
 	in.count = rpc.Register(p.Peers, "count losses in "+name, func(_ context.Context, l losses) (bool, error) {
 		in.file.Lost.Vanished.Add(l.Vanished)
@@ -75,23 +69,37 @@ func (in *Input) Open(ctx context.Context) error {
 	if in.own = newCopy(in.path, in.file.Opened()); in.own == nil {
 		return nil // a pipe is each process's own, so the others mustn't touch theirs
 	}
-	sightings, err := askAll(ctx, in.Process, in.look, in.path)
+	array, direct := in.file.Array()
+	findings, err := askAll(ctx, in.Process, in.look, offer{in.path, array, direct})
 	if err != nil {
 		return err
 	}
-	if err := in.compare(ctx, sightings); err != nil {
+	if err := in.compare(ctx, findings); err != nil || !direct {
 		return err
 	}
-	array, direct := in.file.Array()
-	if !direct {
-		return nil
+	in.blind = blindHosts(findings)
+	return inputerr.Mark(in.file.Verify(ctx))
+}
+
+// offer is what the leader knows of its file. The path serves for messages in a process that has none of its own.
+type offer struct {
+	Path   string
+	Array  matfile.Array
+	Direct bool
+}
+
+func (in *Input) onLook(_ context.Context, leaders offer) (finding, error) {
+	if !in.leads() {
+		in.own = openCopy(matfile.ParseAddress(in.path).Path)
+		in.path = cmp.Or(in.path, leaders.Path)
 	}
-	if err := in.file.Verify(ctx); err != nil {
-		return inputerr.Mark(err)
+	if in.own == nil {
+		return finding{Host: in.Host}, nil
 	}
-	in.blind = blindHosts(sightings)
-	_, err = askAll(ctx, in.Process, in.admit, array)
-	return err
+	if leaders.Direct {
+		in.array = &leaders.Array
+	}
+	return finding{in.Host, true, in.own.opened.Size(), disk.Identify(in.own.File)}, nil
 }
 
 // Map makes this process's blocks views of the file's mapping, if it can, and reports whether they are.

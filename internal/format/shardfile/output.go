@@ -35,7 +35,7 @@ type Output struct {
 	stored atomic.Int64
 	blind  []string
 
-	join  *rpc.Method[invitation, sighting]
+	join  *rpc.Method[invitation, finding]
 	put   *rpc.Method[block, bool]
 	flush *rpc.Method[bool, int64]
 }
@@ -100,12 +100,12 @@ func (o *Output) createBinary(ctx context.Context) (err error) {
 	if err != nil {
 		return inputerr.Mark(err)
 	}
-	sightings, err := askAll(ctx, o.Process, o.join, invitation{o.file.Invite(), o.path})
-	o.blind = blindHosts(sightings)
+	findings, err := askAll(ctx, o.Process, o.join, invitation{o.file.Invite(), o.path})
+	o.blind = blindHosts(findings)
 	return err
 }
 
-func (o *Output) onJoin(_ context.Context, to invitation) (_ sighting, err error) {
+func (o *Output) onJoin(_ context.Context, to invitation) (_ finding, err error) {
 	if !o.leads() {
 		o.layout, err = o.matrix.Binary(to.Path)
 		o.file = atomicfile.Join(to.File, o.path)
@@ -113,7 +113,7 @@ func (o *Output) onJoin(_ context.Context, to invitation) (_ sighting, err error
 	if o.file != nil {
 		o.to = o.file
 	}
-	return sighting{Host: o.Host, Found: o.file != nil}, err
+	return finding{Host: o.Host, Found: o.file != nil}, err
 }
 
 // Write takes this process's pieces of c, which is the part of the matrix that lies within at.

@@ -26,7 +26,7 @@ func createOutputs(t *testing.T, path string, typ matrix.Type) (outputs []*Outpu
 		outputs = append(outputs, NewOutput(p, []string{path, "", path}[index], typ, rows, cols))
 		t.Cleanup(outputs[index].Close)
 	}
-	rpc.Register(outputs[2].Peers, "join the output", func(ctx context.Context, in invitation) (sighting, error) {
+	rpc.Register(outputs[2].Peers, "join the output", func(ctx context.Context, in invitation) (finding, error) {
 		in.File.Place.System = "another"
 		return outputs[2].onJoin(ctx, in)
 	})
