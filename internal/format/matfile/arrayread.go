@@ -47,6 +47,7 @@ func newArrayFile(a Array, content io.Reader, verify func() error, direct bool) 
 			f.Type = t
 		}
 	}
+	f.fill = f.fillFromArray
 	var held int64
 	f.next = func(_ grid.Block, raw []byte) error {
 		n, err := io.ReadFull(content, raw)
@@ -61,11 +62,8 @@ func newArrayFile(a Array, content io.Reader, verify func() error, direct bool) 
 	return f
 }
 
-// fill puts all the elements in data, which holds zeros, as a matrix of type t.
-func (f *File) fill(ctx context.Context, data []byte, t matrix.Type) error {
-	if f.scatter != nil {
-		return f.scatter(ctx, data, t)
-	}
+// fillFromArray is the fill of a file that has an array.
+func (f *File) fillFromArray(ctx context.Context, data []byte, t matrix.Type) error {
 	a, d, size := f.array, NewDecoder(t, &f.Lost), t.Size()
 	var err error
 	if a.Transposed == f.Transposed {

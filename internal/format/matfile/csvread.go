@@ -14,7 +14,7 @@ func openCsv(ctx context.Context, file *text.Text) (*File, error) {
 		return nil, err
 	}
 	f := &File{Rows: t.Rows, Cols: t.Width - t.Skipped, Type: matrix.F64, Notes: t.Notes}
-	f.scatter = func(ctx context.Context, data []byte, to matrix.Type) error {
+	f.fill = func(ctx context.Context, data []byte, to matrix.Type) error {
 		defer func() { f.Notes = t.Notes }()
 		return t.Read(ctx, csv.NoLabel, &f.Lost, func() csv.Sink {
 			d := NewDecoder(to, &f.Lost)

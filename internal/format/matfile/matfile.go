@@ -39,15 +39,16 @@ type File struct {
 	src  *source.Source
 	read bool
 
-	// Most formats have their elements in order, as an array. next gives its blocks one after another, and verify then
+	// fill puts all the elements in data, which holds zeros, as a matrix of type t. terms is how many values it must add up.
+	fill  func(ctx context.Context, data []byte, t matrix.Type) error
+	terms int
+
+	// A format that has its elements in order has an array. next gives its blocks one after another, and verify then
 	// reads on to the checksum, if there is one. direct says that the array lies in the opened file itself.
 	array  Array
 	next   BlockReader
 	verify func() error
 	direct bool
-	// The others have scatter instead, which is their [File.fill]. terms is how many values it adds up.
-	scatter func(ctx context.Context, data []byte, t matrix.Type) error
-	terms   int
 
 	// space is nil unless [File.Blocks] has made a copy.
 	space    *scratch.Space

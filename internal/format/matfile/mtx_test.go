@@ -76,6 +76,19 @@ func TestMtxSumsMatchADenseReference(t *testing.T) {
 	}
 }
 
+func TestATriangleIsMirroredAcrossStrips(t *testing.T) {
+	const n = 2*tileSize + 5
+	want, lines := make([]float64, n*n), []string{fmt.Sprint(n, n)}
+	for j := range n {
+		for i := j + 1; i < n; i++ {
+			want[i*n+j], want[j*n+i] = float64(i*n+j), -float64(i*n+j)
+			lines = append(lines, fmt.Sprint(i*n+j))
+		}
+	}
+	m, _ := read(t, mtx("array integer skew-symmetric", lines...), matrix.F32)
+	wantMatrix(t, m, n, want...)
+}
+
 func TestMtxParsingAllocatesNothingPerLine(t *testing.T) {
 	content := mtx("coordinate real general", "1 1 10000", strings.Repeat("1 1 1.2345678901234567890123456789012345D-3\n", 10000))
 	allocations := testing.AllocsPerRun(1, func() {

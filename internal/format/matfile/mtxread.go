@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/matmul/matmul/internal/dtype"
 	"github.com/matmul/matmul/internal/format/text"
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
@@ -16,91 +17,60 @@ import (
 // entryLayouts describes an entry by its number of words.
 var entryLayouts = [...]string{1: "one value", 2: "a row and a column", 3: "a row, a column and a value"}
 
+// file is for a reader that has read the size line.
 func (r *mtxReader) file() *File {
 	f := &File{Rows: r.rows, Cols: r.cols, Type: matrix.F64}
 	r.lost = &f.Lost
-	if !r.coordinate && r.mirror == 0 { // all the elements, column after column
-		f.array, f.next, f.verify = Plain(matrix.F64, r.cols, r.rows), r.nextBlock, r.verifyEnd
-		f.array.Transposed = true
+	if r.coordinate {
+		f.terms = r.entries * (1 + int(math.Abs(r.mirror)))
+		f.fill = func(ctx context.Context, data []byte, t matrix.Type) error {
+			return r.addEntries(ctx, newSums(f, data, t))
+		}
 		return f
 	}
-	if f.terms = r.entries; r.mirror != 0 {
-		f.terms *= 2
-	}
-	f.scatter = func(ctx context.Context, data []byte, t matrix.Type) error {
-		return r.addEntries(ctx, newSums(f, data, t))
+	f.array, f.next, f.verify = Plain(matrix.F64, r.cols, r.rows), r.nextColumns, r.verifyEnd
+	f.array.Transposed = true
+	f.fill = func(ctx context.Context, data []byte, t matrix.Type) error {
+		if err := f.fillFromArray(ctx, data, t); err != nil || r.mirror == 0 {
+			return err
+		}
+		return r.mirrorTriangle(ctx, data, t)
 	}
 	return f
 }
 
-func (r *mtxReader) nextBlock(_ grid.Block, raw []byte) (err error) {
-	values := mem.View[float64](raw)
-	for at := 0; at < len(values) && err == nil; at++ {
-		values[at], err = r.nextEntry()
+// nextColumns is the [BlockReader] of an array's transpose. It gives zeros where a symmetry lists nothing.
+func (r *mtxReader) nextColumns(b grid.Block, raw []byte) (err error) {
+	clear(raw)
+	for j, values := b.Rows.From, mem.View[float64](raw); j < b.Rows.To; j, values = j+1, values[b.Cols.Len():] {
+		first := b.Cols.From
+		if r.mirror != 0 {
+			first = max(first, j+int(1-r.mirror)/2) // a skew triangle lacks the diagonal
+		}
+		for i := first; i < b.Cols.To; i++ {
+			if values[i-b.Cols.From], err = r.nextEntry(); err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }
 
-// addEntries adds up all of them, and their mirror images.
-func (r *mtxReader) addEntries(ctx context.Context, totals *sums) error {
-	var listed bitSet
-	if r.coordinate && r.mirror != 0 {
-		listed = make(bitSet, r.rows*r.cols/64+1)
-	}
-	below := int(1-r.mirror) / 2 // how far below the diagonal a triangle's columns start
-	for i, j := below-1, 0; r.taken < r.entries; {
-		if r.taken%batchSize == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		value, err := r.nextEntry()
-		if err == nil && r.coordinate {
-			i, j, err = r.place(value, listed)
-		} else if i++; i == r.rows {
-			i, j = j+1+below, j+1
-		}
-		if err == nil && r.mirror != 0 && i != j {
-			err = totals.add(ctx, term{j*r.cols + i, r.mirror * value})
-		}
-		if err == nil {
-			err = totals.add(ctx, term{i*r.cols + j, value})
-		}
-		if err != nil {
-			return err
+// mirrorTriangle fills the upper triangle from the lower, in strips that stay in the cache.
+func (r *mtxReader) mirrorTriangle(ctx context.Context, data []byte, to matrix.Type) error {
+	n, t := r.rows, dtype.Of(to)
+	for left := 0; left < n && ctx.Err() == nil; left += tileSize {
+		for i := left; i < n; i++ {
+			for j := left; j < min(left+tileSize, i); j++ {
+				v := r.mirror*t.Get(data[(i*n+j)*t.Size:]) + 0 // which turns -0 into 0
+				if t.Kind != dtype.Float && v > t.Max {
+					return Plain(to, n, n).locate(grid.Whole(n, n), j*n+i, overflow(fmt.Sprint(v), to))
+				}
+				t.Put(data[(j*n+i)*t.Size:], v)
+			}
 		}
 	}
-	if err := totals.flush(ctx); err != nil {
-		return err
-	}
-	return r.verifyEnd()
-}
-
-// place returns the row and the column of a coordinate entry, counted from 0. With a symmetry, it keeps them in listed.
-func (r *mtxReader) place(value float64, listed bitSet) (i, j int, err error) {
-	if i, err = r.parseIndex(r.words[0], "row", r.rows); err == nil {
-		j, err = r.parseIndex(r.words[1], "column", r.cols)
-	}
-	switch {
-	case err != nil || r.mirror == 0:
-	case i == j && r.mirror < 0 && value != 0:
-		err = r.errorf("a skew-symmetric matrix has zeros on its diagonal, not %g", value)
-	case i != j && listed.has(j*r.cols+i):
-		// Mirroring both would double them, which the writer can hardly have meant.
-		err = r.errorf("both (%d, %d) and its mirror image are listed; list one triangle, or change the banner's symmetry to general", i+1, j+1)
-	default:
-		listed.add(i*r.cols + j)
-	}
-	return i, j, err
-}
-
-func (r *mtxReader) parseIndex(word []byte, axis string, limit int) (int, error) {
-	switch index, ok := parseCount(word); {
-	case ok && index == 0:
-		return 0, r.errorf("the %s is 0, but Matrix Market counts from 1", axis)
-	case !ok || index > limit:
-		return 0, r.errorf("the %s %.40q is not a whole number from 1 to %d", axis, word, limit)
-	default:
-		return index - 1, nil
-	}
+	return ctx.Err()
 }
 
 // nextEntry returns the value of the next entry, and leaves its words.
@@ -136,8 +106,3 @@ func (r *mtxReader) verifyEnd() error {
 	}
 	return r.Err
 }
-
-type bitSet []uint64
-
-func (s bitSet) add(at int)      { s[at/64] |= 1 << (at % 64) }
-func (s bitSet) has(at int) bool { return s[at/64]&(1<<(at%64)) != 0 }

@@ -35,7 +35,7 @@ func (f *File) spool(ctx context.Context, t matrix.Type) (err error) {
 	if f.terms > maxWaiting { // too many to keep in memory, so the copy must hold their sums
 		t = matrix.F64
 	}
-	copied, asStored := Plain(t, f.Rows, f.Cols), f.scatter == nil && f.array.Transposed == f.Transposed
+	copied, asStored := Plain(t, f.Rows, f.Cols), f.next != nil && f.array.Transposed == f.Transposed
 	if asStored {
 		copied = f.array
 		copied.Offset = 0
@@ -49,7 +49,8 @@ func (f *File) spool(ctx context.Context, t matrix.Type) (err error) {
 		err = f.space.Edit(func(data []byte) error { return f.fill(ctx, data, t) })
 	}
 	if err == nil {
-		f.array, f.next, f.scatter, f.verify, f.read = copied, copied.In(f.space), nil, func() error { return nil }, false
+		f.array, f.next, f.verify = copied, copied.In(f.space), func() error { return nil }
+		f.fill, f.read = f.fillFromArray, false
 	}
 	return err
 }
