@@ -10,38 +10,25 @@ import (
 
 // stream writes straight into a pipe or a device.
 func stream(ctx context.Context, path string, write func(io.Writer) error) error {
-	file, err := openStream(ctx, path)
-	if err != nil {
-		return err
-	}
-	// Closing wakes a write that waits for a stalled reader.
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	return cmp.Or(fill(ctx, file, write), file.Close())
-}
-
-// openStream gives up when ctx ends: opening a named pipe waits for a reader,
-// and nothing can interrupt that call.
-func openStream(ctx context.Context, path string) (*os.File, error) {
-	type result struct {
-		file *os.File
-		err  error
-	}
-	opened := make(chan result)
-	go func() {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		select {
-		case opened <- result{file, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = file.Close()
-			}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() { // opening a named pipe waits for a reader, and nothing can interrupt that call
+		var err error
+		if file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+			context.AfterFunc(ctx, func() { _ = file.Close() }) // which wakes a write that waits for a stalled reader
 		}
+		opened <- err
 	}()
 	select {
-	case got := <-opened:
-		return got.file, got.err
+	case err := <-opened:
+		if err != nil {
+			return err
+		}
+		return cmp.Or(fill(ctx, file, write), file.Close())
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 

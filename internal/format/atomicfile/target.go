@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"syscall"
 
 	"github.com/matmul/matmul/internal/host/disk"
@@ -26,35 +28,46 @@ func checkTarget(path string) (fs.FileInfo, error) {
 		return nil, errors.New("it is a directory")
 	case info.Mode()&fs.ModeSocket != 0:
 		return nil, errors.New("it is a socket")
-	case !info.Mode().IsRegular():
+	case info.Mode()&fs.ModeNamedPipe != 0:
 		return nil, ErrStream
+	case !info.Mode().IsRegular():
+		return nil, cmp.Or(mayWrite(path), ErrStream)
 	case info.Mode()&0o222 == 0:
 		return nil, errors.New("the file is read-only")
+	case info.Size() > 0 && slices.ContainsFunc(links(path), descriptor.MatchString):
+		return nil, errors.New("it is an open file that has content, such as a log, which would be lost")
 	}
-	// A rename ignores the file's own permissions, so ask for them here. /dev/fd/N may lead to a file that has been removed.
-	file, err := os.OpenFile(FollowLinks(path), os.O_WRONLY, 0)
-	if err != nil {
-		return nil, err
-	}
-	return info, file.Close()
+	return info, mayWrite(FollowLinks(path)) // since a rename ignores the file's own permissions
 }
 
-// FollowLinks also follows a link to a file that doesn't exist yet. It never
-// cleans a path, since "link/.." need not be ".".
+func mayWrite(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// descriptor matches a name for what a process has open, as the shell's 3>>log leaves it.
+var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
+
+// FollowLinks also follows a link to a file that doesn't exist yet.
 func FollowLinks(path string) string {
-	const maxLinks = 40 // Linux's limit on a chain
-	for range maxLinks {
-		next, err := os.Readlink(path)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(next) {
-			folder, _ := filepath.Split(path)
+	chain := links(path)
+	return chain[len(chain)-1]
+}
+
+// links returns path and each name to which it leads. It never cleans one, since "link/.." need not be ".".
+func links(path string) []string {
+	const maxLinks = 40 // Linux's limit
+	chain := []string{path}
+	for next, err := os.Readlink(path); err == nil && len(chain) <= maxLinks; next, err = os.Readlink(path) {
+		if folder, _ := filepath.Split(path); !filepath.IsAbs(next) {
 			next = folder + next
 		}
-		path = next
+		path, chain = next, append(chain, next)
 	}
-	return path
+	return chain
 }
 
 // replace puts a complete file in the target's place. Where the target may be written but not renamed over, it copies.

@@ -5,6 +5,7 @@ package atomicfile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -96,4 +97,26 @@ func TestCancellingEndsAWaitForAPipe(t *testing.T) {
 	must(t, err)
 	wantTimeout("a stalled")
 	must(t, reader.Close())
+}
+
+func TestADescriptorIsReplacedOnlyIfNothingIsLost(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux's descriptors are links")
+	}
+	t.Chdir(t.TempDir())
+	folder := t.TempDir()
+	must(t, os.WriteFile(folder+"/log", []byte("earlier"), 0o644))
+	for _, name := range []string{"log", "empty"} {
+		file, err := os.OpenFile(folder+"/"+name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		must(t, err)
+		must(t, os.Symlink(fmt.Sprint("/dev/fd/", file.Fd()), name))
+		if err := Write(t.Context(), name, text("new")); (err == nil) != (name == "empty") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		if Check(name) == nil { // the empty one has been replaced, so the descriptor's file has no name
+			t.Errorf("%s can be written again", name)
+		}
+		must(t, file.Close())
+	}
+	wantFiles(t, folder, map[string]string{"log": "earlier", "empty": "new"})
 }

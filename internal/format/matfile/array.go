@@ -1,8 +1,6 @@
 package matfile
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -103,16 +101,6 @@ func (a Array) eachRun(b grid.Block, raw []byte, move func(data []byte, offset i
 	size := height * b.Cols.Len() * a.Size
 	for row := b.Rows.From; row < b.Rows.To; row, raw = row+height, raw[size:] {
 		if _, err := move(raw[:size], a.offsetOf(row, b.Cols.From)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// eachChunk calls use for blocks of at most limit elements, in the order in which they are stored, until ctx ends.
-func (a Array) eachChunk(ctx context.Context, limit int, use func(b grid.Block) error) error {
-	for _, b := range grid.Whole(a.Rows, a.Cols).Chunks(limit) {
-		if err := cmp.Or(use(b), ctx.Err()); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package matfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,21 +66,25 @@ func newArrayFile(a Array, content io.Reader, verify func() error, direct bool) 
 // fillFromArray is the fill of a file that has an array.
 func (f *File) fillFromArray(ctx context.Context, data []byte, t matrix.Type) error {
 	a, d, size := f.array, NewDecoder(t, &f.Lost), t.Size()
-	var err error
 	if a.Transposed == f.Transposed {
-		err = a.eachChunk(ctx, chunkSize, func(b grid.Block) error {
+		return f.readAll(ctx, chunkSize, func(b grid.Block) error {
 			return d.Decode(data[(b.Rows.From*f.Cols+b.Cols.From)*size:][:b.Len()*size], a, b, f.next)
 		})
-	} else {
-		var panel []byte
-		err = a.eachChunk(ctx, panelSize, func(b grid.Block) error {
-			err := d.Decode(resize(&panel, b.Len()*size), a, b, f.next)
-			transposes[size](data[(b.Cols.From*f.Cols+b.Rows.From)*size:], f.Cols, panel, b.Cols.Len(), b.Rows.Len())
-			return err
-		})
 	}
-	if err != nil {
+	var panel []byte
+	return f.readAll(ctx, panelSize, func(b grid.Block) error {
+		err := d.Decode(resize(&panel, b.Len()*size), a, b, f.next)
+		transposes[size](data[(b.Cols.From*f.Cols+b.Rows.From)*size:], f.Cols, panel, b.Cols.Len(), b.Rows.Len())
 		return err
+	})
+}
+
+// readAll has read take the array's blocks in order, and then verifies the file.
+func (f *File) readAll(ctx context.Context, limit int, read func(b grid.Block) error) error {
+	for _, b := range grid.Whole(f.array.Rows, f.array.Cols).Chunks(limit) {
+		if err := cmp.Or(read(b), ctx.Err()); err != nil {
+			return err
+		}
 	}
 	return f.verify()
 }

@@ -29,7 +29,7 @@ func (r *mtxReader) addEntries(ctx context.Context, totals *sums) error {
 			return err
 		}
 	}
-	if err := totals.flush(ctx); err != nil {
+	if err := totals.sweep(ctx, true); err != nil {
 		return err
 	}
 	return r.verifyEnd()

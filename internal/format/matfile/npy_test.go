@@ -77,6 +77,7 @@ func TestNpyTypesByTheirOtherNames(t *testing.T) {
 	for descr, data := range map[string]string{
 		"'float32'": pack[float32](1), "'>f'": "\x3f\x80\x00\x00", "'double'": pack(1.0), "'e'": pack[uint16](0x3c00), "'?'": "\x07",
 		"'b'": "\x01", "'<q'": pack[int64](1), "'uint16'": pack[uint16](1), "'bfloat16'": pack[uint16](0x3f80), "('<i4', ())": pack[int32](1),
+		"('<i4', (1,),)": pack[int32](1), "'>(1,)i2'": "\x00\x01", "'1u1'": "\x01", "'<f04'": pack[float32](1),
 	} {
 		m, _ := read(t, npyWithHeader(1, "{'descr': "+descr+", 'fortran_order': False, 'shape': (1,)}", data), matrix.F64)
 		wantMatrix(t, m, 1, 1)
@@ -134,6 +135,8 @@ func TestNpyHeadersThatAreRefused(t *testing.T) {
 		{typed("<V2"), "raw bytes"},
 		{typed("<f3"), `"<f3" is unknown`},
 		{typed(""), "unknown"},
+		{typed("2f4"), "unknown"},
+		{typed("i0"), "unknown"},
 		{npyWithHeader(3, "{'descr': [('é', '<f8')], 'fortran_order': False, 'shape': (1,)}", ""), "structured"},
 		{shaped("()"), "0 dimensions"},
 		{shaped("(1, 1, 2)"), "3 dimensions"},

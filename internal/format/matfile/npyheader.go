@@ -97,9 +97,9 @@ func readNpyHeader(content io.Reader) (header npyHeader, err error) {
 	return header, err
 }
 
-// npyItem matches a key, its value and the comma after it. A descr may be a tuple with an empty shape; a list means a structured type.
+// npyItem matches a key, its value and the comma after it. A descr may be a tuple with a shape of one element; a list means a structured type.
 var npyItem = regexp.MustCompile(strings.NewReplacer(" ", `\s*`, "'", `['"]`).Replace(
-	`u?'(?:descr' : (?:(\[)|u?'([^\x22\x27]*)'|\( u?'([^\x22\x27]*)' , \( \) \))|fortran_order' : (True|False)|shape' : \(((?: \d+L? ,)*(?: \d+L?)?) \)) ,?`))
+	`u?'(?:descr' : (?:(\[)|u?'([^\x22\x27]*)'|\( u?'([^\x22\x27]*)' , (?:1|\((?: 1 ,)? \)) ,? \))|fortran_order' : (True|False)|shape' : \(((?: \d+L? ,)*(?: \d+L?)?) \)) ,?`))
 
 func parseNpyHeader(text string) (header npyHeader, _ error) {
 	text = strings.TrimSpace(strings.TrimRight(text, "\x00"))

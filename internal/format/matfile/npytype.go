@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,11 +63,14 @@ var otherKinds = map[byte]string{
 	'V': "raw bytes (as NumPy saves bfloat16 and fp8, which .safetensors can hold)",
 }
 
+// descrFiller matches what NumPy takes in a type and ignores: a shape of one element, as in "(1,)f4", and padding, as in "f04".
+var descrFiller = regexp.MustCompile(`^([<>|=]?)(?:1|\((?:1,)?\))|\b([biuf])[ +0]+([1-9])`)
+
 // parseDescr splits a type such as "<f8" into a key of storedTypes and a byte order.
 func parseDescr(descr string) (code string, bigEndian bool, err error) {
-	code, bigEndian = descr, hostBigEndian
-	if descr != "" && strings.ContainsAny(descr[:1], "<>|=") {
-		code, bigEndian = descr[1:], descr[0] == '>' || descr[0] != '<' && hostBigEndian
+	code, bigEndian = descrFiller.ReplaceAllString(descr, "$1$2$3"), hostBigEndian
+	if code != "" && strings.ContainsAny(code[:1], "<>|=") {
+		code, bigEndian = code[1:], code[0] == '>' || code[0] != '<' && hostBigEndian
 	}
 	for known, names := range numpyNames {
 		if slices.Contains(strings.Fields(names), code) {

@@ -2,12 +2,9 @@ package matfile
 
 import (
 	"context"
-	"math"
 
-	"github.com/matmul/matmul/internal/format/loss"
 	"github.com/matmul/matmul/internal/format/scratch"
 	"github.com/matmul/matmul/internal/grid"
-	"github.com/matmul/matmul/internal/host/mem"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -57,53 +54,11 @@ func (f *File) spool(ctx context.Context, t matrix.Type) (err error) {
 
 func (f *File) copyTo(ctx context.Context, copied Array) error {
 	var buffer []byte
-	err := copied.eachChunk(ctx, chunkSize, func(b grid.Block) error {
+	return f.readAll(ctx, chunkSize, func(b grid.Block) error {
 		raw := resize(&buffer, b.Len()*copied.Size)
 		if err := f.next(b, raw); err != nil {
 			return err
 		}
 		return copied.WriteBlock(f.space, b, raw)
 	})
-	if err != nil {
-		return err
-	}
-	return f.verify()
-}
-
-// Quantise finds the smallest power of two by which the finite values must be divided to fit t, and has whatever reads
-// them later divide them by it. That scale is 1 for a file of type t, and for one of zeros. It reads all of [File.Blocks].
-func (f *File) Quantise(ctx context.Context, t matrix.Type) (scale float64, err error) {
-	if f.Type == t {
-		return 1, nil
-	}
-	f.roundsTo(t)
-	a, read, err := f.Blocks(ctx, matrix.F64)
-	if err != nil {
-		return 0, err
-	}
-	var largest float64
-	var buffer []byte
-	d := NewDecoder(matrix.F64, new(loss.Tally))
-	err = a.eachChunk(ctx, chunkSize, func(b grid.Block) error {
-		values := resize(&buffer, b.Len()*matrix.F64.Size())
-		err := d.Decode(values, a, b, read)
-		for _, v := range mem.View[float64](values) {
-			if size := math.Abs(v); size > largest && size <= math.MaxFloat64 {
-				largest = size
-			}
-		}
-		return err
-	})
-	if err != nil || largest == 0 {
-		return 1, failure(ctx, f.path, err)
-	}
-	_, exponent := math.Frexp(largest)
-	_, limit := math.Frexp(t.Max())
-	exponent -= limit
-	if math.Ldexp(largest, -exponent) > t.Max() {
-		exponent++
-	}
-	const minExponent = -1022 // of a normal float64, so that the inverse is finite
-	f.array.Exponent = max(exponent, minExponent)
-	return math.Ldexp(1, f.array.Exponent), nil
 }

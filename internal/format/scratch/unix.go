@@ -3,8 +3,8 @@
 package scratch
 
 import (
+	"cmp"
 	"fmt"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,23 +22,14 @@ func (s *Space) editFile(edit func(data []byte) error) error {
 		return fmt.Errorf("can't map a temporary copy of %s: %w; raise ulimit -v, or use a .npy file", units.Bytes(float64(s.size)), err)
 	}
 	_ = unix.Madvise(data, unix.MADV_RANDOM) // or each fault would bring its neighbours
-	done := make(chan struct{})
-	var releaser sync.WaitGroup
-	releaser.Go(func() {
-		for {
-			select {
-			case <-time.After(releaseInterval):
-				_ = unix.Madvise(data, unix.MADV_DONTNEED) // a shared mapping loses nothing by it
-			case <-done:
-				return
-			}
+	edited := make(chan error)
+	go func() { edited <- edit(data) }()
+	for {
+		select {
+		case <-time.After(releaseInterval):
+			_ = unix.Madvise(data, unix.MADV_DONTNEED) // a shared mapping loses nothing by it
+		case err := <-edited:
+			return cmp.Or(err, withRemedy(unix.Munmap(data)))
 		}
-	})
-	err = edit(data)
-	close(done)
-	releaser.Wait()
-	if unmapped := unix.Munmap(data); err == nil {
-		return withRemedy(unmapped)
 	}
-	return err
 }
