@@ -44,6 +44,12 @@ EVERYDAY: dict[str, Callable[[], torch.Tensor]] = {
     "triangle": lambda: normal().tril(),
     "one thin row": one_thin_row,
 }
+# Kinds that gain less when both operands are of them.
+HARD: dict[str, Callable[[], torch.Tensor]] = {
+    "half zeros": lambda: normal().relu(),
+    "Cauchy": lambda: normal().cauchy_(),
+    "softmax": EVERYDAY["softmax"],
+}
 
 
 def split_ms(arguments: str) -> float:
@@ -73,16 +79,19 @@ def errors(name: str) -> Iterator[Row]:
 def everyday() -> Iterator[Row]:
     """Multiplies one kind by the transpose of another, so that both have their own rows as lines."""
     torch.manual_seed(1)
+    kinds = EVERYDAY | HARD
     with tempfile.TemporaryDirectory() as folder:
 
         def step_ms(left: str, right: str, math: str = "split") -> float:
-            numpy.save(f"{folder}/a.npy", EVERYDAY[left]().cpu().numpy())
-            numpy.save(f"{folder}/b.npy", EVERYDAY[right]().T.contiguous().cpu().numpy())
+            numpy.save(f"{folder}/a.npy", kinds[left]().cpu().numpy())
+            numpy.save(f"{folder}/b.npy", kinds[right]().T.contiguous().cpu().numpy())
             return matmul(f"-gpus 1 -math {math} -a {folder}/a.npy -b {folder}/b.npy").figure("ms.step")
 
         peer = mm_ms("f32", SIDE)
         for left, right in [*((kind, "normal") for kind in EVERYDAY), ("normal", "softmax"), ("triangle", "triangle")]:
             yield Row(f"split, {left} × {right}", "ms", step_ms(left, right), peer, speedup=3.5 if left == right == "normal" else 2.9)
+        for kind in HARD:
+            yield Row(f"{kind} × {kind}, against ieee", "ms", step_ms(kind, kind), step_ms(kind, kind, "ieee"), speedup=1)
         yield Row("refused, ReLU × ReLU, against ieee", "ms", step_ms("ReLU", "ReLU"), step_ms("ReLU", "ReLU", "ieee"), at_most=1.1)
 
 
