@@ -61,6 +61,20 @@ var archives = func() map[string]string {
 	}
 }()
 
+func TestASparseNpzIsNamedAsSuch(t *testing.T) {
+	var members []string
+	for _, name := range []string{"indices", "indptr", "format", "shape", "data"} {
+		members = append(members, name+".npy", oneByTwo[0])
+	}
+	sparse := zipped(zip.Deflate, members...)
+	wantOpenRefuses(t, []refusal{
+		{sparse, "sparse matrix; save it as Matrix Market, with scipy.io.mmwrite"}, {zipped(zip.Deflate, members[6:]...), "add :NAME"},
+	})
+	if f := open(t, save(t, sparse)+":data"); f.Cols != 2 {
+		t.Errorf("its values alone have %d columns", f.Cols)
+	}
+}
+
 func TestAnArrayIsFoundByItsName(t *testing.T) {
 	for name, content := range archives {
 		t.Run(name, func(t *testing.T) {

@@ -45,7 +45,13 @@ func openNpz(src *source.Source, at Address) (*File, error) {
 		return nil, errors.New("this zip archive is no .npz, since it holds no .npy files; save a workbook's sheet as CSV, " +
 			"save a PyTorch checkpoint as safetensors, or unzip it and name one file")
 	}
-	if !slices.ContainsFunc(members, func(m member) bool { return m.name == at.Name }) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(members, func(m member) bool { return m.name == name })
+	}
+	if !at.Named && has("format") && has("shape") && has("data") { // as scipy.sparse.save_npz names them in every layout
+		return nil, errors.New("this is a SciPy sparse matrix; save it as Matrix Market, with scipy.io.mmwrite")
+	}
+	if !has(at.Name) {
 		at.Name = strings.TrimSuffix(at.Name, ".npy") // NumPy takes either
 	}
 	return openMember(members, at)
