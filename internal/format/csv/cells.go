@@ -111,7 +111,10 @@ func (d dialect) startsComment(text []byte) bool {
 	}
 	cell, rest, _ := d.cut(text)
 	next, _, _ := d.cut(rest)
-	isError := Missing(cell) != nil || d.delimiter != ' ' && inCapitals.Match(cell) && kindOf(next) == number
+	if d.delimiter == ' ' && kindOf(next) == word { // as in #NOTE! see above
+		return Missing(cell) == nil
+	}
+	isError := missingNumber(cell) != nil || d.delimiter != ' ' && inCapitals.Match(cell) && kindOf(next) == number
 	return !isError
 }
 

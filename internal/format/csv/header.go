@@ -44,7 +44,7 @@ func (s sample) isFullHeader(r record) bool {
 func (s sample) areNames(r record, shift int) bool {
 	marks := 0 // cells that look like a missing value; one may still be a name, as Na is
 	for _, cell := range r.cells {
-		if cell != "" && Missing([]byte(cell)) != nil {
+		if cell != "" && missingNumber([]byte(cell)) != nil {
 			marks++
 		}
 	}

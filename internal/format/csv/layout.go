@@ -129,13 +129,17 @@ func (s sample) mayBeDamagedRow(r record) bool {
 			return true
 		}
 	}
-	if r.kinds[0] == doubtful { // 2024 results is a title, unlike 12 kg
-		return len(r.cells) > 1 || !hasLongWord.MatchString(r.cells[0]) || Missing([]byte(r.cells[0])) != nil
-	}
-	return r.hasValues() || s.holdsLabel(r) || r.kinds[0] == empty && r.count(word) == 0
+	return r.hasValues() || s.holdsLabel(r) || r.kinds[0] == empty && r.count(word) == 0 ||
+		r.kinds[0] == doubtful && (len(r.cells) > 1 || !isPhrase(r.cells[0]))
 }
 
-var hasLongWord = regexp.MustCompile(` .*(\pL{4}|\p{Han})`)
+var nonLetter, dateAndWord = regexp.MustCompile(`\PL`), regexp.MustCompile(`^[^.]* .*\pL{4}`)
+
+// isPhrase tells titles such as 2D map and 2024-01-15 results from 12 kg and 12345.678 metres.
+func isPhrase(cell string) bool {
+	mostlyLetters := 2*len(nonLetter.ReplaceAllString(cell, "")) >= len(cell)
+	return Missing([]byte(cell)) == nil && (mostlyLetters && strings.Contains(cell, " ") || dateAndWord.MatchString(cell))
+}
 
 func (t *Table) note(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))

@@ -19,9 +19,11 @@ func (s sample) below(r record) []record {
 func (s sample) isNumberedHeader(r record) (bool, error) {
 	below, names, label, labelled := s.below(r), r.cells, 0, s.labelIn != nil
 	if labelled {
-		// Labels that were joined to such columns are named by a word, or by a 0 of their own.
-		if label = s.labelIn(names); r.kinds[label] == word || names[label] == "0" && len(names) > 3 && !countsFrom(0, names) {
-			names = slices.Delete(slices.Clone(names), label, label+1)
+		// Labels that were joined to such columns are named by a word, or by a second 0.
+		label = s.labelIn(names)
+		others := slices.Delete(slices.Clone(names), label, label+1)
+		if r.kinds[label] == word || names[label] == "0" && len(others) > 2 && slices.Contains(others, "0") {
+			names = others
 		}
 	}
 	fractions := slices.ContainsFunc(below, func(row record) bool { return slices.ContainsFunc(row.cells, hasMark) })

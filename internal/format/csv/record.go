@@ -107,7 +107,7 @@ func kindOf(cell []byte) kind {
 		return number
 	}
 	_, length, _ := text.Prefix(bytes.TrimLeft(cell, "'($€£<>~"), false)
-	if length > 0 || Missing(cell) != nil || len(bytes.Trim(cell, "-.")) == 0 {
+	if length > 0 || missingNumber(cell) != nil || len(bytes.Trim(cell, "-.")) == 0 {
 		return doubtful
 	}
 	return word

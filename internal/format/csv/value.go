@@ -16,9 +16,9 @@ var ErrMissing = errors.New("a value is missing")
 const maxNumber = 1 << 16
 
 var (
-	missingMark = regexp.MustCompile(`(?i)^(\?|NA|N/A|<NA>|NaN|null|\\N|#N/A( .*)?|#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?)$`)
+	missingMark = regexp.MustCompile(`(?i)^(\?|NA|N/A|<NA>|NaN|null|\\N|#N/A( (?-i:[A-Z]).*)?|#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?)$`)
 	// spreadsheetError is #SPILL!, #¿NOMBRE?, #N/D and their like, in any language.
-	spreadsheetError = regexp.MustCompile(`^#([^#\s\p{Ll}]+[!?]|[^#\s\d\p{Ll}]/\S|NA|NV|GETTING_DATA)$`)
+	spreadsheetError = regexp.MustCompile(`^#([^#!?\s\d\p{Ll}][^#\s\p{Ll}]*[!?]|N/[BDV]|I/T|Н/Д|Δ/Υ|NA|NV|GETTING_DATA)$`)
 )
 
 // Missing returns an error if cell is empty, or is what some program writes for no value.
@@ -26,10 +26,18 @@ func Missing(cell []byte) error {
 	switch {
 	case len(cell) == 0:
 		return ErrMissing
-	case missingMark.Match(cell), spreadsheetError.Match(cell):
+	case missingMark.Match(cell):
 		return fmt.Errorf("%w (%.40s)", ErrMissing, text.Word(cell))
 	}
 	return nil
+}
+
+// missingNumber is [Missing] where a number should stand. A label or a comment may look like a spreadsheet's error.
+func missingNumber(cell []byte) error {
+	if spreadsheetError.Match(cell) {
+		return fmt.Errorf("%w (%.40s)", ErrMissing, text.Word(cell))
+	}
+	return Missing(cell)
 }
 
 // errNotNumber is the error of a cell with a word.
@@ -50,8 +58,8 @@ func ParseNumber(cell []byte) (v float64, mark byte, err error) {
 	switch v, err = text.ParseNumber(spelled); {
 	case err == nil || errors.Is(err, text.ErrRange):
 		return v, mark, err
-	case Missing(cell) != nil:
-		return 0, 0, Missing(cell)
+	case missingNumber(cell) != nil:
+		return 0, 0, missingNumber(cell)
 	case bytes.Count(spelled, []byte(".")) > 1 && len(bytes.Trim(cell, "+-0123456789.,")) == 0:
 		return 0, 0, fmt.Errorf("%.40q is not a number; write it without thousands separators", cell)
 	}

@@ -133,6 +133,7 @@ func TestLabelChoosesTheColumn(t *testing.T) {
 		}
 	}
 	wantSet(t, load(t, "b,1.5,-2\ng,0,4\nb,5,0.25\n", Options{Label: "1"}), sameX, sameY)
+	wantSet(t, load(t, "1.5,-2,#A/B\n0,4,#WOW!\n5,0.25,#A/B\n", Options{}), sameX, sameY)
 	wantSet(t, load(t, "#b,1.5,-2\n#g,0,4\n#b,5,0.25\n", Options{Label: "1"}), sameX, sameY)
 	for label, want := range map[string]string{"0": "from 1 to 4", "5": "from 1 to 4", "1": "is the index", "z": `has "" "a" "Class" "b"`} {
 		wantRefusals(t, Options{Label: label}, map[string]string{content: want})
@@ -150,6 +151,7 @@ func TestAHeaderOfNumbersIsNeverASampleInSilence(t *testing.T) {
 	})
 	wantRefusals(t, Options{}, map[string]string{"0,1,2,0\n7,9,8,0\n5,6,4,1\n": doubt})
 	wantSet(t, load(t, ",0,1,0\n0,1.5,-2,0\n1,0,4,1\n2,5,0.25,0\n", Options{}), sameX, sameY)
+	wantSet(t, load(t, ",0,1,2\n7,0,1.5,-2\n2,1,0,4\n9,0,5,0.25\n", Options{Label: "2"}), sameX, sameY) // a shuffled index
 	for _, header := range []string{"1,2,3\n", "0,450,460\n"} {
 		wantNote(t, load(t, header+sorted("2.5,0.1"), Options{Label: "1"}), "may be names")
 	}

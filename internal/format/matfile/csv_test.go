@@ -95,6 +95,21 @@ func TestASpreadsheetsErrorIsNeverACommentOrATitle(t *testing.T) {
 	}
 }
 
+func TestCommentsAndTitlesMayStartLikeErrorsOrNumbers(t *testing.T) {
+	contents := []string{"#N/A values dropped\n1,2\n3,4\n"}
+	for _, comment := range []string{"#T/K", "#T/K Cp/J", "#I/O timings per node", "#WARNING! do not edit", "#NA means none", "#!!!", "#1!"} {
+		contents = append(contents, comment+"\n1 2\n3 4\n", "1 2\n"+comment+"\n3 4\n", "1 2 "+comment+"\n3 4\n")
+	}
+	for _, title := range []string{"2D map", "64 GPU run", "2024년 결과", "2024-01-15 results"} {
+		contents = append(contents, title+"\n1,2\n3,4\n")
+	}
+	for _, content := range contents {
+		m, _ := read(t, content, matrix.F64)
+		wantMatrix(t, m, 2, 1, 2, 3, 4)
+	}
+	wantOpenRefuses(t, []refusal{{"12345.678 metres\n1\n2\n", "line 1, column 1"}, {"12 kg\n1\n2\n", "line 1, column 1"}})
+}
+
 func TestOrdinaryFirstRowsGetNoNote(t *testing.T) {
 	for _, content := range []string{"1,2,3\n4,5,6\n7,8,9\n2,0,1\n", "0,0\n.5,.5\n.5,.5\n.5,.5\n", "2019,7\n2020,3\n2021,5\n2022,1\n"} {
 		if notes := open(t, save(t, content)).Notes; len(notes) != 1 {
