@@ -22,8 +22,8 @@ BACKEND ?= $(if $(wildcard /dev/nvidiactl),cuda,rocm)
 VERSION := $(if $(wildcard .git),$(shell git describe --tags --always --abbrev=12 --dirty 2>/dev/null))
 BUILD = $(GO) build -ldflags '-X main.version=$(VERSION)' -o matmul
 IF_GO = $(if $(shell command -v $(GO)),$1)
-SUITES := gpu collective gemm $(addprefix internal/,launch device/inventory engine engine/pipeline engine/repack engine/mathmode/split engine/mathmode/modular engine/mathmode/modular/exact \
-	workload/product workload/train workload/bitcheck workload/bandwidth workload/burn workload/collbench)
+# The packages whose tests run on each back end.
+SUITES := $(patsubst %/,%,$(sort $(dir $(shell grep -rlw --include='*_test.go' --exclude-dir=testing gputest.Each gpu collective gemm internal))))
 
 # NCCL listens on a socket even within one process; tests keep it on loopback.
 test gpu-test bench: export NCCL_SOCKET_IFNAME = lo
