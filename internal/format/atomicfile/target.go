@@ -3,6 +3,7 @@ package atomicfile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -34,7 +35,7 @@ func checkTarget(path string) (fs.FileInfo, error) {
 		return nil, cmp.Or(mayWrite(path), ErrStream)
 	case info.Mode()&0o222 == 0:
 		return nil, errors.New("the file is read-only")
-	case info.Size() > 0 && slices.ContainsFunc(links(path), descriptor.MatchString):
+	case info.Size() > 0 && slices.ContainsFunc(links(path), isLog):
 		return nil, errors.New("it is an open file that has content, such as a log, which would be lost")
 	}
 	return info, mayWrite(FollowLinks(path)) // since a rename ignores the file's own permissions
@@ -48,8 +49,20 @@ func mayWrite(path string) error {
 	return file.Close()
 }
 
-// descriptor matches a name for what a process has open, as the shell's 3>>log leaves it.
-var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
+// descriptor matches a name for what a process has open.
+var descriptor = regexp.MustCompile(`^/(?:dev|proc/([^/]+))/fd/(\d+)$`)
+
+// isLog reports whether name is a descriptor that would write after its file's content, as that of 3>>log does, unlike that of 3<>old.
+func isLog(name string) bool {
+	parts := descriptor.FindStringSubmatch(name)
+	if parts == nil {
+		return false
+	}
+	var position, flags int64
+	state, _ := os.ReadFile("/proc/" + cmp.Or(parts[1], "self") + "/fdinfo/" + parts[2])
+	_, err := fmt.Sscanf(string(state), "pos: %d\nflags: %o", &position, &flags)
+	return err != nil || position > 0 || flags&int64(os.O_APPEND) != 0
+}
 
 // FollowLinks also follows a link to a file that doesn't exist yet.
 func FollowLinks(path string) string {

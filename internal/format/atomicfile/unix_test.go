@@ -120,3 +120,22 @@ func TestADescriptorIsReplacedOnlyIfNothingIsLost(t *testing.T) {
 	}
 	wantFiles(t, folder, map[string]string{"log": "earlier", "empty": "new"})
 }
+
+func TestADescriptorThatWouldOverwriteIsReplaced(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux's descriptors are links")
+	}
+	folder := t.TempDir()
+	for name, position := range map[string]int64{"old": 0, "log": int64(len("earlier"))} {
+		must(t, os.WriteFile(folder+"/"+name, []byte("earlier"), 0o644))
+		file, err := os.OpenFile(folder+"/"+name, os.O_RDWR, 0)
+		must(t, err)
+		_, err = file.Seek(position, io.SeekStart)
+		must(t, err)
+		if err := Write(t.Context(), fmt.Sprint("/dev/fd/", file.Fd()), text("new")); (err == nil) != (name == "old") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		must(t, file.Close())
+	}
+	wantFiles(t, folder, map[string]string{"log": "earlier", "old": "new"})
+}
