@@ -121,7 +121,7 @@ func mayBeRow(r record) bool { return !r.comment && r.kinds[0] == number && r.co
 
 // mayBeDamagedRow reports whether a line that no header follows looks more like a row than like a title.
 func (s sample) mayBeDamagedRow(r record) bool {
-	if r.comment {
+	if r.comment || s.width > 1 && r.width == 1 && spreadsheetError.Match(r.text) { // #WARNING! alone is no row of a wider table
 		return false
 	}
 	for d := range delimiterNames {

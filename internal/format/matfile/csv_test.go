@@ -100,7 +100,7 @@ func TestCommentsAndTitlesMayStartLikeErrorsOrNumbers(t *testing.T) {
 	for _, comment := range []string{"#T/K", "#T/K Cp/J", "#I/O timings per node", "#WARNING! do not edit", "#NA means none", "#!!!", "#1!"} {
 		contents = append(contents, comment+"\n1 2\n3 4\n", "1 2\n"+comment+"\n3 4\n", "1 2 "+comment+"\n3 4\n")
 	}
-	for _, title := range []string{"2D map", "64 GPU run", "2024년 결과", "2024-01-15 results"} {
+	for _, title := range []string{"2D map", "64 GPU run", "2024년 결과", "2024-01-15 results", "#WARNING!", "#TODO?"} {
 		contents = append(contents, title+"\n1,2\n3,4\n")
 	}
 	for _, content := range contents {
