@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 
 	"github.com/matmul/matmul/gpu"
-	"github.com/matmul/matmul/internal/binding/poll"
 	"github.com/matmul/matmul/internal/units"
 )
 
@@ -66,8 +65,6 @@ type transport interface {
 	split(ctx context.Context, group *Group, rank int) (*Comm, error)
 	// loadReduction loads the kernel that reduceScatter needs.
 	loadReduction(s *gpu.Stream, partSize int, r Reduction) error
-	// failure returns an error of work that was queued earlier.
-	failure() error
 	library() (gpu.Library, bool)
 	abort() error
 	close(ctx context.Context) error
@@ -96,30 +93,18 @@ func (c *Comm) Exchange(ctx context.Context, message []byte) (messages [][]byte,
 // Sync is [gpu.Stream.Sync] for a stream that carries collectives: it also
 // notices when one of them fails and so will never end. That includes those of
 // the communicators that [Comm.Split] relates to this one.
-func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error { return c.await(ctx, s.Idle) }
+func (c *Comm) Sync(ctx context.Context, s *gpu.Stream) error { return c.await(ctx, s.Sync, s.Idle) }
 
 // Await is [Comm.Sync] for an event that follows a collective. It may run while another goroutine makes collectives.
-func (c *Comm) Await(ctx context.Context, e *gpu.Event) error { return c.await(ctx, e.Reached) }
+func (c *Comm) Await(ctx context.Context, e *gpu.Event) error { return c.await(ctx, e.Sync, e.Reached) }
 
-func (c *Comm) await(ctx context.Context, done func() (bool, error)) error {
+func (c *Comm) await(ctx context.Context, wait func(context.Context) error, done func() (bool, error)) error {
 	c.activity.waits.Add(1)
 	defer c.activity.waits.Add(-1)
+	if _, isNCCL := c.transport.(*ncclTransport); !isNCCL { // no other transport's work fails once it is queued
+		return wait(ctx)
+	}
 	return pollWatching(ctx, done, c.joined().family()...)
-}
-
-func pollWatching(ctx context.Context, done func() (bool, error), comms ...*Comm) error {
-	return poll.Until(ctx, func() (bool, error) {
-		idle, err := done()
-		if err != nil {
-			return false, err
-		}
-		for _, c := range comms {
-			if err := c.transport.failure(); err != nil {
-				return false, c.locate(err)
-			}
-		}
-		return idle, nil
-	})
 }
 
 // Activity returns how many collectives the rank has begun, and whether it is

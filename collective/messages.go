@@ -13,8 +13,6 @@ func (m overMessages) exchange(ctx context.Context, message []byte) ([][]byte, e
 	return m.comm.group.exchange(ctx, m.comm.rank, message)
 }
 
-func (overMessages) failure() error { return nil }
-
 // abort has nothing to end: queued copies wait only for work that is queued too, and no MPI call outlives its context.
 func (overMessages) abort() error { return nil }
 

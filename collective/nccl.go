@@ -9,6 +9,7 @@ import (
 
 	"github.com/matmul/matmul/gpu"
 	"github.com/matmul/matmul/internal/binding/nccl"
+	"github.com/matmul/matmul/internal/binding/poll"
 	"github.com/matmul/matmul/internal/launch/env"
 	"github.com/matmul/matmul/internal/padded"
 )
@@ -267,7 +268,21 @@ func (t *ncclTransport) exchange(ctx context.Context, message []byte) ([][]byte,
 	return t.buffer.exchange(ctx, t, message)
 }
 
-func (t *ncclTransport) failure() error { return t.comm.Err() }
+// pollWatching waits for done, or for queued work to fail on one of comms, which use NCCL.
+func pollWatching(ctx context.Context, done func() (bool, error), comms ...*Comm) error {
+	return poll.Until(ctx, func() (bool, error) {
+		idle, err := done()
+		if err != nil {
+			return false, err
+		}
+		for _, c := range comms {
+			if err := c.transport.(*ncclTransport).comm.Err(); err != nil {
+				return false, c.locate(err)
+			}
+		}
+		return idle, nil
+	})
+}
 
 func (t *ncclTransport) library() (gpu.Library, bool) { return t.description, true }
 

@@ -37,7 +37,12 @@ func (d *Device) newEvent(timed bool) (*Event, error) {
 }
 
 // Sync waits until the point that e marks is reached. If ctx ends first, the work goes on.
-func (e *Event) Sync(ctx context.Context) error { return poll.Until(ctx, e.Reached) }
+func (e *Event) Sync(ctx context.Context) error {
+	if host, ok := e.driver.(driver.Awaiter); ok && !e.closed.Load() && e.dropped.Load() == nil {
+		host.Await(ctx)
+	}
+	return poll.Until(ctx, e.Reached)
+}
 
 // Reached reports, without waiting, whether the point that e marks is passed.
 // An event that was never recorded is. One recorded on a stream that had failed gives that stream's error.

@@ -156,7 +156,12 @@ func (s *Stream) Idle() (bool, error) {
 }
 
 // Sync waits until all queued work is done. If ctx ends first, the work goes on.
-func (s *Stream) Sync(ctx context.Context) error { return poll.Until(ctx, s.Idle) }
+func (s *Stream) Sync(ctx context.Context) error {
+	if host, ok := s.driver.(driver.Awaiter); ok && s.Err() == nil {
+		host.Await(ctx)
+	}
+	return poll.Until(ctx, s.Idle)
+}
 
 // Drain makes the streams' buffers safe to free after a failure: it drops the
 // work that can be dropped and waits for the rest, whatever errors came before.

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -44,6 +45,18 @@ type scheduler interface {
 	submit(t *task)
 	// demand says that something waits for t.
 	demand(t *task)
+}
+
+// await blocks until t, which may be nil, has ended, or until ctx has.
+func await(ctx context.Context, s scheduler, t *task) {
+	if t == nil || ctx.Err() != nil {
+		return
+	}
+	s.demand(t)
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+	}
 }
 
 // eager runs each task as soon as it may. One that waits has no goroutine, since many ranks queue millions.

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -101,6 +102,8 @@ func (s *stream) Idle() (bool, error) {
 	return s.last.finished(), nil
 }
 
+func (s *stream) Await(ctx context.Context) { await(ctx, s.device.backend.scheduler, s.last) }
+
 func (s *stream) Cancel() { s.canceled.Store(true) }
 
 func (s *stream) Handle() unsafe.Pointer { return nil }
@@ -136,6 +139,8 @@ func (e *event) Reached() (bool, error) {
 	e.scheduler.demand(mark)
 	return mark.finished(), nil
 }
+
+func (e *event) Await(ctx context.Context) { await(ctx, e.scheduler, e.mark.Load()) }
 
 func (e *event) Since(start driver.Event) (time.Duration, error) {
 	from, to := start.(*event).mark.Load(), e.mark.Load()

@@ -3,6 +3,7 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -158,6 +159,12 @@ type Event interface {
 	// Since returns the time from start to this event, both of which were reached.
 	Since(start Event) (time.Duration, error)
 	Close() error
+}
+
+// Awaiter is a stream or an event of a back end that computes on the host's cores. Polling it would keep one of them from the work.
+type Awaiter interface {
+	// Await blocks until the stream is idle or the event is reached, or until ctx ends.
+	Await(ctx context.Context)
 }
 
 // Gemm is C = Alpha·op(A)·op(B) + Beta·C, where op(A) is M×K and op(B) is K×N.
