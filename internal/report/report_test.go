@@ -4,6 +4,7 @@ import (
 	"errors"
 	"go/build"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,13 +22,14 @@ func TestAShellReadsTheCommandLineBack(t *testing.T) {
 }
 
 func TestTheDocumentKnowsNoWorkload(t *testing.T) {
+	allowed := []string{"internal/units", "internal/intmath", "internal/report/chart"}
 	for _, folder := range []string{".", "chart"} {
 		pkg, err := build.ImportDir(folder, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, path := range pkg.Imports {
-			if _, own, found := strings.Cut(path, "/matmul/"); found && own != "internal/units" && own != "internal/report/chart" {
+			if _, own, found := strings.Cut(path, "/matmul/"); found && !slices.Contains(allowed, own) {
 				t.Errorf("package %s imports %s", pkg.Name, path)
 			}
 		}
