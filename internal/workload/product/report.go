@@ -203,5 +203,5 @@ func (r *Report) addCaveats(found check.Report) {
 	}
 	r.Notes.AddIf(found.Unchecked > 0, "there is too much "+obstacle+" to examine, so "+units.Count(found.Unchecked, "element")+" went unverified")
 	r.Notes.AddIf(found.Noisy > 0, "this data rounds worse than random data, so "+units.Count(found.Noisy, "strip")+" of C passed by a looser bound")
-	r.Notes.AddIf(found.Slack > 0.2, fmt.Sprintf("the check is weak here: rounding could explain errors of %.0f%% of a sum; f32 or f64 would be checked closely", 100*found.Slack))
+	r.Notes.AddIf(found.Slack > 0.2, fmt.Sprintf("the check is weak here: rounding could explain errors of %.0f%% of a sum; a wider -dtype is checked more closely", 100*found.Slack))
 }
