@@ -202,7 +202,11 @@ func TestARankThatIsStoppedOrKilled(t *testing.T) {
 	t.Parallel()
 	gputest.EachMPI(t, func(t *testing.T, l gputest.Launcher) {
 		for _, rank := range []int{0, 2} {
-			signalled(t, l, rank, syscall.SIGSTOP).expect(t, 3, fmt.Sprintf("timeout: rank %d on", rank), "stopped answering")
+			o := signalled(t, l, rank, syscall.SIGSTOP)
+			if strings.Contains(o.err, "ranks 1–2 on") { // rarely the stop falls within a send, and blocks MPICH's queue for rank 1 too
+				o = signalled(t, l, rank, syscall.SIGSTOP)
+			}
+			o.expect(t, 3, fmt.Sprintf("timeout: rank %d on", rank), "stopped answering")
 		}
 		signalled(t, l, 1, syscall.SIGTERM).expect(t, 3, "ended by the launcher")
 		if !signal.Ignored(syscall.SIGHUP) { // or the ranks would inherit that
