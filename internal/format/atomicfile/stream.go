@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"os"
+
+	"github.com/matmul/matmul/internal/binding/poll"
 )
 
 // stream writes straight into a pipe or a device.
@@ -13,23 +15,17 @@ func stream(ctx context.Context, path string, write func(io.Writer) error) error
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var file *os.File
-	opened := make(chan error, 1)
-	go func() { // opening a named pipe waits for a reader, and nothing can interrupt that call
-		var err error
+	// Opening a named pipe waits for a reader, and nothing can interrupt that call.
+	err := cmp.Or(poll.Call(ctx, func() (err error) {
 		if file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
 			context.AfterFunc(ctx, func() { _ = file.Close() }) // which wakes a write that waits for a stalled reader
 		}
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		if err != nil {
-			return err
-		}
-		return cmp.Or(fill(ctx, file, write), file.Close())
-	case <-ctx.Done():
-		return ctx.Err()
+		return err
+	}))
+	if err != nil {
+		return err
 	}
+	return cmp.Or(fill(ctx, file, write), file.Close())
 }
 
 // fill gives write a buffered writer that fails once ctx ends.

@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/matmul/matmul/internal/binding/poll"
 )
 
 const (
@@ -44,21 +46,18 @@ type Source struct {
 
 // Open opens a file or a pipe. Its errors lack the path, which [Naming] adds. If ctx ends, so does Open, with the cause.
 func Open(ctx context.Context, path string) (*Source, error) {
-	var s *Source
-	opened := make(chan error, 1)
-	go func() { // nothing wakes the wait for a named pipe's writer
-		var err error
-		s, err = open(ctx, path)
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		if ctx.Err() == nil {
-			return s, err
-		}
-	case <-ctx.Done():
+	type opening struct {
+		source *Source
+		err    error
 	}
-	return nil, context.Cause(ctx) // a file that has been opened by now is closed by its finalizer
+	opened, _ := poll.Call(ctx, func() (o opening) { // nothing wakes the wait for a named pipe's writer
+		o.source, o.err = open(ctx, path)
+		return o
+	})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx) // a file that has been opened by now is closed by its finalizer
+	}
+	return opened.source, opened.err
 }
 
 func open(ctx context.Context, path string) (s *Source, err error) {
