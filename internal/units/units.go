@@ -1,7 +1,8 @@
-// Package units writes quantities for people to read.
+// Package units writes quantities for people to read, and reads the counts that they type.
 package units
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,6 +29,18 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// ParseCount reads a positive number. It is decimal even with a leading 0.
+func ParseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, errors.New("the number overflows")
+	case err != nil || count < 1:
+		return 0, errors.New("need a whole number, at least 1")
+	}
+	return count, nil
 }
 
 // Runs returns the first and the last of each run of consecutive numbers.

@@ -3,8 +3,9 @@ package sweep
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/matmul/matmul/internal/units"
 )
 
 // Sizes is the value of -m, -n or -k.
@@ -26,7 +27,7 @@ func (s Sizes) String() string {
 func ParseSizes(text string) (Sizes, error) {
 	s := Sizes{Listed: strings.ContainsAny(text, ",:")}
 	if !s.Listed {
-		size, err := parseSize(text)
+		size, err := units.ParseCount(text)
 		return Sizes{Values: []int{size}}, err
 	}
 	for item := range strings.SplitSeq(text, ",") {
@@ -50,7 +51,7 @@ func parseRange(item string) (first, last, step int, _ error) {
 	var numbers []int
 	for word := range strings.SplitSeq(item, ":") {
 		word = strings.TrimSpace(word)
-		number, err := parseSize(word)
+		number, err := units.ParseCount(word)
 		switch {
 		case err != nil:
 			return 0, 0, 0, fmt.Errorf("%w, in a list such as 128,256 or a range such as 1024:8192:512", err)
@@ -67,15 +68,4 @@ func parseRange(item string) (first, last, step int, _ error) {
 		return 0, 0, 0, errors.New("a range is FIRST:LAST:STEP and ascends, such as 1024:8192:512")
 	}
 	return first, last, step, nil
-}
-
-func parseSize(text string) (int, error) {
-	size, err := strconv.Atoi(text)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return 0, errors.New("the number overflows")
-	case err != nil || size < 1:
-		return 0, errors.New("need a whole number, at least 1")
-	}
-	return size, nil
 }

@@ -98,8 +98,6 @@ func (f Set) Files() (files []File) {
 	return files
 }
 
-var sizePattern = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+)(?:([KMGT])(?:i?B)?|B)?$`)
-
 // Aliases adds unlisted names for flags that exist.
 func (f Set) Aliases(originals map[string]string) {
 	for alias, original := range originals {

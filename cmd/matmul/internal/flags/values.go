@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/matmul/matmul/internal/units"
 )
 
 // intVar is [Var] for a number that is below minValue until it is given.
@@ -40,20 +43,9 @@ func (f Set) Digit(p *bool, name, usage string) {
 // Count adds a flag for a positive number. It is decimal even with a leading 0.
 func (f Set) Count(p *int, name, usage string) {
 	f.intVar(p, 1, name, usage, func(text string) (err error) {
-		*p, err = parseCount(text)
+		*p, err = units.ParseCount(text)
 		return err
 	})
-}
-
-func parseCount(text string) (int, error) {
-	count, err := strconv.Atoi(text)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return 0, errors.New("the number overflows")
-	case err != nil || count < 1:
-		return 0, errors.New("need a whole number, at least 1")
-	}
-	return count, nil
 }
 
 // Counts adds a flag for different positive numbers with commas between them, and sorts them.
@@ -61,7 +53,7 @@ func (f Set) Counts(p *[]int, name, usage string) {
 	Var(f, p, name, usage, func(text string) error {
 		*p = nil
 		for item := range strings.SplitSeq(text, ",") {
-			count, err := parseCount(strings.TrimSpace(item))
+			count, err := units.ParseCount(strings.TrimSpace(item))
 			if err != nil {
 				return fmt.Errorf("at %q: %w, in a list such as 1,2,4,8", item, err)
 			}
@@ -100,6 +92,8 @@ func (f Set) Word(p *string, name, usage string) {
 	f.set.StringVar(p, name, *p, usage)
 	f.addSetting(name, func() string { return *p })
 }
+
+var sizePattern = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+)(?:([KMGT])(?:i?B)?|B)?$`)
 
 // Size adds a flag for a number of bytes. K, M, G and T are powers of 1024, also with B or iB after them.
 func (f Set) Size(p *int, name, usage string) {
