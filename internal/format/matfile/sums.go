@@ -7,6 +7,7 @@ import (
 
 	"github.com/matmul/matmul/internal/grid"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -35,7 +36,7 @@ var maxWaiting = 1 << 20
 
 func newSums(f *File, data []byte, t matrix.Type) *sums {
 	elements := f.Rows * f.Cols
-	s := &sums{data: data, array: Plain(t, f.Rows, f.Cols), decoder: NewDecoder(t, &f.Lost), bands: make([][]term, (elements-1)/batchSize+1)}
+	s := &sums{data: data, array: Plain(t, f.Rows, f.Cols), decoder: NewDecoder(t, &f.Lost), bands: make([][]term, intmath.CeilDiv(elements, batchSize))}
 	if t == matrix.F64 {
 		s.totals = mem.View[float64](data)
 	} else if 2*f.terms >= elements {

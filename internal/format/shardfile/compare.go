@@ -14,6 +14,7 @@ import (
 	"github.com/matmul/matmul/internal/host/filemap"
 	"github.com/matmul/matmul/internal/host/parallel"
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/units"
 )
 
@@ -58,7 +59,7 @@ type digest [sha256.Size]byte
 // digest hashes the hashes of the file's parts, so that all cores can work.
 func (c *copyOf) digest(ctx context.Context) (digest, error) {
 	const partSize = 16 << 20
-	parts := int((c.opened.Size() + partSize - 1) / partSize)
+	parts := int(intmath.CeilDiv(c.opened.Size(), partSize))
 	sums := make([]byte, parts*sha256.Size)
 	err := each(ctx, parts, runtime.GOMAXPROCS(0), func() func(int) error {
 		buffer := make([]byte, 256<<10)

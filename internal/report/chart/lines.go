@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // MaxSeries is how many measured series can be told apart.
@@ -175,7 +177,7 @@ func (f frame) thin(points []Point) (kept []Point) {
 		return points
 	}
 	byY := func(a, b Point) int { return cmp.Compare(a.Y, b.Y) }
-	for run := range slices.Chunk(points, (len(points)+maxRuns-1)/maxRuns) {
+	for run := range slices.Chunk(points, intmath.CeilDiv(len(points), maxRuns)) {
 		held := slices.DeleteFunc(slices.Clone(run), func(p Point) bool { return !f.holds(p) })
 		if len(held) == 0 {
 			kept = append(kept, run[0])
