@@ -15,8 +15,10 @@ import (
 func posingAs(t *testing.T, variables string) string {
 	t.Helper()
 	script := filepath.Join(t.TempDir(), "task.sh")
-	must(t, os.WriteFile(script, []byte("export "+variables+"\nunset MPI_LOCALRANKID\nexec \"$@\"\n"), 0o644))
-	return "sh " + script
+	// A task that fails aborts as launch.EndJob would under MPICH, or the launcher could report a signal in place of its status.
+	const run = `"$@" || { status=$?; sleep 0.4; echo "cmd=abort exitcode=$status" >&"$PMI_FD"; exec sleep 10; }`
+	must(t, os.WriteFile(script, []byte("export "+variables+"\nunset MPI_LOCALRANKID\n"+run+"\n"), 0o644))
+	return "bash " + script
 }
 
 const (
