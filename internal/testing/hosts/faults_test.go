@@ -15,14 +15,14 @@ const impatient = " -json -timeout 6s"
 
 // eachVictim runs every command with one process on each of three hosts, and once it is under way calls test with
 // rank 0 or with another. stalled is the command's exit status after a timeout.
-func eachVictim(t *testing.T, test func(r *run, victim, stalled int)) {
+func eachVictim(t *testing.T, setup string, test func(r *run, victim, stalled int)) {
 	t.Helper()
 	t.Parallel()
 	for _, c := range commands {
 		for _, victim := range []int{0, 2} {
 			t.Run(fmt.Sprintf("%s/rank%d", c.name, victim), func(t *testing.T) {
 				eachMPI(t, 3, func(r *run) {
-					r.start(1, c.long+impatient)
+					r.startAfter(1, setup, c.long+impatient)
 					r.awaitTraffic(c.underWay)
 					test(r, victim, c.stalled)
 				})
@@ -71,7 +71,7 @@ func stoppedAnswering(rank int) string {
 }
 
 func TestACutLink(t *testing.T) {
-	eachVictim(t, func(r *run, victim, stalled int) {
+	eachVictim(t, noSetup, func(r *run, victim, stalled int) {
 		r.cut(r.Hosts[victim])
 		r.expect(stalled)
 		r.blamesOnly(fmt.Sprint(victim))
@@ -84,7 +84,7 @@ func TestACutLink(t *testing.T) {
 }
 
 func TestAStoppedRank(t *testing.T) {
-	eachVictim(t, func(r *run, victim, stalled int) {
+	eachVictim(t, noSetup, func(r *run, victim, stalled int) {
 		r.Signal(victim, syscall.SIGSTOP)
 		if victim == 0 {
 			r.expect(stalled, "matmul: .*"+stoppedAnswering(victim))
@@ -98,7 +98,7 @@ func TestAStoppedRank(t *testing.T) {
 
 // The launcher ends the job and picks the status. MPICH's leaves rank 0 no time to print, and Open MPI's a second.
 func TestAKilledRank(t *testing.T) {
-	eachVictim(t, func(r *run, victim, _ int) {
+	eachVictim(t, toFile, func(r *run, victim, _ int) {
 		r.Signal(victim, syscall.SIGKILL)
 		if r.Wait() == 0 {
 			r.fatalf("got status 0")
@@ -111,7 +111,7 @@ func TestAKilledRank(t *testing.T) {
 }
 
 func TestATerminatedRank(t *testing.T) {
-	eachVictim(t, func(r *run, victim, _ int) {
+	eachVictim(t, noSetup, func(r *run, victim, _ int) {
 		r.Signal(victim, syscall.SIGTERM)
 		r.expect(3, fmt.Sprintf("rank %d on node%d: ended by", victim, victim+1))
 		r.reports("ended by")
@@ -164,23 +164,5 @@ func TestNoHostIsBlamedWhereOnlyTheDataStops(t *testing.T) {
 		r.expect(1)
 		r.blamesOnly("")
 		r.reports("every process answers, but no data moved")
-	})
-}
-
-func TestAFindingOutlivesARankThatIsKilled(t *testing.T) {
-	const found = "matmul: found: rank 1: wrong, on node2"
-	eachMPI(t, 3, func(r *run) {
-		r.start(1, burn+"-duration 10m -inject flip:1"+impatient)
-		r.Await("the finding", func() bool {
-			_, err := r.Output()
-			return strings.Contains(err, found)
-		})
-		r.Signal(2, syscall.SIGKILL)
-		if r.Wait() == 0 {
-			r.fatalf("got status 0")
-		}
-		if out, _ := r.Output(); strings.HasPrefix(out, "{") && !slices.Contains(r.result().BadRanks, 1) {
-			r.fatalf("the result has lost the finding")
-		}
 	})
 }

@@ -3,27 +3,25 @@
 package hosts_test
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
 
-var foundOnRank1 = regexp.MustCompile(`matmul: found: .*rank 1\b.*node2`)
-
 // startFaultyBurn returns once a burn has printed that rank 1 is wrong. The burn goes on.
-func (r *run) startFaultyBurn() {
+func (r *run) startFaultyBurn(setup string) {
 	r.t.Helper()
-	r.start(1, burn+"-duration 10m -inject flip:1"+impatient)
+	r.startAfter(1, setup, burn+"-duration 10m -inject flip:1"+impatient)
 	r.Await("the finding", func() bool {
 		_, err := r.Output()
-		return foundOnRank1.MatchString(err)
+		return strings.Contains(err, "matmul: found: rank 1: wrong, on node2")
 	})
 }
 
 func TestAFindingOutlivesAKilledRank(t *testing.T) {
 	eachMPI(t, 3, func(r *run) {
-		r.startFaultyBurn()
+		r.startFaultyBurn(toFile)
 		r.Signal(2, syscall.SIGKILL)
 		if r.Wait() == 0 {
 			r.fatalf("got status 0")
@@ -36,7 +34,7 @@ func TestAFindingOutlivesAKilledRank(t *testing.T) {
 
 func TestAFindingOutlivesACutLink(t *testing.T) {
 	eachMPI(t, 3, func(r *run) {
-		r.startFaultyBurn()
+		r.startFaultyBurn(noSetup)
 		r.cut("node3")
 		r.expect(1)
 		r.reports(stoppedAnswering(2), 1, 2)

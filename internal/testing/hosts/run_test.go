@@ -5,6 +5,7 @@ package hosts_test
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -54,7 +55,29 @@ func needBinary(t *testing.T) {
 // start starts the command on the CPU, with perHost processes on each host.
 func (r *run) start(perHost int, line string) {
 	r.t.Helper()
-	r.Job = r.Start(r.launcher, perHost, append([]string{os.Getenv("MATMUL_TEST_BINARY")}, strings.Fields(line+" -backend cpu")...)...)
+	r.startAfter(perHost, noSetup, line)
+}
+
+// Lines of the shell for [run.startAfter].
+const (
+	noSetup = "true"
+	// toFile is the manual's way to keep the JSON whole. A launcher that ends a job may cut it short.
+	toFile     = "exec >> " + resultFile
+	resultFile = "result.json"
+)
+
+// startAfter is like start, but each process first runs a line of the shell.
+func (r *run) startAfter(perHost int, setup, line string) {
+	r.t.Helper()
+	shell := []string{"sh", "-c", setup + ` && exec "$@"`, "sh", os.Getenv("MATMUL_TEST_BINARY")}
+	r.Job = r.Start(r.launcher, perHost, append(shell, strings.Fields(line+" -backend cpu")...)...)
+}
+
+// Output is like the job's, but starts with what the processes have written under toFile.
+func (r *run) Output() (out, err string) {
+	written, _ := os.ReadFile(filepath.Join(r.Folder, resultFile)) // absent under any other setup
+	out, err = r.Job.Output()
+	return string(written) + out, err
 }
 
 // awaitTraffic returns once the job has sent so many bytes between hosts.

@@ -53,8 +53,7 @@ func operands(t *testing.T, seed uint64, m, n, k int) (folder string, product []
 // multiplyFiles starts a sharded product of a.npy and b.npy. Each process first runs a line of the shell, which chooses its folder.
 func (r *run) multiplyFiles(perHost int, setup, flags string) {
 	r.t.Helper()
-	shell := []string{"sh", "-c", setup + ` && exec "$@"`, "sh", os.Getenv("MATMUL_TEST_BINARY")}
-	r.Job = r.Start(r.launcher, perHost, append(shell, strings.Fields("-backend cpu -json -sharded -a a.npy -b b.npy "+flags)...)...)
+	r.startAfter(perHost, setup, "-json -sharded -a a.npy -b b.npy "+flags)
 }
 
 // wrote requires a passed check, and a file with the product.
