@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -31,6 +32,7 @@ type world struct {
 }
 
 func start(ctx context.Context, spec dl.Spec) (World, error) {
+	startSpareThreads()
 	l, err := load(spec)
 	if err != nil {
 		return nil, err
@@ -50,6 +52,24 @@ func start(ctx context.Context, spec dl.Spec) (World, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+// startSpareThreads leaves Go with idle threads, so that it starts none while MPI loads and starts. UCX then rewrites
+// libc's mmap, and a thread that is inside it to start another crashes.
+func startSpareThreads() {
+	const spares = 4
+	var running, ended sync.WaitGroup
+	running.Add(spares)
+	for range spares {
+		ended.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			running.Done()
+			running.Wait()
+		})
+	}
+	ended.Wait()
+	runtime.ReadMemStats(new(runtime.MemStats)) // stops the world, and so waits for any thread that is still starting
 }
 
 func (w *world) Rank() int { return w.rank }
