@@ -9,6 +9,7 @@ import (
 
 	"github.com/matmul/matmul/cmd/matmul/internal/flags"
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/launch"
 	"github.com/matmul/matmul/internal/workload/pairs"
 )
 
@@ -40,6 +41,7 @@ func (o *collectiveOptions) runPairs(ctx context.Context, s *invocation) error {
 		return err
 	}
 
+	launch.SendEagerly()
 	world, err := o.open(ctx, s)
 	if err != nil {
 		return err

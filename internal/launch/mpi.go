@@ -5,11 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/matmul/matmul/internal/binding/mpi"
 	"github.com/matmul/matmul/internal/inputerr"
 	"github.com/matmul/matmul/internal/launch/env"
 )
+
+// SendEagerly has Open MPI send messages of up to 1 MiB over TCP without waiting for the receiver's reply. A reply can queue
+// behind the receiver's own data, try after try, and a good link then shows two thirds of its rate. Call it before MPI starts.
+func SendEagerly() {
+	const header = 1 << 10
+	env.Default("OMPI_MCA_btl_tcp_eager_limit", strconv.Itoa(1<<20+header))
+}
 
 // startMPI leaves w.mpi nil if MPI is not needed, or is unusable and not asked for.
 func (w *World) startMPI(ctx context.Context) (err error) {

@@ -57,8 +57,8 @@ func TestPairsNameTheThrottledHost(t *testing.T) {
 
 func TestPairsNameTheSlowRail(t *testing.T) {
 	alone(t, "Open MPI", func(r *run) {
-		r.start(2, pairs+" -inject slow:3")
-		r.expect(1, "rail 1 of node2 is slow")
+		r.start(2, pairs+" -v -inject slow:3")
+		r.expect(1, "rail 1 of node2 is slow", "eager_limit=1049600") // without which the good rail seems slow too in one run of 20
 		r.blames(3, "slow_rail [node2] [3]")
 	})
 }
