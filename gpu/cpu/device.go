@@ -12,6 +12,7 @@ import (
 	"github.com/matmul/matmul/gpu/internal/driver"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -45,7 +46,7 @@ func (d *device) Workspace(t matrix.Type, m, n, k int) int64 {
 // threads is this handle's share of the cores.
 func (d *device) threads() int {
 	handles := max(int(d.backend.handles.Load()), 1)
-	return cmp.Or(d.ownCores, (runtime.GOMAXPROCS(0)+handles-1)/handles)
+	return cmp.Or(d.ownCores, intmath.CeilDiv(runtime.GOMAXPROCS(0), handles))
 }
 
 func (d *device) Alloc(size int) (unsafe.Pointer, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/matmul/matmul/gpu/internal/native"
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/intmath"
 )
 
 // partition is a mask with a bit for each compute unit. The kernel driver assigns the bits round-robin to the dies, and on
@@ -30,7 +31,7 @@ func (runtime) Partition(_ native.GPU, p native.Properties, part kernel.Partitio
 	if cores == 0 {
 		return nil, driver.TooManyPartitions(part.Count, p.Cores, "CU", p.Cores/grain)
 	}
-	mask := make([]uint32, (p.Cores+31)/32)
+	mask := make([]uint32, intmath.CeilDiv(p.Cores, 32))
 	for unit := part.Index * cores; unit < (part.Index+1)*cores; unit++ {
 		mask[unit/32] |= 1 << (unit % 32)
 	}

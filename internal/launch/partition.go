@@ -5,6 +5,7 @@ import (
 
 	"github.com/matmul/matmul/internal/device/kernel"
 	"github.com/matmul/matmul/internal/inputerr"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/launch/env"
 )
 
@@ -14,7 +15,7 @@ func (w *World) partitionOf(local int) kernel.Partition {
 		return kernel.Whole()
 	}
 	devices, ranks := w.backend.Count(), max(w.config.Ranks, w.config.PartitionRanks)
-	return kernel.Partition{Index: local / devices, Count: (ranks - local%devices + devices - 1) / devices}
+	return kernel.Partition{Index: local / devices, Count: intmath.CeilDiv(ranks-local%devices, devices)}
 }
 
 // WidenQueues raises CUDA's hardware queues for each GPU from 8 to 32. Two partitions whose streams share a queue

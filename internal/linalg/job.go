@@ -62,7 +62,7 @@ func (j *Job) scratch(rows, cols int) Matrix {
 		pitch += alignment
 	}
 	m := Matrix{Type: j.Type, Offset: j.Bytes / size, Rows: rows, Cols: cols, Stride: pitch / size}
-	j.Bytes += (rows*pitch + alignment - 1) / alignment * alignment
+	j.Bytes += intmath.RoundUp(rows*pitch, alignment)
 	return m
 }
 

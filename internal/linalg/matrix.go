@@ -5,6 +5,7 @@ package linalg
 
 import (
 	"github.com/matmul/matmul/internal/host/mem"
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/matrix"
 )
 
@@ -116,7 +117,7 @@ func (m Matrix) AsLower() Matrix {
 }
 
 // half returns where to cut a size greater than grain, so that the first piece is a multiple of grain.
-func half(size, grain int) int { return (size/2 + grain - 1) / grain * grain }
+func half(size, grain int) int { return intmath.RoundUp(size/2, grain) }
 
 // elements returns a host matrix's memory from its first element on.
 func elements[T float32 | float64](m Matrix) []T { return mem.View[T](m.Host)[m.Offset:] }

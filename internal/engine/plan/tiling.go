@@ -39,7 +39,7 @@ func share(length, count int) int {
 
 // spans cuts s into parts of the given size, and a rest.
 func spans(s grid.Span, size int) []grid.Span {
-	parts := make([]grid.Span, 0, (s.Len()+size-1)/size)
+	parts := make([]grid.Span, 0, intmath.CeilDiv(s.Len(), size))
 	for from := s.From; from < s.To; from += size {
 		parts = append(parts, grid.Span{From: from, To: min(from+size, s.To)})
 	}

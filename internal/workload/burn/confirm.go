@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/matmul/matmul/internal/intmath"
 	"github.com/matmul/matmul/internal/workload/bandwidth"
 )
 
@@ -33,7 +34,7 @@ func (r routes) confirmSlow(all []bandwidth.Link, measure func(steps [][]bandwid
 		suspects, width := fairOrder(slices.Collect(maps.Keys(slow)), all), 1
 		if len(suspects) > maxSteps && thinnings < maxThinnings {
 			thinnings++
-			width = (len(suspects) + maxSteps - 1) / maxSteps
+			width = intmath.CeilDiv(len(suspects), maxSteps)
 		} else {
 			retries++
 			suspects = suspects[:min(len(suspects), maxSteps)]
